@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.22)
+project(milane VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A compiler and graph DSL for MIL, the language of Apple's Neural Engine")
+
+option(MILANE_TESTS "Build the tests, the examples and the ANE test double" ${PROJECT_IS_TOP_LEVEL})
+option(MILANE_WERROR "Treat compiler warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Settings)
+include(Dependencies)
+include(Module)
+
+add_subdirectory(ir)

@@ -1,0 +1,50 @@
+// Constant values as the text has them: in `const` ops, arguments and attributes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/location.h"
+#include "ir/type.h"
+
+namespace milane::ir {
+
+/// `BLOBFILE(path = ..., offset = ...)`.
+struct BlobReference {
+  std::string path;          ///< As written, with `@model_path/`.
+  std::uint64_t offset = 0;  ///< Of the record, not of its data.
+};
+
+struct Literal {
+  /// As declared. It may have unknown sizes, which `tensor` then settles.
+  Type type{};
+  /// The value of a tensor type. Absent for a blob whose file has not been read.
+  std::optional<Tensor> tensor{};
+  /// Where the value is stored, if it is not written inline.
+  std::optional<BlobReference> blob{};
+  /// The elements of a list or tuple, or a dict's keys and values in turn.
+  std::vector<Literal> members{};
+  Location location{};
+
+  static Literal of(Tensor tensor) { return {Type::of(tensor), std::move(tensor)}; }
+};
+
+struct Attribute {
+  std::string name;
+  Literal value;
+};
+
+/// In any order; the printer sorts them.
+using Attributes = std::vector<Attribute>;
+
+inline const Literal* findAttribute(const Attributes& attributes, std::string_view name) {
+  for (const Attribute& attribute : attributes) {
+    if (attribute.name == name) return &attribute.value;
+  }
+  return nullptr;
+}
+
+}  // namespace milane::ir

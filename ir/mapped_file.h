@@ -1,0 +1,30 @@
+// Reading whole files.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <system_error>
+
+namespace milane::ir {
+
+/// A file's bytes. Those of a large file are mapped, and cost nothing until they are touched.
+struct MappedFile {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+
+  /// A pipe is read to its end. On failure, sets `error` and returns no bytes.
+  static MappedFile open(const std::filesystem::path& path, std::error_code& error);
+  /// Throws Error.
+  static MappedFile open(const std::filesystem::path& path);
+
+  std::string_view text() const {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+  /// It is the small text that Git leaves in place of a large file that was never fetched.
+  bool isGitLfsPointer() const { return text().starts_with("version https://git-lfs"); }
+};
+
+}  // namespace milane::ir

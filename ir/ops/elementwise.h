@@ -1,0 +1,31 @@
+// What the families of elementwise ops share.
+#pragma once
+
+#include "ir/call.h"
+#include "ir/kernels/map.h"
+#include "ir/op_table.h"
+
+namespace milane::ir {
+
+/// The result has the type of `x`.
+inline Type likeX(const Call& call) { return call.type("x"); }
+
+/// The kernel that applies `function` to each element of `x`.
+template <float (*function)(float)>
+Tensor mapX(const Call& call) {
+  return mapElements<float>(call.tensor("x"), [](float x) { return function(x); });
+}
+
+/// Declares an op that maps each element of `x`, a float tensor, to one of the same type.
+inline Declaration declareUnary(OpTable& ops, std::string_view name, std::string_view doc) {
+  return ops.declare(name, doc)
+      .where(T, floats)
+      .param(input("x", T))
+      .infer(likeX)
+      .axes(AxisRule::elementwise);
+}
+
+/// The shape that the arguments `params` broadcast to. Fails the call if there is none.
+Shape broadcastArguments(const Call& call, std::initializer_list<std::string_view> params);
+
+}  // namespace milane::ir

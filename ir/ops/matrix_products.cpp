@@ -1,0 +1,131 @@
+// Matrix products.
+#include "ir/call.h"
+#include "ir/kernels/map.h"
+#include "ir/kernels/matmul.h"
+#include "ir/op_table.h"
+#include "ir/operation.h"
+
+namespace milane::ir {
+namespace {
+
+/// An operand of `matmul` as a stack of matrices. A vector is one row of `x` or one column of `y`,
+/// and has nothing to transpose.
+struct Factor {
+  Factor(const Call& call, std::string_view param, std::string_view flag)
+      : stored(call.shape(param)),
+        isVector(stored.size() == 1),
+        isTransposed(!isVector && call.flag(flag)) {
+    if (isVector) stored.insert(param == "x" ? stored.begin() : stored.end(), 1);
+  }
+
+  Ints batch() const { return Ints(stored).first(stored.size() - 2); }
+  int64_t rows() const { return stored[stored.size() - (isTransposed ? 1 : 2)]; }
+  int64_t columns() const { return stored[stored.size() - (isTransposed ? 2 : 1)]; }
+  std::string_view remark() const { return isTransposed ? ", transposed," : ""; }
+
+  Shape stored;
+  bool isVector;
+  bool isTransposed;
+};
+
+/// From ios17 a constant operand may have another type; the result follows the other one.
+DType productType(const Call& call) {
+  if (call.dtype("x") == call.dtype("y")) return call.dtype("x");
+  const bool xIsConstant = call.op().operand("x")->producer("const") != nullptr;
+  const bool yIsConstant = call.op().operand("y")->producer("const") != nullptr;
+  if (xIsConstant != yIsConstant) return call.dtype(xIsConstant ? "y" : "x");
+  // Folding has made the other operand constant too, which must not change the result.
+  if (xIsConstant && call.op().resultCount() == 1) return call.op().result()->dtype();
+  call.fail("y", Code::argumentType,
+            "'y' is {} but 'x' is {}; they may differ only if just one of them is a constant",
+            call.dtype("y"), call.dtype("x"));
+}
+
+Type inferMatmul(const Call& call) {
+  const Factor x(call, "x", "transpose_x");
+  const Factor y(call, "y", "transpose_y");
+  if (!compatible(x.columns(), y.rows())) {
+    call.fail("y", Code::shapeMismatch, "'x' of shape {}{} has {}, but 'y' of shape {}{} has {}",
+              shapeText(call.shape("x")), x.remark(), countOf(x.columns(), "column"),
+              shapeText(call.shape("y")), y.remark(), countOf(y.rows(), "row"));
+  }
+  std::optional<Shape> shape = broadcastShapes(x.batch(), y.batch());
+  if (!shape) {
+    call.fail("y", Code::shapeMismatch,
+              "cannot broadcast the leading axes of 'x' of shape {} and 'y' of shape {}",
+              shapeText(call.shape("x")), shapeText(call.shape("y")));
+  }
+  if (!x.isVector) shape->push_back(x.rows());
+  if (!y.isVector) shape->push_back(y.columns());
+  return {productType(call), *shape};
+}
+
+Tensor evaluateMatmul(const Call& call) {
+  const Factor x(call, "x", "transpose_x");
+  const Factor y(call, "y", "transpose_y");
+  return matmul(call.tensor("x").reshaped(x.stored), x.isTransposed,
+                call.tensor("y").reshaped(y.stored), y.isTransposed)
+      .reshaped(call.resultShape());
+}
+
+Type inferLinear(const Call& call) {
+  Type result = call.type("x");
+  const Shape& weight = call.shape("weight");
+  if (!compatible(result.shape.back(), weight[1])) {
+    call.fail("weight", Code::shapeMismatch,
+              "'x' of shape {} has {}, but 'weight' of shape {} takes {}; it is [outputs, inputs]",
+              shapeText(result.shape), countOf(result.shape.back(), "feature"), shapeText(weight),
+              weight[1]);
+  }
+  if (call.count("bias") > 0) {
+    call.requireShape("bias", Shape{weight[0]}, "for the outputs of 'weight'");
+  }
+  result.shape.back() = weight[0];
+  return result;
+}
+
+Tensor evaluateLinear(const Call& call) {
+  const Tensor& x = call.tensor("x");
+  const Shape& shape = call.resultShape();
+  const Tensor rows = x.shape().size() == 1 ? x.reshaped({1, x.size()}) : x;
+  Tensor product = matmul(rows, false, call.tensor("weight"), true).reshaped(shape);
+  if (call.count("bias") == 0) return product;
+  const Tensor& bias = call.tensor("bias");
+  if (isFloat(product.dtype())) return zipElements<float>(product, bias, shape, std::plus());
+  return zipElements<std::uint64_t>(product, bias, shape, std::plus());
+}
+
+Tensor zeroBias(const Call& call) {
+  return Tensor::zeros(call.dtype("weight"), {call.shape("weight")[0]});
+}
+
+}  // namespace
+
+void declareMatrixProducts(OpTable& ops) {
+  ops.declare("matmul", "The matrix product over the last two axes, as in numpy.")
+      .where(T, numbers)
+      .param(input("x", T).rankAtLeast(1))
+      .param(input("y", T).rankAtLeast(1))
+      .param(flag("transpose_x", false))
+      .param(flag("transpose_y", false))
+      .infer(inferMatmul)
+      .evaluate(evaluateMatmul)
+      .axes(AxisRule::contracted)
+      .revise(Opset::ios17)
+      .where(U, numbers)
+      .param(input("y", U).rankAtLeast(1));
+
+  ops.declare("linear", "`x` times the transpose of `weight`, plus `bias`.")
+      .where(T, numbers)
+      .param(input("x", T).rankAtLeast(1))
+      .param(constant("weight", T).rank(2))
+      .param(constant("bias", T).rank(1).byDefault("zeros", zeroBias))
+      .infer(inferLinear)
+      .evaluate(evaluateLinear)
+      .revise(Opset::ios17)
+      .where(U, numbers)
+      .param(constant("weight", U).rank(2))
+      .param(constant("bias", U).rank(1).byDefault("zeros", zeroBias));
+}
+
+}  // namespace milane::ir

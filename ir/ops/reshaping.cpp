@@ -1,0 +1,138 @@
+// Ops that give a tensor's elements another shape or axis order.
+#include <algorithm>
+
+#include "ir/call.h"
+#include "ir/kernels/strided.h"
+#include "ir/op_table.h"
+
+namespace milane::ir {
+namespace {
+
+/// What a 0 at `axis` of a shape of rank `rank` stands for: the size of `x` at the same place.
+int64_t inheritedSize(const Call& call, int64_t axis, int64_t rank) {
+  const int64_t source = axis + call.rank("x") - rank;
+  if (call.def().since < Opset::ios17 && rank != call.rank("x")) {
+    call.fail("shape", Code::argumentValue,
+              "before ios17, 'shape' may hold 0 only if it keeps the rank, but {} becomes {}",
+              call.rank("x"), rank);
+  }
+  return source < 0 ? 1 : call.shape("x")[source];
+}
+
+Type inferReshape(const Call& call) {
+  const PartialInts wanted = call.partialIntegers("shape");
+  if (std::ssize(wanted) > limits::rank) {
+    call.fail("shape", Code::limitExceeded, "rank {} is above the limit of {}", wanted.size(),
+              limits::rank);
+  }
+  Shape shape;
+  std::optional<int64_t> freeAxis;
+  for (const std::optional<int64_t>& size : wanted) {
+    const int64_t axis = rankOf(shape);
+    if (size && (*size < -1 || (*size == -1 && freeAxis))) {
+      call.fail("shape", Code::argumentValue,
+                "'shape' holds sizes and at most one -1, but has {} at position {}", *size, axis);
+    }
+    if (size == -1) freeAxis = axis;
+    shape.push_back(size == 0    ? inheritedSize(call, axis, std::ssize(wanted))
+                    : size == -1 ? 1
+                                 : size.value_or(unknownSize));
+  }
+
+  const int64_t total = elementCount(call.shape("x"));
+  const int64_t others = elementCount(shape);
+  if (total == unknownSize || others == unknownSize) {
+    if (freeAxis) shape[*freeAxis] = unknownSize;
+    return {call.dtype("x"), shape};
+  }
+  if (freeAxis && others > 0) shape[*freeAxis] = total / others;
+  if (elementCount(shape) != total) {
+    call.fail("shape", Code::shapeMismatch, "'x' of shape {} has {}, which do not fill shape {}",
+              shapeText(call.shape("x")), countOf(total, "element"),
+              intsText(call.integers("shape")));
+  }
+  return {call.dtype("x"), shape};
+}
+
+Type inferExpandDims(const Call& call) {
+  Shape axes = call.axes("axes", call.rank("x") + call.tensor("axes").size());
+  std::ranges::sort(axes);
+  Type result = call.type("x");
+  for (int64_t axis : axes) result.shape.insert(result.shape.begin() + axis, 1);
+  return result;
+}
+
+Type inferSqueeze(const Call& call) {
+  const Shape& from = call.shape("x");
+  const Shape axes = call.has("axes") ? call.axes("axes", rankOf(from)) : iota(rankOf(from));
+  Shape shape;
+  for (int64_t axis = 0; axis < rankOf(from); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) {
+      shape.push_back(from[axis]);
+    } else if (from[axis] == unknownSize) {
+      throw NotKnown{};  // The rank depends on whether this size turns out to be 1.
+    } else if (from[axis] != 1) {
+      shape.push_back(from[axis]);
+    }
+  }
+  return {call.dtype("x"), shape};
+}
+
+Tensor regroup(const Call& call) { return call.tensor("x").reshaped(call.resultShape()); }
+
+Type inferTranspose(const Call& call) {
+  call.requireShape("perm", Shape{call.rank("x")},
+                    fmt::format("for 'x' of shape {}", shapeText(call.shape("x"))));
+  return {call.dtype("x"), permuted(call.shape("x"), call.axes("perm", call.rank("x")))};
+}
+
+Tensor evaluateTranspose(const Call& call) {
+  return transposed(call.tensor("x"), call.axes("perm", call.rank("x")));
+}
+
+Declaration declareRegrouping(OpTable& ops, std::string_view name, std::string_view doc) {
+  return ops.declare(name, doc)
+      .where(T, numbersAndBool)
+      .param(input("x", T))
+      .evaluate(regroup)
+      .axes(AxisRule::regrouped)
+      .movesElements();
+}
+
+}  // namespace
+
+void declareReshapingOps(OpTable& ops) {
+  declareRegrouping(ops, "reshape",
+                    "The elements of `x` in `shape`, where -1 is whatever size is left and 0 keeps "
+                    "the size that `x` has.")
+      .param(input("shape", int32).rank(1).as(Role::setting))
+      .infer(inferReshape)
+      .revise(Opset::ios17)
+      .where(T, numbersAndBool | smallIntegers)
+      .param(input("shape", DTypeSet{DType::int8, DType::int16, int32}).rank(1).as(Role::setting));
+
+  declareRegrouping(ops, "expand_dims", "Inserts axes of size 1, which become the result's `axes`.")
+      .param(integers("axes"))
+      .infer(inferExpandDims)
+      .revise(Opset::ios17)
+      .where(T, numbersAndBool | smallIntegers);
+
+  declareRegrouping(ops, "squeeze", "Removes the axes of size 1: those among `axes`, or all.")
+      .param(integers("axes").optional())
+      .infer(inferSqueeze)
+      .revise(Opset::ios17)
+      .where(T, numbersAndBool | smallIntegers);
+
+  ops.declare("transpose", "Axis i of the result is axis `perm[i]` of `x`.")
+      .where(T, numbersAndBool)
+      .param(input("x", T))
+      .param(integers("perm"))
+      .infer(inferTranspose)
+      .evaluate(evaluateTranspose)
+      .axes(AxisRule::permuted)
+      .movesElements()
+      .revise(Opset::ios17)
+      .where(T, numbersAndBool | smallIntegers);
+}
+
+}  // namespace milane::ir

@@ -1,0 +1,74 @@
+#include "milane/tensor.h"
+
+#include <bit>
+#include <cstring>
+
+#include "ir/diagnostics.h"
+#include "ir/elements.h"
+#include "ir/kernels/convert.h"
+#include "ir/type.h"
+
+namespace milane {
+
+using namespace ir;
+
+static_assert(std::endian::native == std::endian::little, "MIL's files are little-endian");
+
+Tensor Tensor::view(DType dtype, Shape shape, std::span<const std::byte> bytes,
+                    std::shared_ptr<const void> owner) {
+  const int64_t count = checkedElementCount(shape);
+  const bool fits = dtype == DType::string ? std::ranges::count(bytes, std::byte{0}) == count &&
+                                                 (bytes.empty() || bytes.back() == std::byte{0})
+                                           : std::ssize(bytes) == byteSize(dtype, count);
+  if (!fits) {
+    fail({}, Code::badTensor, "{} has {}, but {} of data were given", Type(dtype, shape),
+         countOf(count, "element"), countOf(std::ssize(bytes), "byte"));
+  }
+  const int alignment = std::max(bitWidth(dtype) / 8, 1);
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment != 0) {
+    RawBuffer aligned(dtype, std::move(shape));
+    std::ranges::copy(bytes, aligned.bytes());
+    return aligned.finish();
+  }
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.shape_ = std::move(shape);
+  tensor.bytes_ = bytes;
+  tensor.owner_ = std::move(owner);
+  return tensor;
+}
+
+Tensor Tensor::zeros(DType dtype, Shape shape) {
+  if (dtype != DType::string) return RawBuffer(dtype, std::move(shape)).finish();
+  const std::vector<std::string> empty(checkedElementCount(shape));
+  return stringTensor(std::move(shape), empty);
+}
+
+int64_t Tensor::size() const { return elementCount(shape_); }
+
+Tensor Tensor::reshaped(Shape shape) const {
+  if (checkedElementCount(shape) != size()) {
+    fail({}, Code::badTensor, "cannot reshape {} to {}", shapeText(shape_), shapeText(shape));
+  }
+  return view(dtype_, std::move(shape), bytes_, owner_);
+}
+
+Tensor Tensor::to(DType dtype) const {
+  if (dtype == dtype_) return *this;
+  if (dtype == DType::string || dtype_ == DType::string) {
+    fail({}, Code::badTensor, "cannot convert {} to {}", dtype_, dtype);
+  }
+  RawBuffer result(dtype, shape_);
+  convertElements(dtype_, bytes_.data(), dtype, result.bytes(), size());
+  return result.finish();
+}
+
+bool operator==(const Tensor& a, const Tensor& b) {
+  if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_ || a.bytes_.size() != b.bytes_.size()) {
+    return false;
+  }
+  return a.bytes_.empty() || a.bytes_.data() == b.bytes_.data() ||
+         std::memcmp(a.bytes_.data(), b.bytes_.data(), a.bytes_.size()) == 0;
+}
+
+}  // namespace milane

@@ -1,0 +1,24 @@
+// Decides which constants a model keeps in its weight file, and where.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/module.h"
+
+namespace milane::ir {
+
+/// The one weight file of every model that milane writes, relative to its folder.
+inline constexpr std::string_view weightFileName = "weights/weight.bin";
+
+struct PlacedBlob {
+  std::uint64_t offset;  ///< Of its record.
+  Tensor data;
+};
+
+/// Points every literal that belongs in the weight file, or was in one, at its new place there.
+/// Returns the blobs in order. Literals that share their memory share a blob, and no data
+/// is touched. Throws Error if the module was read without weights that it has.
+std::vector<PlacedBlob> placeWeights(Module& module);
+
+}  // namespace milane::ir

@@ -1,0 +1,17 @@
+// Optimising a program without changing what it is.
+#pragma once
+
+#include "milane/error.h"
+#include "milane/program.h"
+
+namespace milane {
+
+struct OptimizeOptions {
+  WarningHandler onWarning{};
+};
+
+/// Simplifies every function. Precision, opset, and the names and types of inputs and outputs stay
+/// as they are, and the result is the same on every run. Throws Error if the program is not valid.
+Program optimize(const Program& program, const OptimizeOptions& options = {});
+
+}  // namespace milane

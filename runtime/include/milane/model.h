@@ -1,0 +1,97 @@
+// Compiling programs for the Neural Engine, and running them.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "milane/chip.h"
+#include "milane/error.h"
+#include "milane/program.h"
+#include "milane/tensor.h"
+
+namespace milane {
+
+enum class Device {
+  automatic,  ///< The Neural Engine if this machine has one, else the CPU.
+  cpu,        ///< milane's interpreter.
+  ane,        ///< The Neural Engine, or else DeviceError. It never falls back.
+};
+
+/// "auto", "cpu" or "ane".
+std::string_view toString(Device device);
+
+struct RunOptions {
+  Device device = Device::automatic;
+  /// By default `main`, else the only function.
+  std::string function{};
+  WarningHandler onWarning{};
+};
+
+struct CompileOptions {
+  /// By default this machine's chip, else `m1`.
+  std::optional<Chip> target{};
+  /// Where the model runs. It does not change what is compiled.
+  Device device = Device::automatic;
+  /// By default `main`, else the only function.
+  std::string function{};
+  WarningHandler onWarning{};
+};
+
+/// A part of a model that runs on one device. Steps run in order, and are wired by name.
+struct Step {
+  /// What it was compiled for: `cpu` or `ane`.
+  Device device;
+  /// For an ANE step, exactly what Apple's compiler gets.
+  Program program;
+};
+
+/// A program that is ready to run. Copies share it, and several threads may run it at once.
+class Model {
+ public:
+  /// On the CPU, runs `program` as it is written. For the Neural Engine, compiles it first.
+  explicit Model(const Program& program, const RunOptions& options = {});
+
+  /// Opens a compiled folder, or anything that `load` reads.
+  static Model open(const std::filesystem::path& path, const RunOptions& options = {});
+
+  /// As the source program has them. Inputs are sorted by name.
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  const std::vector<Step>& steps() const;
+  /// Nothing if it was not compiled.
+  std::optional<Chip> target() const;
+
+  /// `ane` if its ANE steps are loaded on the Neural Engine; `cpu` if the interpreter runs it all.
+  Device device() const;
+
+  /// Returns every output, and the last value of each state. An input of another numeric type is
+  /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
+  Tensors run(const Tensors& inputs) const;
+
+  /// Writes a compiled folder, as `milane::save` writes a program.
+  void save(const std::filesystem::path& folder) const;
+
+ private:
+  struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  friend Model compile(const Program& program, const CompileOptions& options);
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// Optimises `program`, lowers it to fp16, lays it out for the Neural Engine and splits it into
+/// steps. Where the model is to run on the Neural Engine, also hands each ANE step to Apple's
+/// compiler. Throws Error, or DeviceError.
+Model compile(const Program& program, const CompileOptions& options = {});
+
+/// Why this machine has no Neural Engine that milane can use; nothing if it has one.
+std::optional<std::string> whyNoAne();
+
+/// What `Device::ane` reaches here, for reports: "Apple Neural Engine (h16g)", or words that say
+/// that it is the test double. Throws DeviceError if there is none.
+std::string aneDescription();
+
+}  // namespace milane

@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(milane_test_support STATIC ${sources})
+target_include_directories(milane_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(milane_test_support PRIVATE MILANE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(milane_test_support PUBLIC milane_grammar GTest::gtest)
+
+# milane_test(FOLDER library...) builds every source under FOLDER into bin/FOLDER_tests.
+function(milane_test folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} milane_test_support GTest::gtest_main)
+  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+# Tests spend their time in the product, so their own code is not worth optimising.
+add_compile_options($<$<CONFIG:Release>:-O0>)
+target_compile_options(milane_test_support PRIVATE $<$<CONFIG:Release>:-O0>)
+
+milane_test(ir milane_ir)
