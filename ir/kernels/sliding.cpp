@@ -1,0 +1,63 @@
+#include "ir/kernels/sliding.h"
+
+#include <algorithm>
+
+namespace milane::ir {
+namespace {
+
+/// The i below `count` for which `start + i * step` is at least 0 and below `size`.
+IndexRange stepsInside(int64_t start, int64_t step, int64_t count, int64_t size) {
+  const auto stepsToReach = [&](int64_t place) {
+    return place <= start ? 0 : std::min((place - start - 1) / step + 1, count);
+  };
+  return {stepsToReach(0), stepsToReach(size)};
+}
+
+}  // namespace
+
+IndexRange SlidingAxis::tapsInside(int64_t window) const {
+  return stepsInside(position(window, 0), dilation, taps, input);
+}
+
+IndexRange SlidingAxis::windowsInside(int64_t tap) const {
+  return stepsInside(position(0, tap), stride, output, input);
+}
+
+Shape slidShape(int64_t batch, int64_t channels, const Sliding& axes) {
+  Shape shape{batch, channels};
+  for (const SlidingAxis& axis : axes) shape.push_back(axis.output);
+  return shape;
+}
+
+std::vector<TapRun> tapRuns(Sliding axes, IndexRange windows) {
+  axes.insert(axes.begin(), 3 - axes.size(), SlidingAxis{});
+  const SlidingAxis& depth = axes[0];
+  const SlidingAxis& height = axes[1];
+  const SlidingAxis& width = axes[2];
+  std::vector<TapRun> runs;
+  for (int64_t row = windows.first / width.output; row * width.output < windows.last; ++row) {
+    const int64_t rowStart = row * width.output;
+    const int64_t z = row / height.output;
+    const int64_t y = row % height.output;
+    const IndexRange planes = depth.tapsInside(z);
+    const IndexRange lines = height.tapsInside(y);
+    for (int64_t plane = planes.first; plane < planes.last; ++plane) {
+      for (int64_t line = lines.first; line < lines.last; ++line) {
+        const int64_t inputRow = depth.position(z, plane) * height.input + height.position(y, line);
+        for (int64_t tap = 0; tap < width.taps; ++tap) {
+          const IndexRange inside = width.windowsInside(tap);
+          const int64_t first = std::max(inside.first, windows.first - rowStart);
+          const int64_t last = std::min(inside.last, windows.last - rowStart);
+          if (first >= last) continue;
+          runs.push_back({.tap = (plane * height.taps + line) * width.taps + tap,
+                          .window = rowStart + first - windows.first,
+                          .input = inputRow * width.input + width.position(first, tap),
+                          .count = last - first});
+        }
+      }
+    }
+  }
+  return runs;
+}
+
+}  // namespace milane::ir

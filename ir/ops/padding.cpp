@@ -1,0 +1,108 @@
+// Ops that put a border around a tensor.
+#include "ir/call.h"
+#include "ir/kernels/strided.h"
+#include "ir/known_values.h"
+#include "ir/op_table.h"
+#include "ir/operation.h"
+
+namespace milane::ir {
+namespace {
+
+/// The widths before and after every axis of `x`, as far as they are known.
+PartialInts borderWidths(const Call& call) {
+  const Shape& x = call.shape("x");
+  const int64_t full = 2 * rankOf(x);
+  const int64_t given = call.shape("pad")[0];
+  if (given == unknownSize) return PartialInts(full);
+  if (given % 2 != 0 || given > full) {
+    call.fail("pad", Code::shapeMismatch,
+              "'pad' must hold at most {} for 'x' of shape {}, but has {}",
+              countOf(rankOf(x), "pair"), shapeText(x), countOf(given, "entry", "entries"));
+  }
+  if (given != full && !isFixedBeforeRun(*call.op().operand("pad"))) {
+    call.requireShape("pad", Shape{full}, "unless it is a constant");
+  }
+  PartialInts widths = call.partialIntegers("pad");
+  widths.insert(widths.begin(), full - given, int64_t{0});
+  return widths;
+}
+
+void checkWidth(const Call& call, int64_t axis, int64_t width) {
+  if (width < 0) {
+    call.fail("pad", Code::argumentValue, "'pad' must be at least 0, but holds {}", width);
+  }
+  const std::string_view mode = call.text("mode");
+  const int64_t size = call.shape("x")[axis];
+  if (mode == "constant" || size == unknownSize) return;
+  const int64_t most = mode == "reflect" && size > 0 ? size - 1 : size;
+  if (width > most) {
+    call.fail(
+        "pad", Code::argumentValue,
+        "\"{}\" can add at most {} to each end of axis {} of 'x' of shape {}, but 'pad' has {}",
+        mode, most, axis, shapeText(call.shape("x")), width);
+  }
+}
+
+Type inferPad(const Call& call) {
+  const PartialInts widths = borderWidths(call);
+  Type result = call.type("x");
+  for (int64_t i = 0; i < std::ssize(widths); ++i) {
+    checkWidth(call, i / 2, widths[i].value_or(0));
+    result.shape[i / 2] = addSizes(result.shape[i / 2], widths[i].value_or(unknownSize));
+  }
+  return result;
+}
+
+Tensor evaluatePad(const Call& call) {
+  const Tensor& x = call.tensor("x");
+  const PartialInts widths = borderWidths(call);
+  const std::string_view mode = call.text("mode");
+  const Window whole = Window::whole(call.resultShape());
+  RawBuffer result(x.dtype(), whole.shape);
+  const auto copy = [&](const std::byte* source, const Window& from, const Window& to) {
+    copyWindow(source, from, result.bytes(), to, byteSize(x.dtype(), 1));
+  };
+
+  if (mode == "constant") {
+    copy(call.tensor("constant_val").bytes().data(), {whole.shape, Shape(whole.shape.size())},
+         whole);
+  }
+  Window middle = whole;
+  for (int64_t axis = 0; axis < call.rank("x"); ++axis) {
+    middle.slice(axis, *widths[2 * axis], x.shape()[axis]);
+  }
+  copy(x.bytes().data(), Window::whole(x.shape()), middle);
+  if (mode == "constant") return result.finish();
+
+  // Each axis copies whole slices of the result, so the last one to reach a corner gets it right.
+  const int64_t mirror = mode == "reflect" ? 1 : 0;
+  for (int64_t axis = 0; axis < call.rank("x"); ++axis) {
+    const auto extend = [&](int64_t edge, int64_t width, int64_t outward) {
+      copy(result.bytes(),
+           Window(whole).slice(axis, edge - mirror * outward, width, -mirror * outward),
+           Window(whole).slice(axis, edge + outward, width, outward));
+    };
+    const int64_t before = *widths[2 * axis];
+    extend(before, before, -1);
+    extend(before + x.shape()[axis] - 1, *widths[2 * axis + 1], 1);
+  }
+  return result.finish();
+}
+
+}  // namespace
+
+void declarePadding(OpTable& ops) {
+  ops.declare("pad",
+              "Adds `pad[2i]` elements before, and `pad[2i + 1]` after, each of the last few axes: "
+              "`constant_val`, a reflection about the edge, or copies of the edge.")
+      .where(T, floats)
+      .param(input("x", T))
+      .param(input("pad", int32).rank(1).as(Role::padding))
+      .param(choice("mode", {"constant", "reflect", "replicate"}).byDefault("constant"))
+      .param(scalar("constant_val", T).byDefault(0.0))
+      .infer(inferPad)
+      .evaluate(evaluatePad)
+      .axes(AxisRule::aligned);
+}
+
+}  // namespace milane::ir
