@@ -11,3 +11,4 @@ include(Dependencies)
 include(Module)
 
 add_subdirectory(ir)
+add_subdirectory(codegen)

@@ -1,0 +1,211 @@
+#include "codegen/atomic_output.h"
+
+#include <cstdio>
+#include <random>
+#include <system_error>
+#include <vector>
+
+#include <fcntl.h>
+#include <llvm/ADT/StringRef.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ir/diagnostics.h"
+
+namespace milane::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void raise(std::errc reason) { throw std::system_error(std::make_error_code(reason)); }
+
+/// The number of the descriptor that `path` stands for, as /dev/fd/1 does; else -1.
+int descriptorNamedBy(const fs::path& path) {
+  int descriptor = -1;
+  std::error_code ignored;
+  const bool isNumber = !llvm::StringRef(path.filename().native()).getAsInteger(10, descriptor);
+  return isNumber && fs::equivalent(path.parent_path(), "/dev/fd", ignored) ? descriptor : -1;
+}
+
+/// The absolute path without links, which need not exist. Unlike fs::weakly_canonical, this follows
+/// a dangling link, and stops at the name of a descriptor.
+fs::path realPath(const fs::path& given) {
+  constexpr int mostLinks = 40;
+  fs::path path = fs::absolute(given);
+  for (int i = 0; i < mostLinks; ++i) {
+    if (!path.has_filename()) path = path.parent_path();
+    if (descriptorNamedBy(path) >= 0) return path;
+    if (!fs::is_symlink(path)) {
+      path = fs::weakly_canonical(path);
+      return path.has_filename() ? path : path.parent_path();
+    }
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  raise(std::errc::too_many_symbolic_link_levels);
+}
+
+/// Creates a folder and its missing parents, and removes again those that end up empty.
+class NewFolders {
+ public:
+  NewFolders() = default;
+  NewFolders(const NewFolders&) = delete;
+  ~NewFolders() {
+    for (auto path = created_.rbegin(); path != created_.rend(); ++path) ::rmdir(path->c_str());
+  }
+
+  void create(const fs::path& folder) {
+    if (fs::exists(folder)) return;
+    create(folder.parent_path());
+    if (fs::create_directory(folder)) created_.push_back(folder);
+  }
+
+ private:
+  std::vector<fs::path> created_;
+};
+
+/// An unused name in a folder. Whatever has that name in the end is removed.
+class Temporary {
+ public:
+  explicit Temporary(const fs::path& folder) {
+    std::random_device random;
+    path_ = folder / fmt::format(".milane-{:08x}{:08x}", random(), random());
+  }
+  Temporary(const Temporary&) = delete;
+  ~Temporary() {
+    std::error_code ignored;
+    if (!isKept_) fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+  void keep() { isKept_ = true; }
+
+ private:
+  fs::path path_;
+  bool isKept_ = false;
+};
+
+/// Swaps two folders in one step. Returns false if the system or the file system cannot.
+bool exchange([[maybe_unused]] const fs::path& a, [[maybe_unused]] const fs::path& b) {
+#if defined(RENAME_EXCHANGE)
+  return ::renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
+#elif defined(RENAME_SWAP)
+  return ::renamex_np(a.c_str(), b.c_str(), RENAME_SWAP) == 0;
+#else
+  return false;
+#endif
+}
+
+struct Move {
+  fs::path from;
+  fs::path to;
+};
+
+/// Makes every move or none. Should undoing fail as well, the old files stay in `attic`.
+void moveAll(const std::vector<Move>& moves, Temporary& attic) {
+  std::size_t done = 0;
+  try {
+    for (; done < moves.size(); ++done) fs::rename(moves[done].from, moves[done].to);
+  } catch (const std::system_error&) {
+    while (done-- > 0) {
+      if (std::rename(moves[done].to.c_str(), moves[done].from.c_str()) != 0) attic.keep();
+    }
+    throw;
+  }
+}
+
+void swapFolders(const fs::path& staged, const fs::path& target) {
+  fs::permissions(staged, fs::status(target).permissions());
+  if (exchange(staged, target)) return;
+  Temporary attic(target.parent_path());
+  moveAll({{target, attic.path()}, {staged, target}}, attic);
+}
+
+/// Makes the contents of `staged`, which is inside `target`, the contents of `target`.
+void swapContents(const fs::path& staged, const fs::path& target) {
+  Temporary attic(target);
+  std::vector<Move> moves;
+  for (const fs::path& old : fs::directory_iterator(target)) {
+    if (old != staged) moves.push_back({old, attic.path() / old.filename()});
+  }
+  for (const fs::path& fresh : fs::directory_iterator(staged)) {
+    moves.push_back({fresh, target / fresh.filename()});
+  }
+  fs::create_directory(attic.path());
+  moveAll(moves, attic);
+}
+
+/// The folder itself has to stay: it is the working folder, in which the user's shell stands too,
+/// or a mount point, or its parent is read-only.
+bool isPinned(const fs::path& folder) {
+  struct stat own{};
+  struct stat parent{};
+  checkedCall(::stat(folder.c_str(), &own));
+  checkedCall(::stat(folder.parent_path().c_str(), &parent));
+  std::error_code ignored;
+  return own.st_dev != parent.st_dev || fs::equivalent(folder, ".", ignored) ||
+         ::access(folder.parent_path().c_str(), W_OK) != 0;
+}
+
+/// Calls `write` with the real path of `output`, and words its failures.
+void writeAt(const fs::path& output, llvm::function_ref<void(const fs::path&)> write) {
+  if (output.empty()) ir::fail({}, ir::Code::outputFailed, "the output's path is empty");
+  try {
+    write(realPath(output));
+  } catch (const std::system_error& error) {
+    ir::fail(ir::Location::inFile(output.string()), ir::Code::outputFailed, "cannot write it: {}",
+             error.code().message());
+  }
+}
+
+}  // namespace
+
+void replaceFile(const fs::path& file, llvm::function_ref<void(OutputFile&)> write) {
+  const auto complete = [&](OutputFile&& output) {
+    write(output);
+    output.close();
+  };
+  writeAt(file, [&](const fs::path& target) {
+    if (const int descriptor = descriptorNamedBy(target); descriptor >= 0) {
+      return complete(OutputFile(checkedCall(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0))));
+    }
+    const fs::file_status old = fs::status(target);
+    if (fs::is_directory(old) || !file.has_filename()) raise(std::errc::is_a_directory);
+    if (fs::is_other(old)) {
+      return complete(OutputFile(checkedCall(::open(target.c_str(), O_WRONLY | O_CLOEXEC))));
+    }
+    if (fs::exists(old)) checkedCall(::access(target.c_str(), W_OK));
+    NewFolders parents;
+    parents.create(target.parent_path());
+    const Temporary staged(target.parent_path());
+    OutputFile output(staged.path());
+    if (fs::exists(old)) fs::permissions(staged.path(), old.permissions() & fs::perms::all);
+    complete(std::move(output));
+    fs::rename(staged.path(), target);
+  });
+}
+
+void replaceFolder(const fs::path& folder, llvm::function_ref<void(const fs::path&)> approve,
+                   llvm::function_ref<void(const fs::path&)> fill) {
+  writeAt(folder, [&](const fs::path& target) {
+    const bool exists = fs::exists(target);
+    if (exists) {
+      if (!fs::is_directory(target)) {
+        ir::fail(ir::Location::inFile(folder.string()), ir::Code::outputRefused,
+                 "the output is a folder, but a file has this name");
+      }
+      approve(target);
+      checkedCall(::access(target.c_str(), W_OK));
+    }
+    const bool isInPlace = exists && isPinned(target);
+    NewFolders parents;
+    parents.create(target.parent_path());
+    const Temporary staged(isInPlace ? target : target.parent_path());
+    checkedCall(::mkdir(staged.path().c_str(), 0777));
+    fill(staged.path());
+    if (isInPlace) return swapContents(staged.path(), target);
+    if (exists) return swapFolders(staged.path(), target);
+    fs::rename(staged.path(), target);
+  });
+}
+
+}  // namespace milane::codegen

@@ -1,0 +1,27 @@
+// Outputs that appear whole or not at all.
+//
+// Each is made under a temporary name and then renamed. Missing parents are created, a symbolic
+// link is followed and stays a link, and what is replaced passes its permissions on. If anything
+// throws, what was there is untouched and nothing new remains. A std::system_error, from here or
+// from the callback, becomes an Error that names the output.
+#pragma once
+
+#include <filesystem>
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include "codegen/output_file.h"
+
+namespace milane::codegen {
+
+/// A pipe, a device or an open descriptor, such as /dev/stdout, cannot be replaced and is written
+/// directly.
+void replaceFile(const std::filesystem::path& file, llvm::function_ref<void(OutputFile&)> write);
+
+/// `approve` is given the real path of the folder if it exists, and throws unless its contents may
+/// go. `fill` is given an empty folder.
+void replaceFolder(const std::filesystem::path& folder,
+                   llvm::function_ref<void(const std::filesystem::path&)> approve,
+                   llvm::function_ref<void(const std::filesystem::path&)> fill);
+
+}  // namespace milane::codegen

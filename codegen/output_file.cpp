@@ -1,0 +1,57 @@
+#include "codegen/output_file.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace milane::codegen {
+
+int checkedCall(int result) {
+  if (result < 0) throw std::system_error(errno, std::generic_category());
+  return result;
+}
+
+OutputFile::OutputFile(const std::filesystem::path& path)
+    : descriptor_(
+          checkedCall(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))) {}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void OutputFile::write(std::string_view bytes) {
+  constexpr std::size_t capacity = 1 << 16;
+  size_ += bytes.size();
+  if (buffer_.size() + bytes.size() > capacity) {
+    send(buffer_);
+    buffer_.clear();
+  }
+  if (bytes.size() > capacity) return send(bytes);
+  buffer_ += bytes;
+}
+
+void OutputFile::close() {
+  send(buffer_);
+  checkedCall(::close(std::exchange(descriptor_, -1)));
+}
+
+void OutputFile::send(std::string_view bytes) const {
+  constexpr std::size_t largestWrite = 1 << 30;  // macOS refuses 2 GiB or more at once.
+  while (!bytes.empty()) {
+    const auto sent = ::write(descriptor_, bytes.data(), std::min(bytes.size(), largestWrite));
+    if (sent < 0 && errno == EINTR) continue;
+    bytes.remove_prefix(checkedCall(static_cast<int>(sent)));
+  }
+}
+
+void writeNewFile(const std::filesystem::path& path, std::string_view bytes) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.close();
+}
+
+}  // namespace milane::codegen

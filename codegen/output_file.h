@@ -1,0 +1,45 @@
+// Writing the bytes of one file.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace milane::codegen {
+
+/// Throws std::system_error for `errno`, if a system call returned a negative `result`.
+int checkedCall(int result);
+
+/// A buffered file whose every failure throws std::system_error. It is complete only after `close`.
+class OutputFile {
+ public:
+  /// Creates `path`, which must not exist.
+  explicit OutputFile(const std::filesystem::path& path);
+  /// Takes over an open descriptor.
+  explicit OutputFile(int descriptor) : descriptor_(descriptor) {}
+  OutputFile(const OutputFile&) = delete;
+  ~OutputFile();
+
+  /// Large pieces go out without being copied.
+  void write(std::string_view bytes);
+  void write(std::span<const std::byte> bytes) {
+    write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  }
+  /// Bytes written so far.
+  std::size_t size() const { return size_; }
+  void close();
+
+ private:
+  void send(std::string_view bytes) const;
+
+  int descriptor_;
+  std::string buffer_;
+  std::size_t size_ = 0;
+};
+
+/// Creates `path`, which must not exist, holding `bytes`. Throws std::system_error.
+void writeNewFile(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace milane::codegen

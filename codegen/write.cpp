@@ -1,0 +1,23 @@
+#include "milane/write.h"
+
+#include "codegen/atomic_output.h"
+#include "codegen/model_folder.h"
+#include "codegen/printer.h"
+
+namespace milane {
+
+std::string toMil(const Program& program) { return codegen::print(program.module()); }
+
+void saveMil(const Program& program, const std::filesystem::path& file) {
+  const std::string text = toMil(program);
+  codegen::replaceFile(file, [&](codegen::OutputFile& output) { output.write(text); });
+}
+
+void save(const Program& program, const std::filesystem::path& folder) {
+  const ir::Module& module = program.module();
+  codegen::replaceModelFolder(folder, module.origin.path, [&](const std::filesystem::path& staged) {
+    codegen::writeModel(module, staged);
+  });
+}
+
+}  // namespace milane
