@@ -1,0 +1,66 @@
+#include "runtime/ane/content_key.h"
+
+#include <algorithm>
+#include <vector>
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Parallel.h>
+#include <llvm/Support/SHA256.h>
+
+#include "ir/diagnostics.h"
+#include "ir/mapped_file.h"
+
+namespace milane::ane {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string digest(std::string_view bytes) {
+  return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(bytes)), /*LowerCase=*/true);
+}
+
+/// Weights run to gigabytes, so their pieces are hashed side by side.
+std::string digestInPieces(std::string_view bytes) {
+  constexpr std::size_t pieceSize = 4 << 20;
+  struct Piece {
+    std::string_view bytes;
+    std::string digest{};
+  };
+  if (bytes.size() <= pieceSize) return digest(bytes);
+  std::vector<Piece> pieces;
+  for (std::size_t at = 0; at < bytes.size(); at += pieceSize) {
+    pieces.push_back({bytes.substr(at, pieceSize)});
+  }
+  llvm::parallelForEach(pieces, [](Piece& piece) { piece.digest = digest(piece.bytes); });
+  std::string joined;
+  for (const Piece& piece : pieces) joined += piece.digest;
+  return joined;
+}
+
+std::vector<fs::path> filesUnder(const fs::path& folder) {
+  std::vector<fs::path> files;
+  try {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(
+             folder, fs::directory_options::follow_directory_symlink)) {
+      if (entry.is_regular_file()) files.push_back(entry.path());
+    }
+  } catch (const fs::filesystem_error& error) {
+    ir::fail(ir::Location::inFile(folder.string()), ir::Code::unreadableFile, "cannot read it: {}",
+             error.code().message());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace
+
+std::string contentKey(const fs::path& folder) {
+  std::string listing;
+  for (const fs::path& file : filesUnder(folder)) {
+    listing += fmt::format("{} {}\n", digest(file.lexically_relative(folder).string()),
+                           digestInPieces(ir::MappedFile::open(file).text()));
+  }
+  return digest(listing);
+}
+
+}  // namespace milane::ane

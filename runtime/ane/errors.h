@@ -1,0 +1,23 @@
+// Throwing DeviceError.
+#pragma once
+
+#include <string>
+
+#include "ir/diagnostics.h"
+
+namespace milane::ane {
+
+/// There is no Neural Engine that we can use. `reason` is what `whyNoAne` returns.
+[[noreturn]] inline void failNoDevice(const std::string& reason) {
+  throw DeviceError({ir::makeError({}, ir::Code::noDevice, "{}", reason)});
+}
+
+/// There is one, and a request to it went wrong.
+template <class... Args>
+[[noreturn]] void failDevice(const ir::Location& location, fmt::format_string<Args...> format,
+                             Args&&... args) {
+  throw DeviceError(
+      {ir::makeError(location, ir::Code::deviceFailed, format, std::forward<Args>(args)...)});
+}
+
+}  // namespace milane::ane

@@ -1,0 +1,59 @@
+#include "runtime/ane/foundation.h"
+
+#include <algorithm>
+
+#include <llvm/Support/JSON.h>
+
+#include "runtime/ane/errors.h"
+
+namespace milane::ane {
+
+Id Foundation::string(const std::string& text) const {
+  Id made = llvm::json::isUTF8(text) ? makeString_(text.c_str()) : nullptr;
+  if (!made) failDevice({}, "Apple's frameworks take only UTF-8, and '{}' is not", text);
+  return made;
+}
+
+Id Foundation::dictionary(std::initializer_list<std::pair<const char*, Id>> entries) const {
+  std::vector<Id> keys;
+  std::vector<Id> objects;
+  for (const auto& [key, object] : entries) {
+    keys.push_back(string(key));
+    objects.push_back(object);
+  }
+  return makeDictionary_(objects.data(), keys.data(), keys.size());
+}
+
+Id Foundation::folderUrl(const std::filesystem::path& folder) const {
+  return makeUrl_(string(std::filesystem::absolute(folder).string()), true);
+}
+
+std::optional<std::string> Foundation::text(Id string) const {
+  const char* bytes = isA(string, string_) ? utf8_(string) : nullptr;
+  if (!bytes) return std::nullopt;
+  return bytes;
+}
+
+std::optional<std::int64_t> Foundation::integer(Id number) const {
+  if (!isA(number, number_)) return std::nullopt;
+  return longLongValue_(number);
+}
+
+std::optional<std::vector<Id>> Foundation::elements(Id array) const {
+  if (!isA(array, array_)) return std::nullopt;
+  std::vector<Id> objects(count_(array));
+  for (std::size_t i = 0; i < objects.size(); ++i) objects[i] = objectAt_(array, i);
+  return objects;
+}
+
+Id Foundation::entry(Id dictionary, const char* key) const {
+  return isA(dictionary, dictionary_) ? objectFor_(dictionary, string(key)) : nullptr;
+}
+
+std::optional<std::string> Foundation::errorText(Id error) const {
+  std::optional<std::string> words = isA(error, error_) ? text(description_(error)) : std::nullopt;
+  if (words) std::ranges::replace(*words, '\n', ' ');
+  return words;
+}
+
+}  // namespace milane::ane

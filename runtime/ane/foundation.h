@@ -1,0 +1,72 @@
+// Foundation's strings, numbers, arrays and dictionaries.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/ane/objc.h"
+
+namespace milane::ane {
+
+/// What it makes is autoreleased. What it reads may be nil or of any class, since it comes from a
+/// private framework: the answer is then nothing.
+class Foundation {
+ public:
+  explicit Foundation(const Runtime& runtime) : runtime_(runtime) {}
+  Foundation(const Foundation&) = delete;
+
+  /// Throws DeviceError unless `text` is UTF-8.
+  Id string(const std::string& text) const;
+  Id number(std::int64_t value) const { return makeNumber_(value); }
+  Id array(std::span<const Id> objects) const { return makeArray_(objects.data(), objects.size()); }
+  Id dictionary(std::initializer_list<std::pair<const char*, Id>> entries = {}) const;
+  Id folderUrl(const std::filesystem::path& folder) const;
+
+  std::optional<std::string> text(Id string) const;
+  std::optional<std::int64_t> integer(Id number) const;
+  std::optional<std::vector<Id>> elements(Id array) const;
+  /// Nil if there is none.
+  Id entry(Id dictionary, const char* key) const;
+  /// An NSError's whole description, nested errors included, on one line.
+  std::optional<std::string> errorText(Id error) const;
+
+ private:
+  bool isA(Id object, const Class& kind) const { return isKindOf_(object, kind.id()); }
+
+  const Runtime& runtime_;
+
+  Class object_{runtime_, "NSObject", Class::unchecked};
+  Method<bool(Id)> isKindOf_{object_, "isKindOfClass:"};
+  Method<Id()> description_{object_, "description"};
+
+  Class string_{runtime_, "NSString", Class::unchecked};
+  ClassMethod<Id(const char*)> makeString_{string_, "stringWithUTF8String:"};
+  Method<const char*()> utf8_{string_, "UTF8String"};
+
+  Class number_{runtime_, "NSNumber", Class::unchecked};
+  ClassMethod<Id(long long)> makeNumber_{number_, "numberWithLongLong:"};
+  Method<long long()> longLongValue_{number_, "longLongValue"};
+
+  Class array_{runtime_, "NSArray", Class::unchecked};
+  ClassMethod<Id(const Id*, std::size_t)> makeArray_{array_, "arrayWithObjects:count:"};
+  Method<std::size_t()> count_{array_, "count"};
+  Method<Id(std::size_t)> objectAt_{array_, "objectAtIndex:"};
+
+  Class dictionary_{runtime_, "NSDictionary", Class::unchecked};
+  ClassMethod<Id(const Id*, const Id*, std::size_t)> makeDictionary_{
+      dictionary_, "dictionaryWithObjects:forKeys:count:"};
+  Method<Id(Id)> objectFor_{dictionary_, "objectForKey:"};
+
+  Class url_{runtime_, "NSURL", Class::unchecked};
+  ClassMethod<Id(Id, bool)> makeUrl_{url_, "fileURLWithPath:isDirectory:"};
+
+  Class error_{runtime_, "NSError", Class::unchecked};
+};
+
+}  // namespace milane::ane

@@ -1,0 +1,18 @@
+// The machine that milane runs on.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "milane/chip.h"
+
+namespace milane::ane {
+
+/// Nothing unless this machine has an Apple chip.
+std::optional<Chip> hostChip();
+
+/// The chip in a processor's name, such as "Apple M4 Pro" or "Apple A18 Pro". One that is newer
+/// than all that milane knows counts as the newest.
+std::optional<Chip> chipOfBrand(std::string_view brand);
+
+}  // namespace milane::ane

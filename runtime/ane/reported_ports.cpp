@@ -1,0 +1,193 @@
+#include "runtime/ane/reported_ports.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "ir/limits.h"
+#include "runtime/ane/errors.h"
+
+namespace milane::ane {
+namespace {
+
+using codegen::PortLayout;
+using std::int64_t;
+
+/// No recording shows what a bool port reports, so any type of one byte will do for it.
+constexpr std::pair<std::string_view, DType> typeNames[] = {
+    {"Float16", fp16},       {"Float32", fp32}, {"Int32", int32},     {"Int8", DType::int8},
+    {"UInt8", DType::uint8}, {"Bool", boolean}, {"Boolean", boolean},
+};
+
+/// The keys under which inputs, or outputs, are described.
+struct Side {
+  const char* symbols;
+  const char* indices;
+  const char* tensors;
+};
+constexpr Side inputSide{"kANEFModelInputSymbolsArrayKey", "ANEFModelInputSymbolIndexArray",
+                         "LiveInputList"};
+constexpr Side outputSide{"kANEFModelOutputSymbolsArrayKey", "ANEFModelOutputSymbolIndexArray",
+                          "LiveOutputList"};
+
+std::string milName(std::string symbol) {
+  constexpr std::string_view suffix = "@output";
+  if (symbol.ends_with(suffix)) symbol.resize(symbol.size() - suffix.size());
+  return symbol;
+}
+
+/// No two elements overlap, and all are aligned and inside `bytes`. The axes may nest in any
+/// order, and the stride of an axis of size 1 may be anything.
+bool isSound(const PortLayout& layout) {
+  const int64_t planes = (layout.channels + layout.interleave - 1) / layout.interleave;
+  std::pair<int64_t, int64_t> axes[] = {{layout.rowStride, layout.height},
+                                        {layout.depthStride, layout.depth},
+                                        {layout.planeStride, planes},
+                                        {layout.batchStride, layout.batches}};
+  std::ranges::sort(axes);
+  int64_t span = ir::multiplySizes(layout.width, layout.interleave * layout.elementSize);
+  for (const auto& [stride, size] : axes) {
+    if (size == 1) continue;
+    if (stride < span || stride % layout.elementSize != 0) return false;
+    span = ir::addSizes(span, ir::multiplySizes(size - 1, stride));
+  }
+  return span <= layout.bytes && layout.bytes <= ir::limits::elements;
+}
+
+class AttributeReader {
+ public:
+  AttributeReader(const Foundation& foundation, Id attributes, const ir::Location& location)
+      : foundation_(foundation),
+        location_(location),
+        attributes_(attributes),
+        description_(foundation.entry(attributes, "ANEFModelDescription")) {}
+
+  ReportedProcedure read() const {
+    Id ids = foundation_.entry(description_, "kANEFModelProcedureNameToIDMapKey");
+    const auto mainId = foundation_.integer(foundation_.entry(ids, "main"));
+    Id procedure = mainOf(description_, "ANEFModelProcedures", [&](Id candidate) {
+      return integer(candidate, "ANEFModelProcedureID", 0) == mainId;
+    });
+    Id status = mainOf(attributes_, "NetworkStatusList",
+                       [&](Id candidate) { return text(candidate, "Name") == "main"; });
+    return {integer(procedure, "ANEFModelProcedureID", 0), ports(inputSide, procedure, status),
+            ports(outputSide, procedure, status)};
+  }
+
+ private:
+  template <class IsMain>
+  Id mainOf(Id dictionary, const char* key, IsMain isMain) const {
+    const std::vector<Id> candidates = list(dictionary, key);
+    if (candidates.size() == 1) return candidates[0];
+    const auto found = std::ranges::find_if(candidates, isMain);
+    if (found == candidates.end()) lacks(fmt::format("entry for 'main' in {}", key));
+    return *found;
+  }
+
+  /// Procedures may share names, so only this one's own symbols are looked at.
+  std::vector<ReportedPort> ports(const Side& side, Id procedure, Id status) const {
+    const std::vector<Id> symbols = list(description_, side.symbols);
+    const std::vector<Id> tensors = list(status, side.tensors);
+    std::vector<ReportedPort> found;
+    for (Id number : list(procedure, side.indices)) {
+      const int64_t index = foundation_.integer(number).value_or(-1);
+      const auto symbol = index >= 0 && index < std::ssize(symbols)
+                              ? foundation_.text(symbols[index])
+                              : std::nullopt;
+      if (!symbol) lacks(fmt::format("symbol {} in {}", index, side.symbols));
+      const std::string name = milName(*symbol);
+      const auto tensor = std::ranges::find(
+          tensors, name, [&](Id candidate) { return milName(text(candidate, "Symbol")); });
+      if (tensor == tensors.end()) lacks(fmt::format("entry for '{}' in {}", name, side.tensors));
+      found.push_back(port(name, index, *tensor));
+    }
+    return found;
+  }
+
+  ReportedPort port(const std::string& name, int64_t symbol, Id tensor) const {
+    const std::string typeName = text(tensor, "Type");
+    const auto* type =
+        std::ranges::find(typeNames, typeName, [](const auto& entry) { return entry.first; });
+    if (type == std::end(typeNames)) {
+      failDevice(location_, "the loaded model gives '{}' the type {}, which milane does not know",
+                 name, typeName);
+    }
+    PortLayout layout{.batches = integer(tensor, "Batches", 1),
+                      .channels = integer(tensor, "Channels", 1),
+                      .depth = integer(tensor, "Depth", 1),
+                      .height = integer(tensor, "Height", 1),
+                      .width = integer(tensor, "Width", 1),
+                      .batchStride = integer(tensor, "BatchStride", 0),
+                      .planeStride = integer(tensor, "PlaneStride", 0),
+                      .depthStride = integer(tensor, "DepthStride", 0),
+                      .rowStride = integer(tensor, "RowStride", 0),
+                      .interleave = integer(tensor, "Interleave", 1),
+                      .elementSize = ir::byteSize(type->second, 1)};
+    layout.bytes = ir::multiplySizes(layout.batches, layout.batchStride);
+    if (!isSound(layout)) {
+      failDevice(location_,
+                 "the loaded model gives '{}' the NCDHW extents {}, which do not fit its byte "
+                 "strides {} at interleave {}",
+                 name, ir::shapeText(layout.extents()),
+                 ir::intsText(Shape{layout.batchStride, layout.planeStride, layout.depthStride,
+                                    layout.rowStride, layout.elementSize}),
+                 layout.interleave);
+    }
+    return {name, symbol, type->second, layout};
+  }
+
+  std::vector<Id> list(Id dictionary, const char* key) const {
+    auto elements = foundation_.elements(foundation_.entry(dictionary, key));
+    if (!elements) lacks(fmt::format("array {}", key));
+    return std::move(*elements);
+  }
+
+  std::string text(Id dictionary, const char* key) const {
+    auto value = foundation_.text(foundation_.entry(dictionary, key));
+    if (!value) lacks(fmt::format("string {}", key));
+    return std::move(*value);
+  }
+
+  int64_t integer(Id dictionary, const char* key, int64_t least) const {
+    const auto value = foundation_.integer(foundation_.entry(dictionary, key));
+    if (!value) lacks(fmt::format("number {}", key));
+    if (*value < least || *value > ir::limits::elements) {
+      failDevice(location_, "the loaded model's {} is {}, which is out of range", key, *value);
+    }
+    return *value;
+  }
+
+  [[noreturn]] void lacks(std::string_view what) const {
+    failDevice(location_, "the loaded model's attributes have no {}", what);
+  }
+
+  const Foundation& foundation_;
+  const ir::Location& location_;
+  Id attributes_;
+  Id description_;
+};
+
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+}  // namespace
+
+ReportedProcedure readProcedure(const Foundation& foundation, Id attributes,
+                                const ir::Location& location) {
+  return AttributeReader(foundation, attributes, location).read();
+}
+
+void requireSameTensor(const ReportedPort& reported, const Port& port,
+                       const ir::Location& location) {
+  const bool sameType =
+      port.dtype == boolean ? reported.layout.elementSize == 1 : reported.dtype == port.dtype;
+  // Which axes a tensor of rank 1 or 3 takes is not recorded, and axes of size 1 move no element.
+  if (sameType && squeezed(reported.layout.extents()) == squeezed(port.shape)) return;
+  failDevice(location, "'{}' should be {} {}, but the loaded model has {} with NCDHW extents {}",
+             port.name, port.dtype, ir::shapeText(port.shape), reported.dtype,
+             ir::shapeText(reported.layout.extents()));
+}
+
+}  // namespace milane::ane

@@ -1,0 +1,40 @@
+// What a loaded model says about its ports. It has the last word on their order and strides.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "codegen/port_layout.h"
+#include "ir/location.h"
+#include "milane/program.h"
+#include "runtime/ane/foundation.h"
+
+namespace milane::ane {
+
+struct ReportedPort {
+  /// As in the MIL text.
+  std::string name;
+  /// What a request calls it. This is not its position in the MIL text.
+  std::int64_t symbol = 0;
+  DType dtype = fp16;
+  /// Each element has a place of its own, inside `layout.bytes`.
+  codegen::PortLayout layout{};
+};
+
+struct ReportedProcedure {
+  std::int64_t id = 0;
+  std::vector<ReportedPort> inputs{};
+  std::vector<ReportedPort> outputs{};
+};
+
+/// Reads the procedure called `main`, else the only one, out of a model's `modelAttributes`. Throws
+/// DeviceError at `location` if anything is missing or makes no sense.
+ReportedProcedure readProcedure(const Foundation& foundation, Id attributes,
+                                const ir::Location& location);
+
+/// Throws DeviceError unless `reported` holds the elements of `port`, in the same order.
+void requireSameTensor(const ReportedPort& reported, const Port& port,
+                       const ir::Location& location);
+
+}  // namespace milane::ane
