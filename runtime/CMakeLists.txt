@@ -1,0 +1,1 @@
+milane_module(runtime USES codegen LINKS ZLIB::ZLIB)
