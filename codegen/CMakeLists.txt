@@ -1,0 +1,1 @@
+milane_module(codegen USES ir)
