@@ -11,4 +11,5 @@ include(Dependencies)
 include(Module)
 
 add_subdirectory(ir)
+add_subdirectory(passes)
 add_subdirectory(codegen)

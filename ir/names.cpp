@@ -12,18 +12,6 @@ namespace {
 
 bool continuesIdentifier(char c) { return llvm::isAlnum(c) || c == '_'; }
 
-/// An inline constant that is too long to read inside its user, or that is returned.
-bool deservesStatement(const Value& constant) {
-  constexpr int64_t longestInline = 10;
-  bool deserves = elementCount(constant.shape()) > longestInline;
-  for (const Operand& use : constant.uses()) {
-    if (use.user().isTerminator()) return true;
-    // Apple writes compressed data inside the op that expands it.
-    if (use.asAttribute || (use.user().def() && use.user().def()->isCompressed)) deserves = false;
-  }
-  return deserves;
-}
-
 std::string nameFromUse(const Value& constant) {
   if (constant.isUnused()) return "const";
   const Operand& use = constant.uses().front();
@@ -118,6 +106,17 @@ std::string NamePool::fresh(std::string_view wish) {
     std::string name = fmt::format("{}_{}", base, ++suffixes_[base]);
     if (claim(name)) return name;
   }
+}
+
+bool deservesStatement(const Value& constant) {
+  constexpr int64_t longestInline = 9;
+  bool deserves = elementCount(constant.shape()) > longestInline;
+  for (const Operand& use : constant.uses()) {
+    if (use.user().isTerminator()) return true;
+    // Apple writes compressed data inside the op that expands it.
+    if (use.asAttribute || (use.user().def() && use.user().def()->isCompressed)) deserves = false;
+  }
+  return deserves;
 }
 
 void settleNames(Function& function) { Namer(function).run(); }

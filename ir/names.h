@@ -28,6 +28,9 @@ class NamePool {
   llvm::StringMap<int> suffixes_;  // For each name taken, the last number tried after it.
 };
 
+/// A constant that is too long to read inside its user, or that is returned.
+bool deservesStatement(const Value& constant);
+
 /// Makes a function printable after it was built or rewritten. Inputs keep their names. Each output
 /// value gets the name of its output, through an `identity` if it has to keep another. Every other
 /// value keeps its name if it can, or gets one from its op. Weights get statements of their own.

@@ -6,9 +6,22 @@
 namespace milane {
 
 /// A generation of the Neural Engine, oldest first. Apple calls them h13 to h18.
-enum class Chip { h13, h14, h15, h16, h17, h18, m1 = h13, m2 = h14, m3 = h15, m4 = h16, m5 = h17 };
+enum class Chip {
+  h13,
+  h14,
+  h15,
+  h16,
+  h17,
+  h18,
+  m1 = h13,
+  m2 = h14,
+  m3 = h15,
+  m4 = h16,
+  m5 = h17,
+  m6 = h18
+};
 
-/// Takes `m1` to `m5`, `a14` to `a19` and `h13` to `h18`, in either case. Throws Error.
+/// Takes `m1` to `m6`, `a14` to `a19` and `h13` to `h18`, in either case. Throws Error.
 Chip parseChip(std::string_view name);
 
 /// "h13" to "h18".

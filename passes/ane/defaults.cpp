@@ -1,0 +1,22 @@
+#include "passes/ane/defaults.h"
+
+#include "ir/known_values.h"
+#include "ir/op_builder.h"
+#include "passes/ane/support.h"
+
+namespace milane::passes {
+
+void spellOutDefaults(Function& function, PassContext& context) {
+  OpBuilder builder(function.opset, function.body.terminator());
+  for (Operation& op : function.body) {
+    if (!suitsAneInHalf(op, context.target)) continue;
+    builder.moveBefore(op);
+    for (const Param& param : op.def()->params) {
+      if (!param.hasDefault() || op.operand(param.name)) continue;
+      Tensor value = StaticCall(op).tensor(param.name);
+      op.setOperand(param.name, builder.constant(std::move(value)));
+    }
+  }
+}
+
+}  // namespace milane::passes

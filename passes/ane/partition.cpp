@@ -1,0 +1,161 @@
+#include "passes/ane/partition.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
+
+#include "ir/clone.h"
+#include "ir/elements.h"
+#include "ir/names.h"
+#include "ir/walk.h"
+#include "passes/ane/schedule.h"
+#include "passes/pass.h"
+
+namespace milane::passes {
+namespace {
+
+/// Apple's compiler is reported to want this attribute, whatever it holds.
+Attribute buildInfo() {
+  const Literal key = Literal::of(stringTensor("milane-version"));
+  const Literal value = Literal::of(stringTensor(MILANE_VERSION));
+  return {"buildInfo", {.type = Type::dict(key.type, value.type), .members = {key, value}}};
+}
+
+class Partitioner {
+ public:
+  Partitioner(Function& source, Version version, Chip chip)
+      : source_(source), schedule_(source, chip), stages_(schedule_.stageCount()) {
+    for (Stage& stage : stages_) {
+      stage.module = std::make_unique<Module>();
+      stage.module->version = version;
+      stage.module->attributes.push_back(buildInfo());
+      stage.body = &stage.module->addFunction("main", source.opset, source.location).body;
+    }
+  }
+
+  std::vector<PlannedStep> run() {
+    reserveInterfaceNames();
+    for (Operation& op : source_.body) {
+      if (const auto stage = schedule_.stageOf(&op)) copyInto(*stage, op);
+    }
+    for (Operand& output : source_.body.outputs()) exportOutput(output);
+
+    std::vector<PlannedStep> steps;
+    for (Stage& stage : stages_) {
+      if (stage.body->begin() == stage.body->end() && stage.body->outputs().empty()) continue;
+      finish(*stage.module);
+      steps.push_back({Schedule::isOnAne(&stage - stages_.data()), std::move(stage.module)});
+    }
+    return steps;
+  }
+
+ private:
+  struct Stage {
+    std::unique_ptr<Module> module;
+    Block* body = nullptr;
+    ValueMap copies;
+    llvm::StringMap<Value*> inputs;
+    llvm::StringSet<> outputs;
+  };
+
+  /// A value that is an output travels between steps under that name, and so is exported once.
+  void reserveInterfaceNames() {
+    for (Value& input : source_.body.params()) {
+      names_.claim(input.name);
+      wires_[&input] = input.name;
+    }
+    for (Operand& output : source_.body.outputs()) {
+      names_.claim(output.param);
+      wires_.try_emplace(schedule_.unconverted(output.value()), output.param);
+    }
+  }
+
+  void copyInto(int stage, const Operation& op) {
+    for (Value* value : valuesUsedBy(op)) provide(stage, value);
+    stages_[stage].body->append(clone(op, stages_[stage].copies));
+  }
+
+  /// Makes `value` available in `stage`.
+  Value* provide(int stage, Value* value) {
+    ValueMap& copies = stages_[stage].copies;
+    if (Value* copy = copies.lookup(value)) return copy;
+    if (schedule_.isConstant(value->producer())) {
+      copyConstant(stage, *value->producer());
+    } else if (Value* source = schedule_.unconverted(value);
+               source == value || arrivesConverted(stage, *source)) {
+      copies[value] = importInto(stage, *source, value->type);
+    } else {
+      copyInto(stage, *value->producer());
+    }
+    return copies[value];
+  }
+
+  /// Operands first, and without recursion, since a chain of constant ops can be long.
+  void copyConstant(int stage, const Operation& root) {
+    ValueMap& copies = stages_[stage].copies;
+    std::vector<const Operation*> pending{&root};
+    while (!pending.empty()) {
+      const Operation& op = *pending.back();
+      const auto missing = llvm::find_if(
+          op.operands(), [&](const Operand& operand) { return !copies.count(operand.value()); });
+      if (missing == op.operands().end()) {
+        stages_[stage].body->append(clone(op, copies));
+        pending.pop_back();
+      } else {
+        pending.push_back(missing->value()->producer());
+      }
+    }
+  }
+
+  /// The runtime can convert `source` on its way in, unless the step has or needs it unconverted.
+  bool arrivesConverted(int stage, Value& source) const {
+    if (Schedule::isOnAne(stage)) return true;
+    return schedule_.stageOf(source.producer()) != stage &&
+           llvm::all_of(source.uses(), [&](const Operand& use) {
+             const Operation& user = use.user();
+             const auto userStage = schedule_.stageOf(&user);
+             if (userStage) return *userStage != stage;
+             return user.is("cast") && user.parent() == &source_.body;
+           });
+  }
+
+  Value* importInto(int stage, Value& source, const Type& type) {
+    const auto [wire, isNew] = wires_.try_emplace(&source);
+    if (isNew)
+      wire->second = names_.fresh(source.name.empty() ? source.producer()->name() : source.name);
+    const std::string name = wire->second;
+    if (const auto from = schedule_.stageOf(source.producer())) exportAs(*from, source, name);
+    Value*& input = stages_[stage].inputs[name];
+    if (!input) input = stages_[stage].body->addParam(name, type, source.location);
+    return input;
+  }
+
+  void exportAs(int stage, Value& value, const std::string& name) {
+    if (!stages_[stage].outputs.insert(name).second) return;
+    stages_[stage].body->addOutput(name, provide(stage, &value));
+  }
+
+  void exportOutput(const Operand& output) {
+    Value* source = schedule_.unconverted(output.value());
+    if (const auto stage = schedule_.stageOf(source->producer())) {
+      exportAs(*stage, *source, output.param);
+    } else if (source->producer() || source->name != output.param) {
+      // A constant, or an input under another name.
+      exportAs(schedule_.stageCount() - 1, *output.value(), output.param);
+    }
+  }
+
+  Function& source_;
+  Schedule schedule_;
+  std::vector<Stage> stages_;
+  NamePool names_;
+  /// The name under which a value passes between steps.
+  llvm::DenseMap<const Value*, std::string> wires_;
+};
+
+}  // namespace
+
+std::vector<PlannedStep> partition(Function& function, Version version, Chip chip) {
+  return Partitioner(function, version, chip).run();
+}
+
+}  // namespace milane::passes

@@ -1,0 +1,23 @@
+// Splits a function into steps, each of which runs on one device.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ir/module.h"
+#include "milane/chip.h"
+
+namespace milane::passes {
+
+struct PlannedStep {
+  bool onAne;
+  /// One function, `main`, ready to print.
+  std::unique_ptr<ir::Module> module;
+};
+
+/// Steps run in order. Each takes its inputs by name from the function's inputs or the outputs of
+/// earlier steps, and the function's outputs are found by name in the same way. A name may be fp16
+/// on one side and fp32 on the other; whoever runs the steps converts it.
+std::vector<PlannedStep> partition(ir::Function& function, ir::Version version, Chip chip);
+
+}  // namespace milane::passes

@@ -1,0 +1,102 @@
+#include "passes/layout/products.h"
+
+#include <algorithm>
+
+#include "ir/known_values.h"
+#include "passes/rewriter.h"
+
+namespace milane::passes {
+namespace {
+
+bool isLowered(const Value& value) {
+  return value.dtype() == fp16 && elementCount(value.shape()) > 0;
+}
+
+/// A constant with at most two axes that matter.
+bool isConstantMatrix(const Value& value) {
+  const Ints batch = Ints(value.shape()).first(std::max<int64_t>(value.rank() - 2, 0));
+  return value.constant() && isLowered(value) && elementCount(batch) == 1;
+}
+
+bool isAllZero(const Value& value) {
+  return value.constant() && std::ranges::all_of(value.constant()->bytes(),
+                                                 [](std::byte b) { return b == std::byte{0}; });
+}
+
+/// A stack of matrices, one of whose two axes is summed over.
+struct Matrices {
+  Matrices(Value* value, bool sumsOverLast) : value(value) {
+    const Shape& shape = value->shape();
+    this->sumsOverLast = sumsOverLast || shape.size() == 1;
+    channels = shape[shape.size() - (this->sumsOverLast ? 1 : 2)];
+    // Rows of size 1 would leave the ANE nothing to run along, so take the nearest longer axis.
+    const auto longer =
+        std::find_if(shape.rbegin() + 1, shape.rend(), [](int64_t n) { return n > 1; });
+    positions = !this->sumsOverLast ? shape.back() : longer == shape.rend() ? 1 : *longer;
+    count = elementCount(shape) / (channels * positions);
+  }
+
+  /// As `[count, channels, 1, positions]`.
+  Value* channelsFirst(OpBuilder& builder) const {
+    if (!sumsOverLast) return builder.reshape(value, {count, channels, 1, positions});
+    return builder.transpose(builder.reshape(value, {count, 1, positions, channels}), {0, 3, 1, 2});
+  }
+
+  Value* value;
+  bool sumsOverLast;
+  int64_t count, channels, positions;
+};
+
+/// Replaces `op` by the convolution of `data` with `weights`, which is a single matrix. The rows of
+/// the result are the weights' if `weightsLead`, else the data's.
+bool replaceByConv(Operation& op, Rewriter& rewriter, const Matrices& data, const Matrices& weights,
+                   Value* bias, bool weightsLead) {
+  const int64_t outputs = weights.positions;
+  Value* matrix = weights.sumsOverLast
+                      ? weights.value
+                      : rewriter.transpose(
+                            rewriter.reshape(weights.value, {weights.channels, outputs}), {1, 0});
+  Value* kernel = rewriter.reshape(matrix, {outputs, weights.channels, 1, 1});
+  if (kernel->name.empty()) kernel->name = weights.value->name;
+  Value* product = rewriter.create(
+      "conv", {{"x", data.channelsFirst(rewriter)}, {"weight", kernel}, {"bias", bias}});
+  product->name = op.result()->name;
+  if (!weightsLead) product = rewriter.transpose(product, {0, 2, 3, 1});
+  return rewriter.replace(op, rewriter.reshape(product, op.result()->shape()));
+}
+
+bool linearToConv(Operation& op, Rewriter& rewriter) {
+  Value* bias = op.operand("bias");
+  if (!isLowered(*op.operand("x")) || !isConstantMatrix(*op.operand("weight"))) return false;
+  return replaceByConv(op, rewriter, {op.operand("x"), true}, {op.operand("weight"), true},
+                       bias && !isAllZero(*bias) ? bias : nullptr, false);
+}
+
+bool matmulToConv(Operation& op, Rewriter& rewriter) {
+  Value* x = op.operand("x");
+  Value* y = op.operand("y");
+  if (!isLowered(*x) || !isLowered(*y) || isConstantMatrix(*x) == isConstantMatrix(*y))
+    return false;
+  const StaticCall call(op);
+  const Matrices left(x, !call.flag("transpose_x"));
+  const Matrices right(y, call.flag("transpose_y"));
+  if (isConstantMatrix(*y)) return replaceByConv(op, rewriter, left, right, nullptr, false);
+  // With the weights on the left, each matrix of the data must stay an image of its own.
+  Matrices data = right;
+  if (data.sumsOverLast && y->rank() > 1 && y->shape()[y->rank() - 2] == 1) {
+    data.count *= std::exchange(data.positions, 1);
+  }
+  return replaceByConv(op, rewriter, data, left, nullptr, true);
+}
+
+}  // namespace
+
+void convertProducts(Function& function, PassContext&) {
+  static constexpr Pattern patterns[] = {
+      {"linear-to-conv", "linear", linearToConv},
+      {"matmul-to-conv", "matmul", matmulToConv},
+  };
+  applyPatterns(function, patterns);
+}
+
+}  // namespace milane::passes

@@ -1,0 +1,117 @@
+#include "passes/rewriter.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/walk.h"
+
+namespace milane::passes {
+namespace {
+
+/// Reading a state or drawing a random number matters only if the result is used.
+bool leavesTrace(const Operation& op) {
+  if (!op.def() || op.def()->effect == Effect::writesState) return true;
+  return llvm::any_of(op.blocks(), [](const Block& block) {
+    return std::any_of(block.begin(), block.end(), leavesTrace);
+  });
+}
+
+bool isDead(const Operation& op) {
+  return llvm::all_of(op.results(), std::mem_fn(&Value::isUnused)) && !leavesTrace(op);
+}
+
+}  // namespace
+
+bool Rewriter::replace(Operation& op, llvm::ArrayRef<Value*> values) {
+  for (std::size_t i = 0; i < op.resultCount(); ++i) {
+    Value& old = *op.result(i);
+    Value& fresh = *values[i];
+    if (!compatible(old.type, fresh.type)) {
+      throw std::logic_error(
+          fmt::format("a rewrite of {} turned {} into {}", op.name(), old.type, fresh.type));
+    }
+    if (fresh.name.empty() && fresh.producer()) {
+      fresh.name = old.name;
+      fresh.producer()->isInline &= fresh.name.empty();
+    }
+    for (Operand& use : old.uses()) revisit(&use.user());
+    old.replaceAllUsesWith(&fresh);
+  }
+  erase(op);
+  return true;
+}
+
+void Rewriter::setOperand(Operation& op, std::string_view param, Value* value) {
+  Value* old = op.operand(param);
+  if (value) {
+    op.setOperand(param, value);
+  } else {
+    op.removeOperand(param);
+  }
+  if (old) revisitAfterRelease(*old);
+  revisit(&op);
+  for (Value& result : op.results()) {
+    for (Operand& use : result.uses()) revisit(&use.user());
+  }
+}
+
+void Rewriter::erase(Operation& op) {
+  std::vector<Operation*> erased;
+  walkWithin(op, [&](Operation& inner) { erased.push_back(&inner); });
+  for (Operation* inner : erased) {
+    for (Operand& operand : inner->operands()) {
+      Value* value = operand.value();
+      operand.set(nullptr);
+      revisitAfterRelease(*value);
+    }
+  }
+  for (Operation* inner : erased) queued_.erase(inner);
+  op.parent()->remove(op);
+}
+
+void Rewriter::inserted(Operation& op) {
+  walkWithin(op, [&](Operation& inner) { revisit(&inner); });
+}
+
+void Rewriter::revisit(Operation* op) {
+  if (op && op->isTerminator()) op = op->parent()->parent();
+  if (op && queued_.insert(op).second) queue_.push_back(op);
+}
+
+void Rewriter::revisitAfterRelease(Value& value) {
+  revisit(value.producer());
+  if (value.hasOneUse()) revisit(&value.uses().front().user());
+}
+
+bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
+  Rewriter rewriter(function);
+  function.body.walk([&](Operation& op) { rewriter.revisit(&op); });
+  // Patterns that undo each other are a bug, which must not show as a hang.
+  const std::size_t mostRewrites = 1000 * (rewriter.queue_.size() + 100);
+  std::size_t rewrites = 0;
+  bool hasErased = false;
+  while (!rewriter.queue_.empty()) {
+    Operation* op = rewriter.queue_.front();
+    rewriter.queue_.pop_front();
+    if (!rewriter.queued_.erase(op) || !op->def()) continue;
+    if (isDead(*op)) {
+      rewriter.erase(*op);
+      hasErased = true;
+      continue;
+    }
+    if (op->is("const")) continue;
+    rewriter.moveBefore(*op);
+    const auto applied = std::ranges::find_if(patterns, [&](const Pattern& pattern) {
+      return (pattern.root.empty() || op->is(pattern.root)) && pattern.apply(*op, rewriter);
+    });
+    if (applied != patterns.end() && ++rewrites > mostRewrites) {
+      throw std::logic_error(fmt::format("the pattern {} does not settle", applied->name));
+    }
+  }
+  return hasErased || rewrites > 0;
+}
+
+}  // namespace milane::passes

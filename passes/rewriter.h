@@ -1,0 +1,59 @@
+// Small local rewrites, and the driver that applies them until none fits.
+#pragma once
+
+#include <deque>
+#include <span>
+#include <string_view>
+
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/DenseSet.h>
+
+#include "ir/module.h"
+#include "ir/op_builder.h"
+
+namespace milane::passes {
+
+using namespace ir;
+
+class Rewriter;
+
+/// `apply` checks everything before it changes anything, makes its changes through the Rewriter,
+/// and returns whether it made any. New ops go before the op that it is given.
+struct Pattern {
+  std::string_view name;
+  /// The op that it starts from; empty for any op that is not opaque.
+  std::string_view root;
+  bool (*apply)(Operation& op, Rewriter& rewriter);
+};
+
+/// Tells the driver what changed, so that it looks again only there.
+class Rewriter : public OpBuilder {
+ public:
+  /// Moves every use of `op`'s results to `values`, of the same types, and erases it. A value that
+  /// has no name takes that of the result. Returns true, for a pattern to return.
+  bool replace(Operation& op, llvm::ArrayRef<Value*> values);
+  /// Changes one argument in a way that keeps the results' types. Null removes it.
+  void setOperand(Operation& op, std::string_view param, Value* value);
+  /// Nothing uses its results.
+  void erase(Operation& op);
+
+ private:
+  friend bool applyPatterns(Function& function, std::span<const Pattern> patterns);
+
+  explicit Rewriter(Function& function) : OpBuilder(function.opset, function.body.terminator()) {}
+  void inserted(Operation& op) override;
+  void revisit(Operation* op);
+  /// `value` has just lost a use: its producer may be dead, or its one other user free to change.
+  void revisitAfterRelease(Value& value);
+
+  std::deque<Operation*> queue_;
+  llvm::DenseSet<Operation*> queued_;  // An erased op leaves this, but stays in `queue_`.
+};
+
+/// Applies the first pattern that fits each op, in program order and again wherever something
+/// changed, and erases dead ops as it goes. Returns whether the function changed.
+///
+/// Patterns that undo each other must not be applied together.
+bool applyPatterns(Function& function, std::span<const Pattern> patterns);
+
+}  // namespace milane::passes

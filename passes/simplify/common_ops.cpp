@@ -1,0 +1,96 @@
+// Common subexpressions: an op is replaced by an earlier one that computes the same thing and is in
+// scope. Ops with effects are never merged, since two reads of a state or two draws may differ.
+#include <algorithm>
+#include <unordered_set>
+
+#include <llvm/ADT/Hashing.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include "passes/simplify/simplify.h"
+
+namespace milane::passes {
+namespace {
+
+using Arguments = llvm::SmallVector<std::pair<llvm::StringRef, const Value*>, 8>;
+
+/// In the order of their parameters; the values of a variadic one keep their own order.
+Arguments sortedArguments(const Operation& op) {
+  Arguments arguments;
+  for (const Operand& operand : op.operands())
+    arguments.emplace_back(operand.param, operand.value());
+  std::stable_sort(arguments.begin(), arguments.end(), llvm::less_first());
+  return arguments;
+}
+
+/// Looks at three short stretches only, so that a weight is read in full just when it has a twin.
+llvm::hash_code sampleHash(const Tensor& tensor) {
+  constexpr std::size_t stretch = 64;
+  const llvm::StringRef bytes(reinterpret_cast<const char*>(tensor.bytes().data()),
+                              tensor.bytes().size());
+  return llvm::hash_combine(tensor.dtype(), llvm::ArrayRef<int64_t>(tensor.shape()),
+                            bytes.take_front(stretch), bytes.substr(bytes.size() / 2, stretch),
+                            bytes.take_back(stretch));
+}
+
+struct SameComputation {
+  std::size_t operator()(const Operation* op) const {
+    if (op->is("const")) return sampleHash(*op->result()->constant());
+    const Arguments arguments = sortedArguments(*op);
+    return llvm::hash_combine(op->def(),
+                              llvm::hash_combine_range(arguments.begin(), arguments.end()));
+  }
+
+  bool operator()(const Operation* a, const Operation* b) const {
+    if (a == b) return true;
+    if (a->def() != b->def()) return false;
+    if (a->is("const")) return *a->result()->constant() == *b->result()->constant();
+    return sortedArguments(*a) == sortedArguments(*b) &&
+           std::equal(a->results().begin(), a->results().end(), b->results().begin(),
+                      b->results().end(),
+                      [](const Value& x, const Value& y) { return x.type == y.type; });
+  }
+};
+
+bool isMergeable(const Operation& op) {
+  if (op.is("const")) return op.result()->constant() != nullptr;
+  return !op.hasEffects() && op.blockCount() == 0;
+}
+
+class Merger {
+ public:
+  bool hasMerged = false;
+
+  void run(Block& block) {
+    std::vector<Operation*> added;
+    for (Operation& op : llvm::make_early_inc_range(block)) {
+      for (Block& nested : op.blocks()) run(nested);
+      if (!isMergeable(op)) continue;
+      const auto [earlier, isNew] = inScope_.insert(&op);
+      if (isNew) {
+        added.push_back(&op);
+        continue;
+      }
+      for (std::size_t i = 0; i < op.resultCount(); ++i) {
+        op.result(i)->replaceAllUsesWith((*earlier)->result(i));
+      }
+      block.remove(op);
+      hasMerged = true;
+    }
+    if (!block.parent()) return;
+    for (Operation* op : added) inScope_.erase(op);
+  }
+
+ private:
+  std::unordered_set<Operation*, SameComputation, SameComputation> inScope_;
+};
+
+}  // namespace
+
+bool mergeCommonOps(Function& function) {
+  Merger merger;
+  merger.run(function.body);
+  return merger.hasMerged;
+}
+
+}  // namespace milane::passes

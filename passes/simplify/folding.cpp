@@ -1,0 +1,71 @@
+// Constant folding, with the interpreter's own kernels: a folded value has exactly the bits that a
+// run would give it.
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/known_values.h"
+#include "passes/simplify/simplify.h"
+
+namespace milane::passes {
+namespace {
+
+/// A result may be this large whatever its operands are. Beyond it, folding must not add data, so
+/// that a `fill` or a broadcast is not written out.
+constexpr int64_t freeElements = 1 << 16;
+
+bool isFoldable(const Operation& op) {
+  if (op.hasEffects() || op.blockCount() > 0 || op.def()->isCompressed) return false;
+  return llvm::all_of(op.operands(), [&](const Operand& operand) {
+    const Value& value = *operand.value();
+    return value.constant() || (op.def()->readsOnlyType && isStatic(value.shape()));
+  });
+}
+
+bool isWithinBudget(const Operation& op, const Types& results) {
+  int64_t consumed = 0;
+  for (const Operand& operand : op.operands()) consumed += elementCount(operand.value()->shape());
+  int64_t produced = 0;
+  for (const Type& type : results) produced += std::max<int64_t>(elementCount(type.shape), 0);
+  return produced <= std::max(consumed, freeElements);
+}
+
+/// op(constants...) -> constants.
+bool fold(Operation& op, Rewriter& rewriter) {
+  if (!isFoldable(op)) return false;
+  if (!llvm::all_of(op.results(), [](const Value& v) { return v.type.isTensor(); })) return false;
+  Data results;
+  try {
+    StaticCall call(op);
+    if (!isWithinBudget(op, call.infer())) return false;
+    results = call.evaluate();
+  } catch (const Error&) {
+    return false;  // It may be on a path that never runs. If it does run, it fails there.
+  } catch (const NotKnown&) {
+    return false;
+  }
+  if (results.size() != op.resultCount()) return false;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!compatible(Type::of(std::get<Tensor>(results[i])), op.result(i)->type)) return false;
+  }
+  Values constants;
+  for (Datum& result : results) {
+    constants.push_back(rewriter.constant(std::get<Tensor>(std::move(result))));
+  }
+  return rewriter.replace(op, constants);
+}
+
+/// identity(x) -> x. If an output needs it for its name, `settleNames` puts it back.
+bool dropIdentity(Operation& op, Rewriter& rewriter) {
+  return rewriter.replace(op, op.operand("x"));
+}
+
+}  // namespace
+
+std::span<const Pattern> foldingPatterns() {
+  static constexpr Pattern patterns[] = {
+      {"drop-identity", "identity", dropIdentity},
+      {"fold", "", fold},
+  };
+  return patterns;
+}
+
+}  // namespace milane::passes

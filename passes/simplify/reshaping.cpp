@@ -1,0 +1,71 @@
+// Chains of reshapes and transposes. These only move elements, so no rounding changes.
+#include <algorithm>
+
+#include "ir/known_values.h"
+#include "passes/simplify/simplify.h"
+
+namespace milane::passes {
+namespace {
+
+/// `reshape` can be told this shape: in its argument, 0 and -1 mean something else.
+bool isSpellable(const Shape& shape) { return elementCount(shape) > 0; }
+
+/// The tensor whose elements `op` only regroups, as reshape, squeeze and expand_dims do; or null.
+Value* regrouped(const Operation* op) {
+  const bool regroups = op && op->def() && op->def()->axes == AxisRule::regrouped;
+  return regroups ? op->operand("x") : nullptr;
+}
+
+std::optional<Shape> permOf(const Operation& transpose) {
+  if (!transpose.operand("perm")->constant()) return std::nullopt;
+  return StaticCall(transpose).axes("perm", transpose.result()->rank());
+}
+
+/// regroup(x) -> x, if it has that shape already.
+bool dropRegrouping(Operation& op, Rewriter& rewriter) {
+  Value* x = regrouped(&op);
+  return x && isStatic(x->shape()) && x->shape() == op.result()->shape() && rewriter.replace(op, x);
+}
+
+/// regroup(regroup(x)) -> reshape(x).
+bool joinRegroupings(Operation& op, Rewriter& rewriter) {
+  const Value* middle = regrouped(&op);
+  Value* x = middle ? regrouped(middle->producer()) : nullptr;
+  if (!x || !isSpellable(op.result()->shape()) || !isStatic(x->shape())) return false;
+  return rewriter.replace(op, rewriter.reshape(x, op.result()->shape()));
+}
+
+/// transpose(transpose(x, p), q) -> transpose(x, p[q]).
+bool joinTransposes(Operation& op, Rewriter& rewriter) {
+  const Operation* first = op.operand("x")->producer("transpose");
+  if (!first) return false;
+  const auto p = permOf(*first);
+  const auto q = permOf(op);
+  return p && q && rewriter.replace(op, rewriter.transpose(first->operand("x"), permuted(*p, *q)));
+}
+
+/// transpose(x) -> x or reshape(x), if only axes of size 1 change places.
+bool dropTrivialTranspose(Operation& op, Rewriter& rewriter) {
+  Value* x = op.operand("x");
+  std::optional<Shape> perm = permOf(op);
+  if (!perm) return false;
+  if (std::ranges::is_sorted(*perm)) return rewriter.replace(op, x);
+  const Shape shape = permuted(x->shape(), *perm);
+  std::erase_if(*perm, [&](int64_t axis) { return x->shape()[axis] == 1; });
+  if (!std::ranges::is_sorted(*perm) || !isSpellable(shape)) return false;
+  return rewriter.replace(op, rewriter.reshape(x, shape));
+}
+
+}  // namespace
+
+std::span<const Pattern> reshapingPatterns() {
+  static constexpr Pattern patterns[] = {
+      {"drop-regrouping", "", dropRegrouping},
+      {"join-regroupings", "", joinRegroupings},
+      {"join-transposes", "transpose", joinTransposes},
+      {"drop-trivial-transpose", "transpose", dropTrivialTranspose},
+  };
+  return patterns;
+}
+
+}  // namespace milane::passes

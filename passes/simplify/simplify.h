@@ -1,0 +1,28 @@
+// Rewrites that make a function smaller and leave its numbers exactly as they are.
+#pragma once
+
+#include <span>
+
+#include "passes/pass.h"
+#include "passes/rewriter.h"
+
+namespace milane::passes {
+
+/// Applies all of the patterns below, with `mergeDuplicates`, until nothing changes.
+void simplify(Function& function, PassContext& context);
+
+void removeDeadCode(Function& function, PassContext& context);
+
+/// Common subexpressions. Returns whether it found any.
+bool mergeCommonOps(Function& function);
+void mergeDuplicates(Function& function, PassContext& context);
+
+/// Axes, flags and scalars are easier to read inside the op that uses them.
+void inlineSmallConstants(Function& function);
+
+// One list for each file in this folder.
+std::span<const Pattern> foldingPatterns();
+std::span<const Pattern> castPatterns();
+std::span<const Pattern> reshapingPatterns();
+
+}  // namespace milane::passes
