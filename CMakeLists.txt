@@ -11,5 +11,11 @@ include(Dependencies)
 include(Module)
 
 add_subdirectory(ir)
+add_subdirectory(grammar)
 add_subdirectory(passes)
 add_subdirectory(codegen)
+
+if(MILANE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
