@@ -19,12 +19,15 @@ int64_t inheritedSize(const Call& call, int64_t axis, int64_t rank) {
   return source < 0 ? 1 : call.shape("x")[source];
 }
 
+/// For a rank that an argument's length sets, before any work that grows with it.
+void checkRank(const Call& call, std::string_view param, int64_t rank) {
+  if (rank <= limits::rank) return;
+  call.fail(param, Code::limitExceeded, "rank {} is above the limit of {}", rank, limits::rank);
+}
+
 Type inferReshape(const Call& call) {
   const PartialInts wanted = call.partialIntegers("shape");
-  if (std::ssize(wanted) > limits::rank) {
-    call.fail("shape", Code::limitExceeded, "rank {} is above the limit of {}", wanted.size(),
-              limits::rank);
-  }
+  checkRank(call, "shape", std::ssize(wanted));
   Shape shape;
   std::optional<int64_t> freeAxis;
   for (const std::optional<int64_t>& size : wanted) {
@@ -55,7 +58,9 @@ Type inferReshape(const Call& call) {
 }
 
 Type inferExpandDims(const Call& call) {
-  Shape axes = call.axes("axes", call.rank("x") + call.tensor("axes").size());
+  const int64_t rank = call.rank("x") + call.tensor("axes").size();
+  checkRank(call, "axes", rank);
+  Shape axes = call.axes("axes", rank);
   std::ranges::sort(axes);
   Type result = call.type("x");
   for (int64_t axis : axes) result.shape.insert(result.shape.begin() + axis, 1);
