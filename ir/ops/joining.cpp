@@ -43,6 +43,7 @@ Tensor evaluateConcat(const Call& call) {
   const Shape& shape = call.resultShape();
   const int64_t axis = call.axis("axis", rankOf(shape));
   std::vector<Tensor> parts;
+  parts.reserve(call.count("values"));
   for (int64_t i = 0; i < call.count("values"); ++i) {
     parts.push_back(call.tensor("values", i).reshaped(partShape(call, i)));
   }

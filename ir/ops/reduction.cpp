@@ -1,6 +1,8 @@
 // Ops that fold some axes of a tensor away.
 #include "ir/kernels/reduction.h"
 
+#include <ranges>
+
 #include "ir/op_table.h"
 #include "ir/ops/named_axes.h"
 
@@ -11,7 +13,7 @@ Type inferReduction(const Call& call) {
   const Shape axes = namedAxes(call);
   Shape shape = collapsed(call.shape("x"), axes);
   if (!call.flag("keep_dims")) {
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
+    for (int64_t axis : std::views::reverse(axes)) shape.erase(shape.begin() + axis);
   }
   return {call.dtype("x"), shape};
 }
