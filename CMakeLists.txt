@@ -14,6 +14,7 @@ add_subdirectory(ir)
 add_subdirectory(grammar)
 add_subdirectory(passes)
 add_subdirectory(codegen)
+add_subdirectory(cli)
 
 if(MILANE_TESTS)
   enable_testing()

@@ -1,0 +1,146 @@
+// The command line and the exit status. CLI11 is slow to compile, so only this file includes it.
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <memory>
+#include <new>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.h"
+#include "terminal.h"
+
+namespace milane::cli {
+namespace {
+
+enum ExitStatus { done = 0, badModel = 1, badUsage = 2, badDevice = 3 };
+
+/// Declares a subcommand that takes a MODEL, and calls `command` once the whole line is parsed.
+template <class Arguments>
+std::pair<CLI::App*, Arguments*> addCommand(CLI::App& app, void (*command)(const Arguments&),
+                                            const std::string& name, const std::string& summary,
+                                            const std::string& details) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App* parser = app.add_subcommand(name, summary);
+  parser->footer(details);
+  parser->add_option("MODEL", arguments->model, "A .mil file, or a folder that holds model.mil")
+      ->type_name("")
+      ->required();
+  parser->callback([=] { command(*arguments); });
+  return {parser, arguments.get()};
+}
+
+/// An option whose value goes to `take`, which may throw CLI::ValidationError.
+CLI::Option* addOption(CLI::App* parser, const std::string& names, const std::string& value,
+                       const std::string& help,
+                       const std::function<void(const std::string&)>& take) {
+  return parser->add_option_function<std::string>(names, take, help)->type_name(value);
+}
+
+template <class Text>
+CLI::Option* addText(CLI::App* parser, const std::string& names, const std::string& value,
+                     const std::string& help, Text& text) {
+  return addOption(parser, names, value, help, [&text, names](const std::string& given) {
+    if (given.empty()) throw CLI::ValidationError(names, "the value is empty");
+    text = given;
+  });
+}
+
+void addCheck(CLI::App& app) {
+  const auto [parser, arguments] =
+      addCommand(app, checkCommand, "check", "Report every error in a model",
+                 "Checks syntax, names, types and weight records.\n\n"
+                 "Example:\n  milane check encoder.mlmodelc");
+  parser->add_flag("--no-weights", arguments->noWeights, "Check the text alone");
+}
+
+void addFmt(CLI::App& app) {
+  const auto [parser, arguments] = addCommand(
+      app, fmtCommand, "fmt", "Print a model's text as Apple's tools would",
+      "Adds and drops no op or argument, and reads no weights. Comments are not kept.\n\n"
+      "Example:\n  milane fmt sketch.mil -o model.mil");
+  addText(parser, "-o,--output", "FILE", "Default: standard output", arguments->output);
+}
+
+void addOpt(CLI::App& app) {
+  const auto [parser, arguments] = addCommand(
+      app, optCommand, "opt", "Optimise a model, keeping its precision, inputs and outputs",
+      "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
+      "Example:\n  milane opt encoder.mlmodelc -o smaller");
+  addText(parser, "-o,--output", "DIR", "Gets model.mil and its weights", arguments->output)
+      ->required();
+}
+
+/// A failure that has no Diagnostic of the library's behind it.
+void reportPlain(std::string code, std::string message, std::string fix) {
+  Diagnostic error;
+  error.code = std::move(code);
+  error.message = std::move(message);
+  error.fix = std::move(fix);
+  report(error);
+}
+
+void reportUsage(const CLI::App& app, const CLI::ParseError& error) {
+  const auto chosen = app.get_subcommands();
+  if (!chosen.empty()) {
+    return reportPlain("usage", error.what(),
+                       "see `milane " + chosen.front()->get_name() + " --help`");
+  }
+  const auto words = app.remaining();
+  reportPlain(
+      "usage",
+      words.empty() ? error.what() : "there is no command or option '" + words.front() + "'",
+      "see `milane --help`");
+}
+
+ExitStatus parseAndRun(int argc, char** argv) {
+  CLI::App app("milane compiles MIL for Apple's Neural Engine, and runs it.", "milane");
+  app.set_version_flag("--version", "milane " MILANE_VERSION);
+  app.require_subcommand(1);
+  app.footer(
+      "Example:\n"
+      "  milane compile encoder.mlmodelc -o encoder.ane\n"
+      "  milane run encoder.ane --inputs in.npz -o out.npz\n\n"
+      "`milane SUBCOMMAND --help` says more. Exit status: 0 done; 1 the model or its data is "
+      "wrong;\n"
+      "2 wrong usage; 3 the device is missing or failed.");
+  addCheck(app);
+  addFmt(app);
+  addOpt(app);
+  if (argc < 2) {
+    std::fputs(app.help().c_str(), stderr);
+    return badUsage;
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    reportUsage(app, error);
+    return badUsage;
+  }
+  return done;
+}
+
+}  // namespace
+}  // namespace milane::cli
+
+int main(int argc, char** argv) {
+  using namespace milane::cli;
+  // Passing the file size limit is then a failed write, which is reported and cleaned up.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return parseAndRun(argc, argv);
+  } catch (const milane::Error& error) {
+    for (const milane::Diagnostic& diagnostic : error.diagnostics()) report(diagnostic);
+    return dynamic_cast<const milane::DeviceError*>(&error) ? badDevice : badModel;
+  } catch (const std::bad_alloc&) {
+    std::fputs("milane: error: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    reportPlain("internal", std::string("internal error: ") + error.what(),
+                "this is a fault in milane; please report it, with the model if you can");
+  } catch (...) {
+    std::fputs("milane: error: internal error of an unknown kind\n", stderr);
+  }
+  return badModel;
+}

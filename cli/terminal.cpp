@@ -1,0 +1,54 @@
+#include "terminal.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace milane::cli {
+namespace {
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+}  // namespace
+
+void report(const Diagnostic& diagnostic) {
+  const bool colour =
+      isatty(STDERR_FILENO) && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+  std::fputs(render(diagnostic, colour).c_str(), stderr);
+}
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
+    return;
+  }
+  Diagnostic error;
+  error.message = fmt::format("cannot write to standard output: {}", std::strerror(errno));
+  error.code = "output-failed";
+  throw Error({error});
+}
+
+bool isStandardOutput(const std::string& path) {
+  struct stat named{};
+  struct stat output{};
+  return stat(path.c_str(), &named) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+         named.st_dev == output.st_dev && named.st_ino == output.st_ino;
+}
+
+std::string describe(std::string_view name, DType dtype, const Shape& shape) {
+  std::string sizes;
+  for (const std::int64_t size : shape) {
+    sizes += sizes.empty() ? "" : ", ";
+    sizes += size == unknownSize ? "?" : std::to_string(size);
+  }
+  return fmt::format("{}: {} [{}]", name, toString(dtype), sizes);
+}
+
+}  // namespace milane::cli
