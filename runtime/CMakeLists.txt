@@ -1,1 +1,11 @@
-milane_module(runtime USES codegen LINKS ZLIB::ZLIB)
+milane_module(runtime USES grammar passes codegen LINKS ZLIB::ZLIB ${CMAKE_DL_LIBS})
+
+# milane::milane is what a user's program links: all of the code, and only the public headers.
+add_library(milane_api INTERFACE)
+add_library(milane::milane ALIAS milane_api)
+foreach(module IN ITEMS ir grammar passes codegen runtime)
+  target_include_directories(milane_api INTERFACE "${PROJECT_SOURCE_DIR}/${module}/include")
+endforeach()
+target_include_directories(milane_api INTERFACE "${PROJECT_BINARY_DIR}/generated/include")
+target_compile_features(milane_api INTERFACE cxx_std_20)
+target_link_libraries(milane_api INTERFACE $<LINK_ONLY:milane_runtime> $<LINK_ONLY:milane_builder>)

@@ -71,7 +71,8 @@ class Model {
   /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
   Tensors run(const Tensors& inputs) const;
 
-  /// Writes a compiled folder, as `milane::save` writes a program.
+  /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
+  /// written as the program that it is.
   void save(const std::filesystem::path& folder) const;
 
  private:

@@ -1,0 +1,14 @@
+// All of milane's public API.
+#pragma once
+
+#include "milane/chip.h"
+#include "milane/error.h"
+#include "milane/graph.h"
+#include "milane/model.h"
+#include "milane/npz.h"
+#include "milane/ops.h"
+#include "milane/optimize.h"
+#include "milane/program.h"
+#include "milane/read.h"
+#include "milane/tensor.h"
+#include "milane/write.h"

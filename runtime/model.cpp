@@ -1,0 +1,117 @@
+#include "milane/model.h"
+
+#include <algorithm>
+
+#include "codegen/manifest.h"
+#include "codegen/model_folder.h"
+#include "ir/diagnostics.h"
+#include "ir/ports.h"
+#include "milane/read.h"
+#include "milane/write.h"
+#include "runtime/plan.h"
+#include "runtime/step_runner.h"
+#include "runtime/temporary_folder.h"
+
+namespace milane {
+
+using runtime::Plan;
+
+namespace {
+
+[[noreturn]] void failNoDevice(const std::string& reason) {
+  Diagnostic error =
+      ir::makeError({}, ir::Code::noDevice, "cannot run on the Neural Engine: {}", reason);
+  error.fix = "run on the CPU instead, with --device cpu or Device::cpu";
+  throw DeviceError({std::move(error)});
+}
+
+/// Whether to use the Neural Engine. Throws DeviceError if it is demanded and missing.
+bool choosesAne(Device wanted) {
+  if (wanted == Device::cpu) return false;
+  const std::optional<std::string> obstacle = whyNoAne();
+  if (obstacle && wanted == Device::ane) failNoDevice(*obstacle);
+  return !obstacle;
+}
+
+Plan planFor(const Program& program, const RunOptions& options) {
+  if (!choosesAne(options.device)) return Plan::asWritten(program, options.function);
+  return Plan::compile(program, {.function = options.function, .onWarning = options.onWarning});
+}
+
+}  // namespace
+
+std::string_view toString(Device device) {
+  return device == Device::automatic ? "auto" : device == Device::cpu ? "cpu" : "ane";
+}
+
+struct Model::Impl {
+  Impl(Plan given, Device wanted) : plan(std::move(given)) {
+    const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
+    if (choosesAne(wanted) && hasAneStep) device = Device::ane;
+    if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
+    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+      const ir::Function& function = plan.steps[i].program.module().function();
+      if (device == Device::ane && plan.steps[i].device == Device::ane) {
+        runners.emplace_back(function, folderOfStep(i));
+      } else {
+        runners.emplace_back(function);
+      }
+    }
+  }
+
+  /// Apple's compiler reads files, so a step that exists only in memory is written out for it.
+  std::filesystem::path folderOfStep(std::size_t index) {
+    if (!plan.stepFolders.empty()) return plan.stepFolders[index];
+    if (!scratch) scratch.emplace();
+    std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
+    milane::save(plan.steps[index].program, folder);
+    return folder;
+  }
+
+  Plan plan;
+  Device device = Device::cpu;
+  std::optional<runtime::TemporaryFolder> scratch;  // Outlives the programs loaded from it.
+  std::vector<runtime::StepRunner> runners;
+};
+
+Model::Model(const Program& program, const RunOptions& options)
+    : Model(std::make_shared<Impl>(planFor(program, options), options.device)) {}
+
+Model Model::open(const std::filesystem::path& path, const RunOptions& options) {
+  if (!codegen::isCompiledFolder(path)) {
+    return Model(load(path, {.onWarning = options.onWarning}), options);
+  }
+  if (!options.function.empty() && options.function != "main") {
+    ir::fail(ir::Location::inFile(path), ir::Code::unknownFunction,
+             "a compiled folder holds the one function that was chosen when it was compiled, so "
+             "'{}' cannot be chosen now",
+             options.function);
+  }
+  return Model(std::make_shared<Impl>(Plan::read(path, options.onWarning), options.device));
+}
+
+Model compile(const Program& program, const CompileOptions& options) {
+  return Model(std::make_shared<Model::Impl>(Plan::compile(program, options), options.device));
+}
+
+const std::vector<Port>& Model::inputs() const { return impl_->plan.inputs; }
+const std::vector<Port>& Model::outputs() const { return impl_->plan.outputs; }
+const std::vector<Step>& Model::steps() const { return impl_->plan.steps; }
+std::optional<Chip> Model::target() const { return impl_->plan.target; }
+Device Model::device() const { return impl_->device; }
+
+Tensors Model::run(const Tensors& inputs) const {
+  const Plan& plan = impl_->plan;
+  Tensors values = ir::conformInputs(plan.inputs, inputs, plan.location);
+  for (const runtime::StepRunner& runner : impl_->runners) runner.run(values);
+  Tensors results;
+  for (const Port& port : plan.outputs) results[port.name] = values.at(port.name).to(port.dtype);
+  for (const Port& port : plan.inputs) {
+    if (port.isState) results[port.name] = values.at(port.name);
+  }
+  return results;
+}
+
+void Model::save(const std::filesystem::path& folder) const { impl_->plan.save(folder); }
+
+}  // namespace milane

@@ -1,0 +1,26 @@
+#include "runtime/step_runner.h"
+
+#include "ir/ports.h"
+
+namespace milane::runtime {
+
+StepRunner::StepRunner(const ir::Function& function)
+    : inputs_(ir::inputPorts(function)), device_(std::in_place_type<ir::Interpreter>, function) {}
+
+StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder)
+    : inputs_(ir::inputPorts(function)),
+      device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, ir::outputPorts(function)) {}
+
+void StepRunner::run(Tensors& values) const {
+  Tensors results;
+  if (const auto* program = std::get_if<ane::LoadedProgram>(&device_)) {
+    results = program->run(values);  // It converts as it packs.
+  } else {
+    Tensors inputs;
+    for (const Port& port : inputs_) inputs[port.name] = values.at(port.name).to(port.dtype);
+    results = std::get<ir::Interpreter>(device_).run(inputs);
+  }
+  for (auto& [name, tensor] : results) values[name] = std::move(tensor);
+}
+
+}  // namespace milane::runtime

@@ -1,0 +1,29 @@
+// One step of a model, ready to run on its device.
+#pragma once
+
+#include <filesystem>
+#include <variant>
+#include <vector>
+
+#include "ir/interpreter.h"
+#include "runtime/ane/loaded_program.h"
+
+namespace milane::runtime {
+
+class StepRunner {
+ public:
+  /// On the CPU. `function` must outlive this.
+  explicit StepRunner(const ir::Function& function);
+  /// On the Neural Engine. `folder` holds `function` as an ordinary model.
+  StepRunner(const ir::Function& function, const std::filesystem::path& folder);
+
+  /// Takes the step's inputs from `values` by name, converting between float types, and adds its
+  /// outputs and states.
+  void run(Tensors& values) const;
+
+ private:
+  std::vector<Port> inputs_;
+  std::variant<ir::Interpreter, ane::LoadedProgram> device_;
+};
+
+}  // namespace milane::runtime

@@ -1,0 +1,33 @@
+#include "runtime/temporary_folder.h"
+
+#include <cstdlib>
+
+#include <unistd.h>
+
+#include "ir/diagnostics.h"
+
+namespace milane::runtime {
+
+namespace fs = std::filesystem;
+
+TemporaryFolder::TemporaryFolder() {
+  std::error_code error;
+  std::string pattern = fs::temp_directory_path(error) / "milane-XXXXXX";
+  if (!error && !mkdtemp(pattern.data())) error.assign(errno, std::generic_category());
+  if (error) {
+    Diagnostic problem =
+        ir::makeError({}, ir::Code::outputFailed,
+                      "Apple's compiler reads from a temporary folder, and none can be made: {}",
+                      error.message());
+    problem.fix = "set TMPDIR to a writable folder";
+    ir::fail(std::move(problem));
+  }
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace milane::runtime
