@@ -20,3 +20,10 @@ add_compile_options($<$<CONFIG:Release>:-O0>)
 target_compile_options(milane_test_support PRIVATE $<$<CONFIG:Release>:-O0>)
 
 milane_test(ir milane_ir)
+milane_test(builder milane_builder milane_runtime)
+milane_test(passes milane_passes milane_codegen)
+milane_test(docs milane_passes)
+
+include(DocPrograms)
+milane_test_doc_programs("${PROJECT_SOURCE_DIR}/README.md")
+milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/builder.md")

@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE milane::milane)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
+endforeach()
+
+# Each example checks its own numbers, and says so in its exit status.
+add_test(NAME examples.attention COMMAND attention)
+add_test(NAME examples.demo COMMAND demo "${CMAKE_CURRENT_BINARY_DIR}/demo-output")
