@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "ir/interpreter.h"
+#include "ir/op_def.h"
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
