@@ -1,4 +1,6 @@
 // Ops that put a border around a tensor.
+#include <algorithm>
+
 #include "ir/call.h"
 #include "ir/kernels/strided.h"
 #include "ir/known_values.h"
@@ -27,19 +29,17 @@ PartialInts borderWidths(const Call& call) {
   return widths;
 }
 
+/// Apple documents that a reflected or replicated border is no wider than its axis, but coremltools
+/// writes wider ones, and gives them numpy's meaning.
 void checkWidth(const Call& call, int64_t axis, int64_t width) {
   if (width < 0) {
     call.fail("pad", Code::argumentValue, "'pad' must be at least 0, but holds {}", width);
   }
   const std::string_view mode = call.text("mode");
-  const int64_t size = call.shape("x")[axis];
-  if (mode == "constant" || size == unknownSize) return;
-  const int64_t most = mode == "reflect" && size > 0 ? size - 1 : size;
-  if (width > most) {
-    call.fail(
-        "pad", Code::argumentValue,
-        "\"{}\" can add at most {} to each end of axis {} of 'x' of shape {}, but 'pad' has {}",
-        mode, most, axis, shapeText(call.shape("x")), width);
+  if (width > 0 && mode != "constant" && call.shape("x")[axis] == 0) {
+    call.fail("pad", Code::argumentValue,
+              "\"{}\" needs an element to copy, but axis {} of 'x' of shape {} is empty", mode,
+              axis, shapeText(call.shape("x")));
   }
 }
 
@@ -75,12 +75,18 @@ Tensor evaluatePad(const Call& call) {
   if (mode == "constant") return result.finish();
 
   // Each axis copies whole slices of the result, so the last one to reach a corner gets it right.
-  const int64_t mirror = mode == "reflect" ? 1 : 0;
   for (int64_t axis = 0; axis < call.rank("x"); ++axis) {
+    const int64_t mirror = mode == "reflect" && x.shape()[axis] > 1 ? 1 : 0;
     const auto extend = [&](int64_t edge, int64_t width, int64_t outward) {
-      copy(result.bytes(),
-           Window(whole).slice(axis, edge - mirror * outward, width, -mirror * outward),
-           Window(whole).slice(axis, edge + outward, width, outward));
+      // A reflection that runs out of elements goes on about its new edge, with twice as many.
+      for (int64_t reach = mirror ? x.shape()[axis] - 1 : width; width > 0; reach *= 2) {
+        const int64_t count = std::min(reach, width);
+        copy(result.bytes(),
+             Window(whole).slice(axis, edge - mirror * outward, count, -mirror * outward),
+             Window(whole).slice(axis, edge + outward, count, outward));
+        edge += count * outward;
+        width -= count;
+      }
     };
     const int64_t before = *widths[2 * axis];
     extend(before, before, -1);
