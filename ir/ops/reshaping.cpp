@@ -72,13 +72,10 @@ Type inferSqueeze(const Call& call) {
   const Shape axes = call.has("axes") ? call.axes("axes", rankOf(from)) : iota(rankOf(from));
   Shape shape;
   for (int64_t axis = 0; axis < rankOf(from); ++axis) {
-    if (std::ranges::count(axes, axis) == 0) {
-      shape.push_back(from[axis]);
-    } else if (from[axis] == unknownSize) {
-      throw NotKnown{};  // The rank depends on whether this size turns out to be 1.
-    } else if (from[axis] != 1) {
-      shape.push_back(from[axis]);
-    }
+    const bool isNamed = std::ranges::count(axes, axis) > 0;
+    // The rank depends on whether this size turns out to be 1.
+    if (isNamed && from[axis] == unknownSize) throw NotKnown{};
+    if (!isNamed || from[axis] != 1) shape.push_back(from[axis]);
   }
   return {call.dtype("x"), shape};
 }
