@@ -5,7 +5,16 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(milane_test_support STATIC ${sources})
 target_include_directories(milane_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(milane_test_support PRIVATE MILANE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(milane_test_support PUBLIC milane_grammar GTest::gtest)
+target_link_libraries(milane_test_support PUBLIC milane_grammar GTest::gtest PRIVATE ${CMAKE_DL_LIBS})
+
+add_subdirectory(ane_double)
+set(ane_double_path "")
+if(TARGET ane_double)
+  set(ane_double_path "$<TARGET_FILE:ane_double>")
+  add_dependencies(milane_test_support ane_double)
+endif()
+set_property(SOURCE support/ane_double.cpp PROPERTY COMPILE_DEFINITIONS
+             MILANE_ANE_DOUBLE="${ane_double_path}")
 
 # milane_test(FOLDER library...) builds every source under FOLDER into bin/FOLDER_tests.
 function(milane_test folder)
@@ -22,6 +31,7 @@ target_compile_options(milane_test_support PRIVATE $<$<CONFIG:Release>:-O0>)
 milane_test(ir milane_ir)
 milane_test(builder milane_builder milane_runtime)
 milane_test(passes milane_passes milane_codegen)
+milane_test(runtime milane_runtime)
 milane_test(docs milane_passes)
 
 include(DocPrograms)

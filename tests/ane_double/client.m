@@ -1,0 +1,201 @@
+// _ANEClient, _ANEModel and _ANEDeviceInfo. They return `bool`, not GNUstep's BOOL, so that their
+// type encodings are those of an arm64 Mac.
+#import <Foundation/Foundation.h>
+
+#include "daemon.h"
+#include "request.h"
+
+/// Describes itself as Apple's NSError does. GNUstep's leaves out the domain and nested errors.
+@interface AppleError : NSError
+@end
+
+@implementation AppleError
+
+- (NSString*)description {
+  NSError* cause = [[self userInfo] objectForKey:NSUnderlyingErrorKey];
+  NSString* nested =
+      cause ? [NSString stringWithFormat:@" UserInfo={NSUnderlyingError={%@}}", cause] : @"";
+  return [NSString stringWithFormat:@"Error Domain=%@ Code=%ld \"%@\"%@", [self domain],
+                                    (long)[self code], [self localizedDescription], nested];
+}
+
+@end
+
+static NSError* makeError(NSString* subdomain, long code, NSString* text, NSError* cause) {
+  NSMutableDictionary* info = [NSMutableDictionary dictionaryWithObject:text
+                                                                 forKey:NSLocalizedDescriptionKey];
+  if (cause) [info setObject:cause forKey:NSUnderlyingErrorKey];
+  NSString* domain = [@"com.apple.appleneuralengine" stringByAppendingString:subdomain];
+  return [AppleError errorWithDomain:domain code:code userInfo:info];
+}
+
+static bool fail(NSError** slot, NSError* error) {
+  if (slot) *slot = error;
+  return false;
+}
+
+/// For a mistake whose real outcome nobody has recorded, so the words are the double's own.
+static bool failMisuse(NSError** slot, NSString* text) {
+  return fail(slot, makeError(@".double", 0, text, nil));
+}
+
+static void requireOptions(NSDictionary* options, unsigned qos) {
+  requireClass(options, [NSDictionary class]);
+  if (qos > 63) [NSException raise:NSInvalidArgumentException format:@"%u is not a QoS", qos];
+}
+
+/// Returns false if a surface is locked.
+static bool gather(NSArray* surfaces, NSArray* indices, struct DaemonBuffers* buffers) {
+  const NSUInteger count = [surfaces count];
+  struct DaemonBuffer* items = [[NSMutableData dataWithLength:count * sizeof *items] mutableBytes];
+  for (NSUInteger i = 0; i < count; ++i) {
+    IOSurfaceRef surface = ((_ANEIOSurfaceObject*)[surfaces objectAtIndex:i])->surface;
+    if (isLocked(surface)) return false;
+    items[i] = bufferOf(surface, [[indices objectAtIndex:i] longValue]);
+  }
+  *buffers = (struct DaemonBuffers){items, count};
+  return true;
+}
+
+@interface _ANEDeviceInfo : NSObject
+@end
+
+@implementation _ANEDeviceInfo
+
++ (bool)hasANE {
+  return true;
+}
+
++ (bool)isVirtualMachine {
+  return false;
+}
+
+@end
+
+@interface _ANEModel : CountedObject {
+ @public
+  NSString* folder;
+  NSString* cacheKey;
+  /// Null unless it is loaded. Releasing the model does not unload it.
+  struct DaemonProgram* program;
+}
+@end
+
+@implementation _ANEModel
+
++ (id)modelAtURL:(NSURL*)url key:(NSString*)key {
+  requireClass(url, [NSURL class]);
+  requireClass(key, [NSString class]);
+  _ANEModel* model = [[self new] autorelease];
+  model->folder = [[url path] copy];
+  model->cacheKey = [[NSString alloc] initWithFormat:@"%@ %@", key, model->folder];
+  return model;
+}
+
+- (NSDictionary*)modelAttributes {
+  if (!program) return [NSDictionary dictionary];
+  const char* json = daemonAttributes(program);
+  return [NSJSONSerialization JSONObjectWithData:[NSData dataWithBytes:json length:strlen(json)]
+                                         options:0
+                                           error:NULL];
+}
+
+- (void)dealloc {
+  [folder release];
+  [cacheKey release];
+  [super dealloc];
+}
+
+@end
+
+static const char* keyOf(_ANEModel* model) {
+  requireClass(model, [_ANEModel class]);
+  return [model->cacheKey UTF8String];
+}
+
+@interface _ANEClient : NSObject
+@end
+
+@implementation _ANEClient
+
+static _ANEClient* connection;
+
++ (void)initialize {
+  if (!connection) connection = [self new];
+}
+
++ (id)sharedConnection {
+  return connection;
+}
+
+- (bool)compiledModelExistsFor:(_ANEModel*)model {
+  return daemonHas(keyOf(model));
+}
+
+- (void)purgeCompiledModel:(_ANEModel*)model {
+  daemonPurge(keyOf(model));
+}
+
+- (bool)compileModel:(_ANEModel*)model
+             options:(NSDictionary*)options
+                 qos:(unsigned)qos
+               error:(NSError**)error {
+  requireOptions(options, qos);
+  const char* key = keyOf(model);
+  NSString* file = [options objectForKey:@"kANEFNetPlistFilenameKey"];
+  if (!file || ![[options objectForKey:@"kANEFModelType"] isEqual:@"kANEFModelMIL"]) {
+    return fail(error, makeError(@".espresso", -1, @"Cannot load model.espresso.net", nil));
+  }
+  const char* failure =
+      daemonCompile(key, [[model->folder stringByAppendingPathComponent:file] UTF8String]);
+  if (!failure) return true;
+  NSError* cause = makeError(@".compiler", 1, [NSString stringWithUTF8String:failure], nil);
+  return fail(error, makeError(@".compiler", 1, @"ANECCompile() FAILED", cause));
+}
+
+- (bool)loadModel:(_ANEModel*)model
+          options:(NSDictionary*)options
+              qos:(unsigned)qos
+            error:(NSError**)error {
+  requireOptions(options, qos);
+  const char* key = keyOf(model);
+  if (model->program) return failMisuse(error, @"the model is already loaded");
+  model->program = daemonLoad(key);
+  if (!model->program) return failMisuse(error, @"there is no compiled program that loads");
+  // Apple's has been seen to leave an object that is no NSError here, although it succeeded.
+  if (error) *error = [[NSObject new] autorelease];
+  return true;
+}
+
+- (bool)unloadModel:(_ANEModel*)model
+            options:(NSDictionary*)options
+                qos:(unsigned)qos
+              error:(NSError**)error {
+  requireOptions(options, qos);
+  requireClass(model, [_ANEModel class]);
+  if (!model->program) return failMisuse(error, @"the model is not loaded");
+  daemonUnload(model->program);
+  model->program = NULL;
+  return true;
+}
+
+- (bool)evaluateWithModel:(_ANEModel*)model
+                  options:(NSDictionary*)options
+                  request:(_ANERequest*)request
+                      qos:(unsigned)qos
+                    error:(NSError**)error {
+  requireOptions(options, qos);
+  requireClass(model, [_ANEModel class]);
+  requireClass(request, [_ANERequest class]);
+  if (!model->program) return failMisuse(error, @"the model is not loaded");
+  struct DaemonBuffers inputs;
+  struct DaemonBuffers outputs;
+  if (!gather(request->inputs, request->inputIndices, &inputs) ||
+      !gather(request->outputs, request->outputIndices, &outputs)) {
+    return failMisuse(error, @"a surface is still locked");
+  }
+  if (daemonEvaluate(model->program, request->procedure, inputs, outputs)) return true;
+  return fail(error, makeError(@"", 0, @"Program inference failed with status=0x1d", nil));
+}
+
+@end

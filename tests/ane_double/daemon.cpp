@@ -1,0 +1,117 @@
+#include "daemon.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "census.h"
+#include "compiled_program.h"
+#include "refusals.h"
+
+using milane::test::CompiledProgram;
+
+struct DaemonProgram {
+  std::shared_ptr<const CompiledProgram> compiled;
+};
+
+namespace {
+
+struct CacheEntry {
+  std::string key;
+  /// Null once it is spoilt.
+  std::shared_ptr<const CompiledProgram> compiled;
+};
+
+/// Like Apple's, it trusts the key and never looks at the files again.
+struct Cache {
+  static constexpr std::size_t capacity = 64;
+
+  /// Never destroyed, since a program's static objects may use the device as they go.
+  static Cache& get() {
+    static Cache& cache = *new Cache;
+    return cache;
+  }
+
+  auto find(std::string_view key) { return std::ranges::find(entries, key, &CacheEntry::key); }
+
+  std::mutex mutex;
+  std::deque<CacheEntry> entries;  // Oldest first.
+};
+
+/// Apple gives no reasons. Someone who is debugging milane can ask the double for them.
+void explain(const std::exception& problem) {
+  if (!std::getenv("MILANE_ANE_DOUBLE_EXPLAIN")) return;
+  std::fprintf(stderr, "ANE test double: %s\n", problem.what());
+}
+
+}  // namespace
+
+const char* daemonCompile(const char* key, const char* milFile) {
+  censusAdd(aneCompilations, 1);
+  try {
+    auto compiled = std::make_shared<const CompiledProgram>(milFile);
+    Cache& cache = Cache::get();
+    const std::lock_guard lock(cache.mutex);
+    if (cache.find(key) != cache.entries.end()) return nullptr;
+    if (cache.entries.size() == Cache::capacity) cache.entries.pop_front();
+    cache.entries.push_back({key, std::move(compiled)});
+    return nullptr;
+  } catch (const milane::test::Unsupported& problem) {
+    explain(problem);
+    return "CompilationFailure";
+  } catch (const std::exception& problem) {
+    explain(problem);
+    return "InvalidMILProgram";
+  }
+}
+
+bool daemonHas(const char* key) {
+  Cache& cache = Cache::get();
+  const std::lock_guard lock(cache.mutex);
+  return cache.find(key) != cache.entries.end();
+}
+
+void daemonPurge(const char* key) {
+  Cache& cache = Cache::get();
+  const std::lock_guard lock(cache.mutex);
+  std::erase_if(cache.entries, [&](const CacheEntry& entry) { return entry.key == key; });
+}
+
+void aneDoubleSpoilCache() {
+  Cache& cache = Cache::get();
+  const std::lock_guard lock(cache.mutex);
+  for (CacheEntry& entry : cache.entries) entry.compiled = nullptr;
+}
+
+DaemonProgram* daemonLoad(const char* key) {
+  Cache& cache = Cache::get();
+  const std::lock_guard lock(cache.mutex);
+  const auto entry = cache.find(key);
+  if (entry == cache.entries.end() || !entry->compiled) return nullptr;
+  censusAdd(aneLoadedPrograms, 1);
+  return new DaemonProgram{entry->compiled};
+}
+
+void daemonUnload(DaemonProgram* program) {
+  censusAdd(aneLoadedPrograms, -1);
+  delete program;
+}
+
+const char* daemonAttributes(const DaemonProgram* program) {
+  return program->compiled->attributes().c_str();
+}
+
+bool daemonEvaluate(const DaemonProgram* program, long procedure, DaemonBuffers inputs,
+                    DaemonBuffers outputs) {
+  try {
+    program->compiled->evaluate(procedure, {inputs.items, inputs.count},
+                                {outputs.items, outputs.count});
+    return true;
+  } catch (const std::exception& problem) {
+    explain(problem);
+    return false;
+  }
+}

@@ -1,0 +1,14 @@
+// Autorelease pools as functions, which GCC's runtime lacks.
+#import <Foundation/NSAutoreleasePool.h>
+
+#include "census.h"
+
+ANE_DOUBLE_EXPORT void* objc_autoreleasePoolPush(void) {
+  censusAdd(aneOpenPools, 1);
+  return [NSAutoreleasePool new];
+}
+
+ANE_DOUBLE_EXPORT void objc_autoreleasePoolPop(void* pool) {
+  [(NSAutoreleasePool*)pool release];
+  censusAdd(aneOpenPools, -1);
+}

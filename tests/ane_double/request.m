@@ -1,0 +1,82 @@
+#include "request.h"
+
+#import <Foundation/NSException.h>
+
+#include "census.h"
+
+void requireClass(id object, Class expected) {
+  if ([object isKindOfClass:expected]) return;
+  [NSException raise:NSInvalidArgumentException format:@"expected %@, got %@", expected, object];
+}
+
+static void requireBindings(NSArray* surfaces, NSArray* indices) {
+  requireClass(surfaces, [NSArray class]);
+  requireClass(indices, [NSArray class]);
+  for (NSUInteger i = 0; i < MAX([surfaces count], [indices count]); ++i) {
+    requireClass([surfaces objectAtIndex:i], [_ANEIOSurfaceObject class]);
+    requireClass([indices objectAtIndex:i], [NSNumber class]);
+  }
+}
+
+@implementation CountedObject
+
+- (id)init {
+  censusAdd(aneLiveObjects, 1);
+  return [super init];
+}
+
+- (void)dealloc {
+  censusAdd(aneLiveObjects, -1);
+  [super dealloc];
+}
+
+@end
+
+@implementation _ANEIOSurfaceObject
+
++ (id)objectWithIOSurface:(IOSurfaceRef)surface {
+  if (!surface) return nil;
+  _ANEIOSurfaceObject* object = [[self new] autorelease];
+  object->surface = surface;
+  retainSurface(surface);
+  return object;
+}
+
+- (void)dealloc {
+  releaseSurface(surface);
+  [super dealloc];
+}
+
+@end
+
+@implementation _ANERequest
+
++ (id)requestWithInputs:(NSArray*)inputs
+           inputIndices:(NSArray*)inputIndices
+                outputs:(NSArray*)outputs
+          outputIndices:(NSArray*)outputIndices
+          weightsBuffer:(id)weightsBuffer
+              perfStats:(id)perfStats
+         procedureIndex:(NSNumber*)procedureIndex {
+  requireBindings(inputs, inputIndices);
+  requireBindings(outputs, outputIndices);
+  requireClass(procedureIndex, [NSNumber class]);
+  if (weightsBuffer || perfStats) return nil;
+  _ANERequest* request = [[self new] autorelease];
+  request->inputs = [inputs copy];
+  request->inputIndices = [inputIndices copy];
+  request->outputs = [outputs copy];
+  request->outputIndices = [outputIndices copy];
+  request->procedure = [procedureIndex longValue];
+  return request;
+}
+
+- (void)dealloc {
+  [inputs release];
+  [inputIndices release];
+  [outputs release];
+  [outputIndices release];
+  [super dealloc];
+}
+
+@end

@@ -1,0 +1,464 @@
+// The ANE device against the test double, and the double against callers that are wrong on purpose.
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "milane/model.h"
+#include "runtime/ane/client_route.h"
+#include "runtime/ane/content_key.h"
+#include "runtime/ane/host.h"
+#include "runtime/ane/loaded_program.h"
+#include "runtime/ane/packing.h"
+#include "runtime/ane/reported_ports.h"
+#include "support/ane_double.h"
+#include "support/checks.h"
+#include "support/scratch.h"
+
+namespace milane::ane {
+namespace {
+
+using test::aneCount;
+using test::failsWith;
+using test::ScopedVariable;
+using test::seededTensor;
+
+std::string programOf(std::string_view functions) {
+  return fmt::format("program(1.3)\n{{\n{}}}\n", functions);
+}
+
+/// `y = op(x = x, y = x)`, or the same with other arguments.
+std::string oneOp(const ir::Type& type, std::string_view call = "add(x = x, y = x)") {
+  return programOf(fmt::format("func main<ios18>({0} x) {{ {0} y = {1}; }} -> (y);\n", type, call));
+}
+
+/// An fp16 tensor of 1, 2, 3, ... times `step`. Every element tells where it belongs.
+Tensor ramp(const Shape& shape, float step = 1) {
+  std::vector<float> values(ir::elementCount(shape));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = step * static_cast<float>(i + 1);
+  return Tensor(shape, values).to(fp16);
+}
+
+/// The whole message, if `action` throws DeviceError.
+std::string deviceFailure(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const DeviceError& error) {
+    return error.what();
+  }
+  return "no DeviceError";
+}
+
+#define EXPECT_SAYS(text, words) EXPECT_PRED_FORMAT2(testing::IsSubstring, words, text)
+
+/// Both inputs and both outputs are declared out of the order of their symbols.
+const char* const crossedPorts = R"(
+  func main<ios18>(tensor<fp16, [2, 3]> b, tensor<fp16, [2, 3]> a) {
+    tensor<fp16, [2, 3]> y = sub(x = b, y = a);
+    tensor<fp16, [2, 3]> y2 = add(x = b, y = a);
+  } -> (y, y2);
+)";
+
+class Ane : public test::AneDoubleTest {
+ protected:
+  const std::filesystem::path& folderWith(std::string_view text) const {
+    scratch.write("model.mil", text);
+    return scratch.path();
+  }
+
+  /// A program from `x` to `y`, which are both fp16 of this shape.
+  LoadedProgram load(std::string_view text, const Shape& shape) const {
+    return {folderWith(text), {{"x", fp16, shape}}, {{"y", fp16, shape}}};
+  }
+
+  LoadedProgram doubling(const Shape& shape) const { return load(oneOp({fp16, shape}), shape); }
+
+  test::Scratch scratch;
+};
+
+TEST_F(Ane, ComputesAtEveryRankAndOddWidths) {
+  for (const Shape& shape : std::vector<Shape>{{},
+                                               {1},
+                                               {77},
+                                               {3, 5},
+                                               {5, 1},
+                                               {2, 3, 33},
+                                               {1, 300, 1, 1},
+                                               {1, 4, 1, 32},
+                                               {2, 3, 4, 31},
+                                               {2, 3, 2, 5, 7},
+                                               {2, 1, 9, 1, 1}}) {
+    SCOPED_TRACE(ir::shapeText(shape));
+    const LoadedProgram program = doubling(shape);
+    for (const DType dtype : {fp16, fp32, DType::fp64}) {
+      const float step = dtype == fp32 ? -1 : 1;  // So that the last run's input will not do.
+      const Tensors results = program.run({{"x", ramp(shape, step).to(dtype)}, {"other", {}}});
+      EXPECT_EQ(results, (Tensors{{"y", ramp(shape, 2 * step)}}));
+    }
+  }
+}
+
+TEST_F(Ane, BindsPortsByName) {
+  // In the second program, main's symbols come after another procedure's of the same names.
+  std::string first = crossedPorts;
+  first.replace(first.find("main"), 4, "first").replace(first.find("sub"), 3, "mul");
+  const Shape shape{2, 3};
+  for (const std::string& functions : {std::string(crossedPorts), first + crossedPorts}) {
+    const LoadedProgram program(folderWith(programOf(functions)),
+                                {{"b", fp16, shape}, {"a", fp16, shape}},
+                                {{"y", fp16, shape}, {"y2", fp16, shape}});
+    EXPECT_EQ(program.run({{"a", ramp(shape)}, {"b", ramp(shape, 5)}}),
+              (Tensors{{"y", ramp(shape, 4)}, {"y2", ramp(shape, 6)}}));
+  }
+}
+
+TEST_F(Ane, CarriesBoolPorts) {
+  const Shape shape{3, 67};
+  const std::string text = programOf(R"(
+    func main<ios18>(tensor<bool, [3, 67]> mask, tensor<fp16, [3, 67]> x) {
+      tensor<fp16, [3, 67]> ones = cast(dtype = string("fp16"), x = mask);
+      tensor<bool, [3, 67]> nonZero = cast(dtype = string("bool"), x = x);
+    } -> (ones, nonZero);)");
+  const LoadedProgram program(folderWith(text), {{"mask", boolean, shape}, {"x", fp16, shape}},
+                              {{"ones", fp16, shape}, {"nonZero", boolean, shape}});
+  const Tensor mask = seededTensor(boolean, shape, 1);
+  const Tensor x = seededTensor(boolean, shape, 2);
+  EXPECT_EQ(program.run({{"mask", mask}, {"x", x.to(fp32)}}),
+            (Tensors{{"ones", mask.to(fp16)}, {"nonZero", x}}));
+}
+
+TEST_F(Ane, PacksByTheStridesThatTheModelReports) {
+  const Port x{"x", fp16, {2, 5, 3, 7}};
+  for (const ir::Type& type : {ir::Type::buffer({fp16, x.shape}, {2048, 384, 96, 1}, {1, 1, 1, 1}),
+                               ir::Type::buffer({fp16, x.shape}, {192, 96, 32, 4}, {1, 4, 1, 1})}) {
+    const std::string text = programOf(fmt::format("func main<ios18>({} x) {{}} -> (x);", type));
+    const LoadedProgram program(folderWith(text), {x}, {x});
+    EXPECT_EQ(program.run({{"x", ramp(x.shape).to(fp32)}}).at("x"), ramp(x.shape));
+  }
+}
+
+TEST(AnePacking, PutsInterleavedChannelsSideBySide) {
+  const Shape shape{3, 2, 2};
+  const auto layout =
+      codegen::portLayout(ir::Type::buffer({DType::uint8, shape}, {10, 5, 2}, {2, 1, 1}));
+  std::vector<std::uint8_t> memory(layout.bytes);
+  pack(ramp(shape), DType::uint8, layout, reinterpret_cast<std::byte*>(memory.data()));
+  EXPECT_EQ(memory, (std::vector<std::uint8_t>{1, 5, 2,  6, 0, 3,  7, 4,  8, 0,  //
+                                               9, 0, 10, 0, 0, 11, 0, 12, 0, 0}));
+}
+
+TEST_F(Ane, ServesSeveralThreadsWithOneSetOfSurfaces) {
+  const Shape shape{4, 9};
+  const LoadedProgram program = doubling(shape);
+  std::vector<std::thread> threads;
+  for (const float step : {1, 2, 3, 4}) {
+    threads.emplace_back([&, step] {
+      for (int i = 0; i < 200; ++i) {
+        ASSERT_EQ(program.run({{"x", ramp(shape, step)}}).at("y"), ramp(shape, 2 * step));
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(aneCount(aneLiveSurfaces), 2);
+  EXPECT_EQ(aneCount(aneLoadedPrograms), 1);
+}
+
+TEST_F(Ane, UsesTheDaemonsCacheButNeverAStaleEntry) {
+  const long before = aneCount(aneCompilations);
+  const auto answer = [&](std::string_view call) {
+    return load(oneOp({fp16, {1}}, call), {1}).run({{"x", ramp({1}, 3)}}).at("y");
+  };
+  EXPECT_EQ(answer("add(x = x, y = x)"), ramp({1}, 6));
+  EXPECT_EQ(answer("add(x = x, y = x)"), ramp({1}, 6));
+  EXPECT_EQ(aneCount(aneCompilations) - before, 1);
+  EXPECT_EQ(answer("mul(x = x, y = x)"), ramp({1}, 9));
+  test::spoilAneCache();
+  EXPECT_EQ(answer("mul(x = x, y = x)"), ramp({1}, 9));
+  EXPECT_EQ(aneCount(aneCompilations) - before, 3);
+}
+
+TEST_F(Ane, RefusesWhatAppleRefuses) {
+  const ScopedVariable explain("MILANE_ANE_DOUBLE_EXPLAIN", "1");
+  const ir::Type half(fp16, {2});
+  const char* const invalid = "InvalidMILProgram";
+  const char* const unsupported = "CompilationFailure";
+  const struct {
+    std::string text;
+    const char* failure;
+    const char* reason;
+  } cases[] = {
+      {oneOp(half, "add(x = x, y = z)"), invalid, "undefined-value"},
+      {oneOp(half, "rms_norm(x = x)"), invalid, "'rms_norm' is unknown"},
+      {oneOp(half, "rsqrt(x = x)"), invalid, "leaves out 'epsilon'"},
+      {"func main<ios18>(tensor<fp16, [2]> x) { tensor<fp16, [2]> y = relu(x = x); }", invalid,
+       "shorthand"},
+      {programOf(R"(func main<ios18>(tensor<fp16, [2, 1, 1]> x, tensor<fp16, [1, 1]> s) {
+         tensor<fp16, [4, 1]> w = const()[val = tensor<fp16, [4, 1]>([[1], [1], [1], [1]])];
+         tensor<fp16, [2, 1, 1]> y, tensor<fp16, [1, 1]> h, tensor<fp16, [1, 1]> c = lstm(
+             activation = string("tanh"), cell_activation = string("tanh"),
+             direction = string("forward"), initial_c = s, initial_h = s,
+             output_sequence = bool(true), recurrent_activation = string("sigmoid"),
+             weight_hh = w, weight_ih = w, x = x); } -> (y);)"),
+       unsupported, "no 'lstm'"},
+      {oneOp({fp16, {unknownSize}}), unsupported, "size is unknown"},
+      {oneOp({fp16, {1, 1, 1, 1, 1, 2}}), unsupported, "above 5"},
+      {oneOp({fp32, {2}}), unsupported, "no such elements"},
+      {programOf(R"(func main<ios18>(tensor<fp16, [2]> x) {
+         tensor<int32, [2]> i = cast(dtype = string("int32"), x = x);
+         tensor<fp16, [2]> y = cast(dtype = string("fp16"), x = i); } -> (y);)"),
+       unsupported, "'i' is tensor<int32"},
+  };
+  for (const auto& refused : cases) {
+    SCOPED_TRACE(refused.text);
+    testing::internal::CaptureStderr();
+    const std::string message = deviceFailure([&] { load(refused.text, {2}); });
+    EXPECT_SAYS(testing::internal::GetCapturedStderr(), refused.reason);
+    EXPECT_SAYS(message, "model.mil: error: Apple's framework could not compile");
+    EXPECT_SAYS(message, "ANECCompile() FAILED");
+    EXPECT_SAYS(message, refused.failure);
+  }
+  EXPECT_NO_THROW(load(oneOp(half, "rsqrt(epsilon = fp16(0.5), x = x)"), {2}));
+}
+
+TEST_F(Ane, ChecksTheLoadedModelAgainstThePorts) {
+  const Port x{"x", fp16, {2, 3}};
+  const Port y{"y", fp16, {2, 3}};
+  const auto& folder = folderWith(oneOp({fp16, x.shape}));
+  const auto failure = [&](const std::vector<Port>& inputs, const std::vector<Port>& outputs) {
+    return deviceFailure([&] { const LoadedProgram program(folder, inputs, outputs); });
+  };
+  EXPECT_SAYS(failure({{"x", fp16, {3, 2}}}, {y}), "NCDHW extents [1, 1, 1, 2, 3]");
+  EXPECT_SAYS(failure({x}, {{"y", fp32, y.shape}}), "'y' should be fp32 [2, 3]");
+  EXPECT_SAYS(failure({{"w", fp16, x.shape}}, {y}), "unexpected input 'x'");
+  EXPECT_SAYS(failure({x}, {y, {"z", fp16, {1}}}), "no output 'z'");
+  EXPECT_SAYS(failure({x, {"s", fp16, {1}, true}}, {y}), "the state 's'");
+  EXPECT_TRUE(failsWith([&] { LoadedProgram(folder / "none", {x}, {y}); }, "unreadable-file"));
+
+  const LoadedProgram program(folder, {x}, {y});
+  EXPECT_TRUE(failsWith([&] { program.run({}); }, "bad-input", "'x' is missing"));
+  EXPECT_TRUE(failsWith([&] { program.run({{"x", ramp({6})}}); }, "bad-input", "be fp16 [2, 3]"));
+  EXPECT_EQ(program.run({{"x", ramp(x.shape)}}).at("y"), ramp(y.shape, 2));
+}
+
+TEST_F(Ane, DistrustsWhatAModelReports) {
+  const Frameworks frameworks;
+  const AutoreleasePool pool(frameworks.runtime);
+  const Class string(frameworks.runtime, "NSString", Class::unchecked);
+  const Class reader(frameworks.runtime, "NSJSONSerialization", Class::unchecked);
+  const Method<Id(std::size_t)> encode(string, "dataUsingEncoding:");
+  const ClassMethod<Id(Id, std::size_t, Id*)> parse(reader, "JSONObjectWithData:options:error:");
+  const auto readWith = [&](std::string_view old, std::string_view changed) {
+    // The strides are those that a Mac reported for fp16 [1, 4, 1, 4].
+    std::string json = R"({"ANEFModelDescription": {
+        "kANEFModelInputSymbolsArrayKey": ["x"], "kANEFModelOutputSymbolsArrayKey": [],
+        "ANEFModelProcedures": [{"ANEFModelProcedureID": 0, "ANEFModelInputSymbolIndexArray": [0],
+                                 "ANEFModelOutputSymbolIndexArray": []}]},
+      "NetworkStatusList": [{"Name": "main", "LiveOutputList": [], "LiveInputList": [{
+        "Symbol": "x", "Type": "Float16", "Batches": 1, "Channels": 4, "Depth": 1, "Height": 1,
+        "Width": 4, "BatchStride": 256, "DepthStride": 256, "PlaneStride": 64, "RowStride": 64,
+        "Interleave": 1}]}]})";
+    json.replace(json.find(old), old.size(), changed);
+    constexpr std::size_t utf8 = 4;
+    Id attributes = parse(encode(frameworks.foundation.string(json), utf8), 0, nullptr);
+    return readProcedure(frameworks.foundation, attributes, {});
+  };
+  EXPECT_EQ(readWith("", "").inputs.at(0).layout.bytes, 256);
+  const auto failure = [&](std::string_view old, std::string_view changed) {
+    return deviceFailure([&] { readWith(old, changed); });
+  };
+  EXPECT_SAYS(failure(R"("PlaneStride": 64)", R"("PlaneStride": 4)"), "do not fit");
+  EXPECT_SAYS(failure(R"("BatchStride": 256)", R"("BatchStride": 192)"), "do not fit");
+  EXPECT_SAYS(failure(R"("Interleave": 1)", R"("Interleave": 0)"), "Interleave is 0");
+  EXPECT_SAYS(failure(R"("Width": 4)", R"("Width": "4")"), "no number Width");
+  EXPECT_SAYS(failure("Float16", "Float8"), "type Float8");
+  EXPECT_SAYS(failure("[0]", "[1]"), "no symbol 1");
+  EXPECT_SAYS(failure("NetworkStatusList", "Other"), "no array NetworkStatusList");
+}
+
+TEST_F(Ane, ChecksMethodsBeforeCallingThem) {
+  const Frameworks frameworks;
+  const AutoreleasePool pool(frameworks.runtime);
+  const Class model(frameworks.runtime, "_ANEModel", Class::checked);
+  EXPECT_SAYS(deviceFailure([&] { Class(frameworks.runtime, "_ANENothing", Class::checked); }),
+              "no class _ANENothing");
+  EXPECT_SAYS(deviceFailure([&] { Method<Id()>(model, "nothing"); }),
+              "no method -[_ANEModel nothing]");
+  EXPECT_SAYS(deviceFailure([&] { ClassMethod<Id(Id, std::uint32_t)>(model, "modelAtURL:key:"); }),
+              "encoding @@:@@, but milane expects @@:@I");
+  const ClassMethod<Id(Id, Id)> modelAt(model, "modelAtURL:key:");
+  EXPECT_SAYS(deviceFailure([&] { modelAt(frameworks.foundation.number(1), nullptr); }),
+              "+[_ANEModel modelAtURL:key:] raised an exception");
+}
+
+TEST_F(Ane, SaysThatTheDoubleIsNotHardware) {
+  EXPECT_EQ(whyNoAne(), std::nullopt);
+  EXPECT_EQ(aneDescription(), "ANE test double (not hardware)");
+}
+
+TEST_F(Ane, SaysWhyThereIsNoDevice) {
+  const auto expectReason = [&](const std::optional<std::string>& library, const char* words) {
+    const ScopedVariable variable("MILANE_ANE_LIBRARY", library);
+    EXPECT_SAYS(whyNoAne().value_or(""), words);
+    EXPECT_SAYS(deviceFailure(aneDescription), words);
+    EXPECT_TRUE(failsWith([&] { doubling({1}); }, "no-device", words));
+  };
+  expectReason(std::nullopt, "not a Mac");  // The double is built only on Linux.
+  expectReason(scratch / "none.so", "MILANE_ANE_LIBRARY cannot be opened");
+  expectReason("libm.so.6", "there is no function");
+}
+
+/// Calls the double with no LoadedProgram in between, so that a test can get one thing wrong.
+struct BareCaller {
+  explicit BareCaller(const std::filesystem::path& folder, Symbols symbols = openLibraries())
+      : frameworks(std::move(symbols)), model(frameworks, folder) {}
+
+  Surface surface(std::int64_t bytes = 1) const {
+    return {frameworks.surfaces, frameworks.foundation, bytes};
+  }
+
+  Surface holding(const Tensor& value) const {
+    const codegen::PortLayout layout = codegen::portLayout(ir::Type::of(value));
+    Surface made = surface(layout.bytes);
+    made.write([&](std::byte* memory) { pack(value, fp16, layout, memory); });
+    return made;
+  }
+
+  static Tensor contents(const Surface& surface, const Shape& shape) {
+    Tensor value;
+    surface.read([&](const std::byte* memory) {
+      value = unpack(memory, codegen::portLayout({fp16, shape}), fp16, shape);
+    });
+    return value;
+  }
+
+  /// Binds surfaces to symbols 0, 1, ...
+  void evaluate(const std::vector<SurfaceRef>& inputs,
+                const std::vector<SurfaceRef>& outputs) const {
+    const auto inOrder = [](const std::vector<SurfaceRef>& surfaces) {
+      std::vector<Binding> bindings;
+      bindings.reserve(surfaces.size());
+      for (SurfaceRef surface : surfaces) bindings.push_back({std::ssize(bindings), surface});
+      return bindings;
+    };
+    model.evaluate(frameworks.requests.make(0, inOrder(inputs), inOrder(outputs)));
+  }
+
+  Frameworks frameworks;
+  AutoreleasePool pool{frameworks.runtime};
+  ClientModel model;
+};
+
+TEST_F(Ane, WorksWithoutMsgSend) {
+  const auto others = [all = openLibraries()](const char* name) {
+    return std::string_view(name) == "objc_msgSend" ? nullptr : all(name);
+  };
+  const BareCaller caller(folderWith(oneOp({fp16, {3}})), others);
+  const Surface y = caller.surface();
+  caller.evaluate({caller.holding(ramp({3})).get()}, {y.get()});
+  EXPECT_EQ(caller.contents(y, {3}), ramp({3}, 2));
+}
+
+using AneDouble = Ane;
+
+TEST_F(AneDouble, FailsACallerThatPacksRowsDensely) {
+  const Shape shape{3, 5};
+  const BareCaller caller(folderWith(oneOp({fp16, shape})));
+  const Tensor value = ramp(shape);
+  const Tensor expected = ramp(shape, 2);
+  Surface x = caller.surface();
+  const Surface y = caller.surface();
+  x.write([&](std::byte* memory) { std::ranges::copy(value.bytes(), memory); });
+  caller.evaluate({x.get()}, {y.get()});
+  EXPECT_NE(caller.contents(y, shape), expected);
+
+  caller.evaluate({caller.holding(value).get()}, {y.get()});
+  EXPECT_EQ(caller.contents(y, shape), expected);
+  y.read([&](const std::byte* memory) {
+    EXPECT_NE(std::memcmp(memory, expected.bytes().data(), expected.bytes().size()), 0);
+  });
+}
+
+TEST_F(AneDouble, FailsACallerThatSizesASurfaceDensely) {
+  const Shape shape{1, 768, 1, 1};
+  const BareCaller caller(folderWith(oneOp({fp16, shape})));
+  const Surface padded = caller.surface(768 * 64);
+  const Surface dense = caller.surface(768 * 2);
+  EXPECT_SAYS(deviceFailure([&] { caller.evaluate({dense.get()}, {padded.get()}); }),
+              "status=0x1d");
+  EXPECT_SAYS(deviceFailure([&] { caller.evaluate({padded.get()}, {dense.get()}); }),
+              "status=0x1d");
+}
+
+TEST_F(AneDouble, FailsACallerThatBindsByPosition) {
+  const Shape shape{2, 3};
+  const BareCaller caller(folderWith(programOf(crossedPorts)));
+  const Surface a = caller.holding(ramp(shape));
+  const Surface b = caller.holding(ramp(shape, 5));
+  const Surface y = caller.surface();
+  const Surface y2 = caller.surface();
+  caller.evaluate({b.get(), a.get()}, {y.get(), y2.get()});
+  EXPECT_EQ(caller.contents(y, shape), ramp(shape, 6));    // The sum, which is y2's.
+  EXPECT_EQ(caller.contents(y2, shape), ramp(shape, -4));  // The difference, the wrong way round.
+}
+
+TEST_F(AneDouble, FailsACallerThatKeepsASurfaceLocked) {
+  const BareCaller caller(folderWith(oneOp({fp16, {1}})));
+  const Surface x = caller.surface();
+  const Surface y = caller.surface();
+  x.read([&](const std::byte*) {
+    EXPECT_SAYS(deviceFailure([&] { caller.evaluate({x.get()}, {y.get()}); }), "still locked");
+  });
+}
+
+TEST_F(AneDouble, FailsACallerThatGivesNoCompileOptions) {
+  const Frameworks frameworks;
+  const Foundation& foundation = frameworks.foundation;
+  const AutoreleasePool pool(frameworks.runtime);
+  const ClientApi api{frameworks.runtime};
+  Id model =
+      api.modelAt(foundation.folderUrl(folderWith(oneOp({fp16, {1}}))), foundation.string("k"));
+  Id error = nullptr;
+  EXPECT_FALSE(api.compile(api.sharedConnection(), model, foundation.dictionary(), 21, &error));
+  EXPECT_SAYS(foundation.errorText(error).value_or(""), "model.espresso.net");
+}
+
+TEST_F(AneDouble, FailsAProcessThatLeaks) {
+  const auto& folder = folderWith(oneOp({fp16, {1}}));
+  const auto exitHolding = [&](bool leaks) {
+    {
+      const LoadedProgram program(folder, {{"x", fp16, {1}}}, {{"y", fp16, {1}}});
+      if (leaks) std::exit(0);  // Which destroys nothing on the stack.
+    }
+    std::exit(0);
+  };
+  EXPECT_EXIT(exitHolding(false), testing::ExitedWithCode(0), "^$");
+  EXPECT_EXIT(exitHolding(true), testing::ExitedWithCode(70),
+              "leaked objects: 4, surfaces: 2, loaded programs: 1");
+}
+
+TEST(AneKey, ChangesWithAnyNameOrByte) {
+  const test::Scratch one;
+  const test::Scratch other;
+  std::string weights(5 << 20, 'w');
+  for (const test::Scratch* folder : {&one, &other}) folder->write("weights/weight.bin", weights);
+  const std::string key = contentKey(one.path());
+  EXPECT_EQ(contentKey(other.path()), key);
+  std::filesystem::rename(one / "weights/weight.bin", one / "weights/other.bin");
+  EXPECT_NE(contentKey(one.path()), key);
+  weights.back() = 'x';
+  other.write("weights/weight.bin", weights);
+  EXPECT_NE(contentKey(other.path()), key);
+}
+
+TEST(AneHost, ReadsTheChipFromTheProcessorsName) {
+  EXPECT_EQ(chipOfBrand("Apple M1"), Chip::m1);
+  EXPECT_EQ(chipOfBrand("Apple M4 Pro"), Chip::m4);
+  EXPECT_EQ(chipOfBrand("Apple M12 Max"), Chip::h18);
+  EXPECT_EQ(chipOfBrand("Apple A14"), Chip::h13);
+  EXPECT_EQ(chipOfBrand("Apple A12Z"), std::nullopt);
+  EXPECT_EQ(chipOfBrand("Intel(R) Core(TM) i9"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace milane::ane
