@@ -65,18 +65,23 @@ std::optional<std::string> findStranger(const fs::path& folder) {
   return least;
 }
 
-/// `folder` is or holds `input`, or the link by which `input` was named.
-bool holds(const fs::path& folder, const fs::path& input) {
+/// `path` exists, and leads to `folder` or into it.
+bool leadsInto(const fs::path& path, const fs::path& folder) {
   std::error_code error;
-  if (input.empty() || !fs::exists(input, error)) return false;
-  const fs::path named = fs::absolute(input);
-  for (const fs::path& start : {named, fs::is_directory(named) ? named : named.parent_path()}) {
-    for (fs::path path = fs::canonical(start); path.has_relative_path();
-         path = path.parent_path()) {
-      if (fs::equivalent(path, folder, error)) return true;
-    }
+  for (fs::path real = fs::canonical(path, error); real.has_relative_path();
+       real = real.parent_path()) {
+    if (fs::equivalent(real, folder, error)) return true;
   }
   return false;
+}
+
+/// With links, a model's text, its folder and its weights may each be somewhere else.
+bool holdsInput(const fs::path& folder, const fs::path& input) {
+  std::error_code error;
+  if (!fs::exists(input, error)) return false;
+  const fs::path home = fs::is_directory(input) ? input : fs::absolute(input).parent_path();
+  return leadsInto(input, folder) || leadsInto(home, folder) ||
+         leadsInto(home / ir::weightFileName, folder);
 }
 
 }  // namespace
@@ -106,7 +111,7 @@ void replaceModelFolder(const fs::path& folder, const fs::path& input,
     ir::fail(std::move(error));
   };
   const auto approve = [&](const fs::path& existing) {
-    if (holds(existing, input)) {
+    if (holdsInput(existing, input)) {
       refuse(fmt::format("the input, {}", input.string()), "write to another folder");
     }
     if (const auto stranger = findStranger(existing)) {

@@ -1,0 +1,264 @@
+// What is written to disk: files, model folders and compiled folders.
+#include <set>
+
+#include <fcntl.h>
+#include <llvm/ADT/ScopeExit.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "codegen/atomic_output.h"
+#include "codegen/manifest.h"
+#include "ir/clone.h"
+#include "ir/weight_file.h"
+#include "milane/read.h"
+#include "milane/write.h"
+#include "support/checks.h"
+#include "support/scratch.h"
+
+namespace milane::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+using test::contentsOf;
+using test::failsWith;
+using Names = std::set<std::string>;
+
+Program tiny(const fs::path& origin = "<text>") {
+  return parse(R"(program(1.3) { func main<ios18>(tensor<fp16, [1, 3, 2, 40]> x) {
+    tensor<fp16, [1, 3, 2, 40]> y = add(x = x, y = x); } -> (y); })",
+               origin);
+}
+
+class Folders : public testing::Test {
+ protected:
+  /// Everything under the scratch folder, hidden or not.
+  Names everything() const {
+    Names names;
+    for (const fs::path& path : fs::recursive_directory_iterator(scratch.path())) {
+      names.insert(path.lexically_relative(scratch.path()));
+    }
+    return names;
+  }
+
+  static void put(const fs::path& file, std::string_view text) {
+    replaceFile(file, [&](OutputFile& output) { output.write(text); });
+  }
+
+  test::Scratch scratch;
+};
+
+TEST_F(Folders, WeightsComeBackFromAlignedRecords) {
+  const Tensor small = test::seededTensor(DType::uint3, {5}, 1);
+  const Tensor large = test::seededTensor(fp32, {101, 333}, 2);
+  const std::vector<Tensor> constants{small, large, large, test::seededTensor(fp16, {11}, 3)};
+  auto module = std::make_shared<ir::Module>();
+  ir::Block& body = module->addFunction("main", ir::Opset::ios18).body;
+  for (const Tensor& tensor : constants) {
+    const std::string name = fmt::format("c{}", &tensor - constants.data());
+    body.addOutput(
+        name, body.append(ir::Operation::makeConstant(ir::Literal::of(tensor), name)).result());
+  }
+  save(Program(module), scratch / "m");
+  EXPECT_FALSE(body.front().literal()->blob) << "saving changed the program";
+
+  std::vector<Tensor> read;
+  const Program saved = load(scratch / "m");
+  for (const ir::Operation& op : saved.module().function().body) {
+    read.push_back(*op.result()->constant());
+    EXPECT_EQ(op.literal()->blob.value().offset % 64, 0U);
+  }
+  EXPECT_EQ(read, constants);
+  const std::string bytes = contentsOf(scratch / "m/weights/weight.bin");
+  EXPECT_EQ(bytes[0], 3) << "equal constants share a blob";
+  EXPECT_EQ(bytes[64 + offsetof(ir::BlobRecord, unusedBits)], 1);
+  EXPECT_EQ(bytes.size(), 64 + (64 + 64) + (64 + 134592) + (64 + 22));
+
+  const Program bare = load(scratch / "m", {.checks = Checks::types});
+  EXPECT_TRUE(failsWith([&] { save(bare, scratch / "a/b"); }, "weights-not-loaded"));
+  EXPECT_FALSE(fs::exists(scratch / "a"));
+}
+
+TEST_F(Folders, AFailureLeavesWhatWasThere) {
+  scratch.write("file", "old");
+  scratch.write("folder/old", "old");
+  const Names before = everything();
+  const auto halfway = [](OutputFile& output) {
+    output.write(std::string(100000, 'x'));
+    throw std::system_error(ENOSPC, std::generic_category());
+  };
+  const auto clash = [](const fs::path& staged) {
+    writeNewFile(staged / "a", "1");
+    writeNewFile(staged / "a", "2");
+  };
+  for (const char* name : {"file", "new/parents/file", "folder", "file/below", "fresh/"}) {
+    EXPECT_TRUE(failsWith([&] { replaceFile(scratch / name, halfway); }, "output-failed", name));
+  }
+  for (const char* name : {"folder", "new/parents/folder", "file/below"}) {
+    EXPECT_TRUE(failsWith([&] { replaceFolder(scratch / name, [](const auto&) {}, clash); },
+                          "output-failed", name));
+  }
+  EXPECT_TRUE(failsWith([&] { save(tiny(), scratch / "file"); }, "output-refused"));
+  EXPECT_TRUE(failsWith([&] { save(tiny(), ""); }, "output-failed", "empty"));
+  EXPECT_EQ(everything(), before);
+  EXPECT_EQ(contentsOf(scratch / "file"), "old");
+}
+
+TEST_F(Folders, LinksAndPermissionsSurvive) {
+  fs::permissions(scratch.write("real", "old"), fs::perms(0640));
+  fs::create_symlink("real", scratch / "link");
+  fs::create_symlink("later", scratch / "dangling");
+  fs::create_symlink("loop", scratch / "loop");
+  put(scratch / "link", "new");
+  EXPECT_EQ(contentsOf(scratch / "real"), "new");
+  EXPECT_EQ(fs::status(scratch / "real").permissions(), fs::perms(0640));
+  EXPECT_TRUE(failsWith([&] { put(scratch / "loop", ""); }, "output-failed"));
+
+  save(tiny(), scratch / "dangling/");
+  const auto mask = fs::perms(::umask(0));
+  ::umask(static_cast<mode_t>(mask));
+  EXPECT_EQ(fs::status(scratch / "later").permissions(), fs::perms(0777) & ~mask);
+  EXPECT_EQ(fs::status(scratch / "later/model.mil").permissions(), fs::perms(0666) & ~mask);
+  save(tiny(), scratch / "dangling/.");
+  EXPECT_TRUE(fs::is_symlink(scratch / "link") && fs::is_symlink(scratch / "dangling"));
+  EXPECT_EQ(everything(), (Names{"real", "link", "dangling", "loop", "later", "later/model.mil"}));
+}
+
+TEST_F(Folders, PipesAndDescriptorsAreWrittenDirectly) {
+  const int log = ::open(scratch.write("log", "old ").c_str(), O_WRONLY | O_APPEND);
+  put(fmt::format("/dev/fd/{}", log), "new");
+  ::close(log);
+  EXPECT_EQ(contentsOf(scratch / "log"), "old new");
+
+  ASSERT_EQ(::mkfifo((scratch / "pipe").c_str(), 0600), 0);
+  const int reader = ::open((scratch / "pipe").c_str(), O_RDONLY | O_NONBLOCK);
+  put(scratch / "pipe", "abc");
+  char received[8] = {};
+  EXPECT_EQ(::read(reader, received, sizeof received), 3);
+  EXPECT_STREQ(received, "abc");
+  ::close(reader);
+}
+
+TEST_F(Folders, TheWorkingFolderIsRefilledInPlace) {
+  scratch.write("model.mil", "old");
+  scratch.write("weights/weight.bin", "old");
+  const auto back = llvm::make_scope_exit([home = fs::current_path()] { fs::current_path(home); });
+  fs::current_path(scratch.path());
+  save(tiny(), ".");
+  EXPECT_EQ(contentsOf("model.mil"), toMil(tiny()));
+  EXPECT_EQ(everything(), Names{"model.mil"});
+}
+
+TEST_F(Folders, OnlyAModelsOwnFilesAreReplaced) {
+  const auto isReplaced = [&](const Names& files) {
+    fs::remove_all(scratch / "out");
+    for (const std::string& file : files) {
+      scratch.write("out/" + file,
+                    file == "manifest.json" && files.size() > 1 ? R"("target" "steps")" : "{}");
+    }
+    const Names before = everything();
+    const bool isRefused = failsWith([&] { save(tiny(), scratch / "out"); }, "output-refused");
+    EXPECT_EQ(everything(), isRefused ? before : (Names{"out", "out/model.mil"}));
+    return !isRefused;
+  };
+  EXPECT_TRUE(isReplaced({".DS_Store"}));
+  EXPECT_TRUE(isReplaced({"model.mil", "weights/weight.bin", "weights/.DS_Store", "coremldata.bin",
+                          "metadata.json", "analytics/coremldata.bin"}));
+  EXPECT_TRUE(
+      isReplaced({"manifest.json", "step0-ane/model.mil", "step12-cpu/weights/weight.bin"}));
+  EXPECT_FALSE(isReplaced({"model.mil", "notes.txt"}));
+  EXPECT_FALSE(isReplaced({"model.mil", "weights/trained.bin"}));
+  EXPECT_FALSE(isReplaced({"model.mil/inside"}));
+  EXPECT_FALSE(isReplaced({"weights/weight.bin"}));
+  EXPECT_FALSE(isReplaced({"manifest.json"}));
+  EXPECT_FALSE(isReplaced({"manifest.json", "step0-ane/notes.txt"}));
+  EXPECT_FALSE(isReplaced({"manifest.json", "mine/model.mil"}));
+}
+
+TEST_F(Folders, TheInputIsNeverReplaced) {
+  save(tiny(), scratch / "in");
+  fs::create_symlink("in", scratch / "alias");
+  fs::create_directory(scratch / "links");
+  fs::create_symlink("../in/model.mil", scratch / "links/model.mil");
+  scratch.write("in/weights/weight.bin", "");
+  saveMil(tiny(), scratch / "borrower/model.mil");
+  fs::create_symlink("../in/weights", scratch / "borrower/weights");
+  for (const auto& [from, to] :
+       std::vector<std::pair<std::string, std::string>>{{"in", "in"},
+                                                        {"in", "alias/"},
+                                                        {"alias", "in"},
+                                                        {"in", "."},
+                                                        {"links", "in"},
+                                                        {"links", "links"},
+                                                        {"borrower", "in"}}) {
+    const Program program = load(scratch / from);
+    const fs::path output = scratch / to;
+    EXPECT_TRUE(failsWith([&] { save(program, output); }, "output-refused", "the input"))
+        << from << to;
+  }
+}
+
+TEST_F(Folders, ACompiledFolderDescribesItsStepsAndReadsBack) {
+  const std::shared_ptr<const ir::Module> step = ir::clone(tiny().module());
+  const CompiledModel model{"h16",
+                            {{"s", fp16, {}, true}, {"x", fp32, {unknownSize, 3}}},
+                            {{"y", int32, {2}}},
+                            {{false, step}, {true, step}},
+                            ""};
+  saveCompiled(model, scratch / "out");
+  saveCompiled(model, scratch / "out");
+  EXPECT_TRUE(isCompiledFolder(scratch / "out"));
+  EXPECT_FALSE(isCompiledFolder(scratch / "out/step1-ane"));
+  const Manifest manifest = readManifest(scratch / "out");
+  EXPECT_EQ(manifest.target, "h16");
+  EXPECT_EQ(manifest.inputs, model.inputs);
+  EXPECT_EQ(manifest.outputs, model.outputs);
+  ASSERT_EQ(manifest.steps.size(), 2U);
+  EXPECT_TRUE(!manifest.steps[0].onAne && manifest.steps[1].onAne);
+  EXPECT_EQ(contentsOf(manifest.steps[1].path / "model.mil"), toMil(tiny()));
+
+  std::string json = contentsOf(scratch / "out/manifest.json");
+  std::erase_if(json, [](char c) { return c == ' ' || c == '\n' || c == '"'; });
+  const std::string port = "dtype:fp16,shape:[1,3,2,40]";
+  const std::string layout =
+      ",layout:{batches:1,channels:3,depth:1,height:2,width:40,batchStride:768,planeStride:256,"
+      "depthStride:256,rowStride:128,interleave:1,bytes:768}";
+  EXPECT_EQ(
+      json,
+      fmt::format(
+          "{{version:1,target:h16,inputs:[{{name:s,dtype:fp16,shape:[],state:true}},"
+          "{{name:x,dtype:fp32,shape:[null,3]}}],outputs:[{{name:y,dtype:int32,shape:[2]}}],"
+          "steps:[{{device:cpu,path:step0-cpu,inputs:[{{name:x,{0}}}],outputs:[{{name:y,{0}}}]}},"
+          "{{device:ane,path:step1-ane,inputs:[{{name:x,{0}{1}}}],outputs:[{{name:y,{0}{1}}}]}}]}}",
+          port, layout));
+}
+
+TEST_F(Folders, ADamagedManifestNamesItsFault) {
+  const std::string good = R"({"version": 1, "target": "h13", "outputs": [],
+      "inputs": [{"name": "x", "dtype": "fp16", "shape": [7]}],
+      "steps": [{"device": "ane", "path": "a"}]})";
+  const auto expectRefused = [&](std::string_view from, std::string_view to, const char* words) {
+    scratch.write("manifest.json", std::string(good).replace(good.find(from), from.size(), to));
+    EXPECT_TRUE(failsWith([&] { readManifest(scratch.path()); }, "bad-manifest", words));
+  };
+  expectRefused("}]}", "", "not JSON");
+  expectRefused(good, "[]", "the manifest must be an object");
+  expectRefused("[]", std::string(100000, '['), "nest");
+  expectRefused("1, \"target\"", "2, \"chip\"", "version 2, from a later release");
+  expectRefused("1,", "0,", "version must be at least 1");
+  expectRefused("target", "chip", "target must be a string, but is missing");
+  expectRefused("[]", "3", "outputs must be an array, but is 3");
+  expectRefused("\"x\"", R"("\u001b")", "inputs[0].name must be a MIL identifier");
+  expectRefused("[7]}", R"([7]}, {"name": "x"})", "inputs[1].name must be unique");
+  expectRefused("fp16", "half", "inputs[0].dtype");
+  expectRefused("[7]", "[-1]", "inputs[0].shape[0] must be a size or null");
+  expectRefused("[7]", "[1.5]", "must be an integer");
+  expectRefused("[7]", "[99999999999]", "limits");
+  expectRefused("[7]", R"([7], "state": 1)", "true or false");
+  expectRefused("ane", "gpu", "steps[0].device");
+  for (const char* path : {R"("")", R"("/a")", R"("a/../../b")", R"("..\u0000")"}) {
+    expectRefused("\"a\"", path, "inside the compiled folder");
+  }
+}
+
+}  // namespace
+}  // namespace milane::codegen
