@@ -46,6 +46,10 @@ CLI::Option* addText(CLI::App* parser, const std::string& names, const std::stri
   });
 }
 
+void addFunction(CLI::App* parser, std::string& function) {
+  addText(parser, "--function", "NAME", "Default: main, else the only function", function);
+}
+
 void addCheck(CLI::App& app) {
   const auto [parser, arguments] =
       addCommand(app, checkCommand, "check", "Report every error in a model",
@@ -62,6 +66,23 @@ void addFmt(CLI::App& app) {
   addText(parser, "-o,--output", "FILE", "Default: standard output", arguments->output);
 }
 
+Chip chipNamed(const std::string& name) {
+  try {
+    return parseChip(name);
+  } catch (const Error& error) {
+    const Diagnostic& problem = error.diagnostics().front();
+    throw CLI::ValidationError("--target",
+                               problem.message + (problem.fix.empty() ? "" : "; " + problem.fix));
+  }
+}
+
+Device deviceNamed(const std::string& name) {
+  for (const Device device : {Device::automatic, Device::cpu, Device::ane}) {
+    if (name == toString(device)) return device;
+  }
+  throw CLI::ValidationError("--device", "expected auto, cpu or ane, but found '" + name + "'");
+}
+
 void addOpt(CLI::App& app) {
   const auto [parser, arguments] = addCommand(
       app, optCommand, "opt", "Optimise a model, keeping its precision, inputs and outputs",
@@ -69,6 +90,40 @@ void addOpt(CLI::App& app) {
       "Example:\n  milane opt encoder.mlmodelc -o smaller");
   addText(parser, "-o,--output", "DIR", "Gets model.mil and its weights", arguments->output)
       ->required();
+}
+
+void addCompile(CLI::App& app) {
+  const auto [parser, arguments] = addCommand(
+      app, compileCommand, "compile", "Compile a model for the Neural Engine",
+      "Lowers the model to fp16, lays it out for the Neural Engine and splits it into ANE and CPU\n"
+      "steps. On a Mac, also hands each ANE step to Apple's compiler.\n"
+      "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
+      "Example:\n  milane compile encoder.mlmodelc --target m4 -o encoder.ane");
+  addText(parser, "-o,--output", "DIR", "Gets manifest.json and a model for each step",
+          arguments->output)
+      ->required();
+  addOption(parser, "--target", "CHIP",
+            "m1..m5, a14..a19 or h13..h18. Default: this machine's, else m1",
+            [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addFunction(parser, arguments->function);
+}
+
+void addRun(CLI::App& app) {
+  const auto [parser, arguments] = addCommand(
+      app, runCommand, "run", "Run a model or a compiled folder",
+      "Arrays are named, shaped and typed as in the model. An input of another numeric type is\n"
+      "converted if its values fit. A state starts as the array of its name, else as zeros, and\n"
+      "its last value is written with the outputs.\n\n"
+      "Example:\n"
+      "  python3 -c \"import numpy; numpy.savez('in.npz', x=numpy.ones((1, 128, 768)))\"\n"
+      "  milane run encoder.ane --inputs in.npz -o out.npz");
+  parser->get_option("MODEL")->description("A .mil file, a model's folder or a compiled folder");
+  addText(parser, "--inputs", "IN.npz", "As numpy.savez writes them. Not needed if there are none",
+          arguments->inputs);
+  addText(parser, "-o,--output", "OUT.npz", "Gets the outputs", arguments->output)->required();
+  addOption(parser, "--device", "DEVICE", "auto (the default), cpu, or ane, which never falls back",
+            [&device = arguments->device](const std::string& name) { device = deviceNamed(name); });
+  addFunction(parser, arguments->function);
 }
 
 /// A failure that has no Diagnostic of the library's behind it.
@@ -107,6 +162,8 @@ ExitStatus parseAndRun(int argc, char** argv) {
   addCheck(app);
   addFmt(app);
   addOpt(app);
+  addCompile(app);
+  addRun(app);
   if (argc < 2) {
     std::fputs(app.help().c_str(), stderr);
     return badUsage;

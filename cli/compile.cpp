@@ -1,0 +1,55 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "commands.h"
+#include "milane/read.h"
+#include "terminal.h"
+
+namespace milane::cli {
+namespace {
+
+/// The first few of them.
+std::string describe(const std::vector<Port>& ports) {
+  constexpr std::size_t mostShown = 3;
+  std::string text;
+  for (const Port& port : std::span(ports).first(std::min(ports.size(), mostShown))) {
+    text += (text.empty() ? "" : ", ") + cli::describe(port.name, port.dtype, port.shape);
+  }
+  if (ports.size() > mostShown) text += fmt::format(" and {} more", ports.size() - mostShown);
+  return text;
+}
+
+void printSteps(const Model& model) {
+  const std::vector<Step>& steps = model.steps();
+  print(fmt::format("Compiled for {} into {} step{}.\n", toString(*model.target()), steps.size(),
+                    steps.size() == 1 ? "" : "s"));
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const Model step(steps[i].program, {.device = Device::cpu});
+    print(fmt::format("  {} {} ({}) -> ({})\n", i, toString(steps[i].device),
+                      describe(step.inputs()), describe(step.outputs())));
+  }
+}
+
+}  // namespace
+
+void compileCommand(const CompileArguments& arguments) {
+  const Model model =
+      compile(load(arguments.model, {.onWarning = report}), {.target = arguments.target,
+                                                             .device = Device::cpu,
+                                                             .function = arguments.function,
+                                                             .onWarning = report});
+  model.save(arguments.output);
+  printSteps(model);
+
+  if (std::ranges::count(model.steps(), Device::ane, &Step::device) == 0) {
+    print("No step is for the Neural Engine, so nothing was handed to Apple's compiler.\n");
+  } else if (const auto reason = whyNoAne()) {
+    print(fmt::format("Did not hand the ANE steps to Apple's compiler: {}\n", *reason));
+  } else {
+    Model::open(arguments.output, {.device = Device::ane});
+    print(fmt::format("Every ANE step compiled and loaded on: {}\n", aneDescription()));
+  }
+}
+
+}  // namespace milane::cli
