@@ -15,21 +15,24 @@ void expectSection(std::string_view page, std::string_view name, std::string_vie
   const std::string opening = fmt::format("<!-- generated: {} -->\n", name);
   ASSERT_NE(contents.find(opening), std::string::npos);
   const std::size_t start = contents.find(opening) + opening.size();
-  expectFileHolds(file, contents.replace(start, contents.find("<!-- end -->", start) - start, text));
+  expectFileHolds(file,
+                  contents.replace(start, contents.find("<!-- end -->", start) - start, text));
 }
 
 TEST(Docs, ListEveryCode) {
   std::string table = "| Code | Meaning |\n|---|---|\n";
-  for (const auto& [code, meaning] : ir::allCodes()) table += fmt::format("| `{}` | {} |\n", code, meaning);
+  for (const auto& [code, meaning] : ir::allCodes())
+    table += fmt::format("| `{}` | {} |\n", code, meaning);
   expectSection("diagnostics.md", "codes", table);
 }
 
 TEST(Docs, ListEveryPass) {
-  std::string text = fmt::format("    opt:      {}\n    compile:  {}, then the split into steps\n\n",
-                                 fmt::join(passes::optimizePipeline(), ", "),
-                                 fmt::join(passes::compilePipeline(), ", "));
+  std::string text = fmt::format(
+      "    opt:      {}\n    compile:  {}, then the split into steps\n\n",
+      fmt::join(passes::optimizePipeline(), ", "), fmt::join(passes::compilePipeline(), ", "));
   text += "| Pass | Does |\n|---|---|\n";
-  for (const passes::Pass& pass : passes::allPasses()) text += fmt::format("| `{}` | {} |\n", pass.name, pass.doc);
+  for (const passes::Pass& pass : passes::allPasses())
+    text += fmt::format("| `{}` | {} |\n", pass.name, pass.doc);
   expectSection("compilation.md", "passes", text);
 }
 
