@@ -4,6 +4,7 @@
 #include <exception>
 #include <memory>
 #include <new>
+#include <sstream>
 
 #include <CLI/CLI.hpp>
 
@@ -103,7 +104,7 @@ void addCompile(CLI::App& app) {
           arguments->output)
       ->required();
   addOption(parser, "--target", "CHIP",
-            "m1..m5, a14..a19 or h13..h18. Default: this machine's, else m1",
+            "m1..m6, a14..a19 or h13..h18. Default: this machine's, else m1",
             [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
   addFunction(parser, arguments->function);
 }
@@ -171,7 +172,9 @@ ExitStatus parseAndRun(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
   } catch (const CLI::ParseError& error) {
     reportUsage(app, error);
     return badUsage;

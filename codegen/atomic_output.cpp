@@ -50,17 +50,17 @@ class NewFolders {
   NewFolders() = default;
   NewFolders(const NewFolders&) = delete;
   ~NewFolders() {
-    for (auto path = created_.rbegin(); path != created_.rend(); ++path) ::rmdir(path->c_str());
+    for (const fs::path& path : created_) ::rmdir(path.c_str());
   }
 
   void create(const fs::path& folder) {
     if (fs::exists(folder)) return;
     create(folder.parent_path());
-    if (fs::create_directory(folder)) created_.push_back(folder);
+    if (fs::create_directory(folder)) created_.insert(created_.begin(), folder);
   }
 
  private:
-  std::vector<fs::path> created_;
+  std::vector<fs::path> created_;  // Innermost first.
 };
 
 /// An unused name in a folder. Whatever has that name in the end is removed.

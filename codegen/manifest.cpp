@@ -1,9 +1,10 @@
 // Writes the compiled folder. manifest_reader.cpp reads it.
 #include "codegen/manifest.h"
 
+#include <fmt/ranges.h>
 #include <llvm/ADT/StringMap.h>
-#include <llvm/Support/JSON.h>
 
+#include "codegen/json.h"
 #include "codegen/model_folder.h"
 #include "codegen/output_file.h"
 #include "codegen/port_layout.h"
@@ -13,97 +14,80 @@ namespace milane::codegen {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = llvm::json::OStream;
+using Lines = std::vector<std::string>;
 using Layouts = llvm::StringMap<PortLayout>;
 
-/// By port name. A CPU step has none.
-Layouts layoutsOf(const CompiledStep& step) {
-  const ir::Block& body = step.module->function().body;
+/// By port name.
+Layouts layoutsOf(const ir::Function& function) {
   Layouts layouts;
-  if (!step.onAne) return layouts;
-  for (const ir::Value& input : body.params()) layouts[input.name] = portLayout(input.type);
-  for (const ir::Operand& output : body.outputs()) {
+  for (const ir::Value& input : function.body.params())
+    layouts[input.name] = portLayout(input.type);
+  for (const ir::Operand& output : function.body.outputs()) {
     layouts[output.param] = portLayout(output.value()->type);
   }
   return layouts;
 }
 
-/// On one line, where OStream would give each size its own.
-void writeShape(Json& json, const Shape& shape) {
-  std::string text;
-  for (const std::int64_t size : shape) {
-    text += text.empty() ? "" : ", ";
-    text += size == unknownSize ? "null" : std::to_string(size);
+/// An array or object, as `brackets` says, that starts each item on a line of its own.
+std::string block(std::string_view brackets, const Lines& items) {
+  std::string text(1, brackets.front());
+  for (const std::string& item : items) {
+    text += &item == items.data() ? "\n  " : ",\n  ";
+    for (const char character : item)
+      text.append(1, character).append(character == '\n' ? "  " : "");
   }
-  json.attributeBegin("shape");
-  json.rawValue("[" + text + "]");
-  json.attributeEnd();
+  return text + (items.empty() ? "" : "\n") + brackets.back();
 }
 
-void writeLayout(Json& json, const PortLayout& layout) {
-  json.attribute("batches", layout.batches);
-  json.attribute("channels", layout.channels);
-  json.attribute("depth", layout.depth);
-  json.attribute("height", layout.height);
-  json.attribute("width", layout.width);
-  json.attribute("batchStride", layout.batchStride);
-  json.attribute("planeStride", layout.planeStride);
-  json.attribute("depthStride", layout.depthStride);
-  json.attribute("rowStride", layout.rowStride);
-  json.attribute("interleave", layout.interleave);
-  json.attribute("bytes", layout.bytes);
+std::string layoutText(const PortLayout& layout) {
+  return fmt::format(R"({{"batches": {}, "channels": {}, "depth": {}, "height": {}, "width": {}, )"
+                     R"("batchStride": {}, "planeStride": {}, "depthStride": {}, "rowStride": {}, )"
+                     R"("interleave": {}, "bytes": {}}})",
+                     layout.batches, layout.channels, layout.depth, layout.height, layout.width,
+                     layout.batchStride, layout.planeStride, layout.depthStride, layout.rowStride,
+                     layout.interleave, layout.bytes);
 }
 
-void writePorts(Json& json, llvm::StringRef key, const std::vector<Port>& ports,
-                const Layouts& layouts = {}) {
-  json.attributeArray(key, [&] {
-    for (const Port& port : ports) {
-      json.object([&] {
-        json.attribute("name", port.name);
-        json.attribute("dtype", std::string(toString(port.dtype)));
-        writeShape(json, port.shape);
-        if (port.isState) json.attribute("state", true);
-        if (const auto layout = layouts.find(port.name); layout != layouts.end()) {
-          json.attributeObject("layout", [&] { writeLayout(json, layout->second); });
-        }
-      });
+std::string portsText(const std::vector<Port>& ports, const Layouts& layouts = {}) {
+  Lines items;
+  for (const Port& port : ports) {
+    Lines sizes;
+    for (const std::int64_t size : port.shape) {
+      sizes.push_back(size == unknownSize ? "null" : std::to_string(size));
     }
-  });
+    std::string item = fmt::format(R"({{"name": {}, "dtype": "{}", "shape": [{}])",
+                                   jsonString(port.name), port.dtype, fmt::join(sizes, ", "));
+    if (port.isState) item += R"(, "state": true)";
+    if (const auto layout = layouts.find(port.name); layout != layouts.end()) {
+      item += ",\n \"layout\": " + layoutText(layout->second);
+    }
+    items.push_back(item + "}");
+  }
+  return block("[]", items);
+}
+
+std::string stepText(const CompiledStep& step, std::size_t index) {
+  const ir::Function& function = step.module->function();
+  const Layouts layouts = step.onAne ? layoutsOf(function) : Layouts();
+  return block("{}", {R"("device": )" + jsonString(step.onAne ? "ane" : "cpu"),
+                      R"("path": )" + jsonString(stepFolderName(index, step.onAne)),
+                      R"("inputs": )" + portsText(ir::inputPorts(function), layouts),
+                      R"("outputs": )" + portsText(ir::outputPorts(function), layouts)});
 }
 
 std::string manifestText(const CompiledModel& model) {
-  // OStream asserts that it is not left half way, so what can throw comes first.
-  std::vector<Layouts> layouts;
-  layouts.reserve(model.steps.size());
-  for (const CompiledStep& step : model.steps) layouts.push_back(layoutsOf(step));
-
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  Json json(stream, /*IndentSize=*/2);
-  json.object([&] {
-    json.attribute("version", manifestVersion);
-    json.attribute("target", model.target);
-    writePorts(json, "inputs", model.inputs);
-    writePorts(json, "outputs", model.outputs);
-    json.attributeArray("steps", [&] {
-      for (std::size_t i = 0; i < model.steps.size(); ++i) {
-        const CompiledStep& step = model.steps[i];
-        json.object([&] {
-          json.attribute("device", step.onAne ? "ane" : "cpu");
-          json.attribute("path", stepFolderName(i, step.onAne));
-          writePorts(json, "inputs", ir::inputPorts(step.module->function()), layouts[i]);
-          writePorts(json, "outputs", ir::outputPorts(step.module->function()), layouts[i]);
-        });
-      }
-    });
-  });
-  return stream.str() + "\n";
+  Lines steps(model.steps.size());
+  for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = stepText(model.steps[i], i);
+  return block(
+      "{}", {R"("version": )" + std::to_string(manifestVersion),
+             R"("target": )" + jsonString(model.target), R"("inputs": )" + portsText(model.inputs),
+             R"("outputs": )" + portsText(model.outputs), R"("steps": )" + block("[]", steps)});
 }
 
 }  // namespace
 
 void saveCompiled(const CompiledModel& model, const fs::path& folder) {
-  const std::string manifest = manifestText(model);
+  const std::string manifest = manifestText(model) + "\n";
   replaceModelFolder(folder, model.origin, [&](const fs::path& staged) {
     writeNewFile(staged / manifestFileName, manifest);
     for (std::size_t i = 0; i < model.steps.size(); ++i) {

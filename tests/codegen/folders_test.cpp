@@ -241,7 +241,7 @@ TEST_F(Folders, ADamagedManifestNamesItsFault) {
     EXPECT_TRUE(failsWith([&] { readManifest(scratch.path()); }, "bad-manifest", words));
   };
   expectRefused("}]}", "", "not JSON");
-  expectRefused(good, "[]", "the manifest must be an object");
+  expectRefused(good, "[]", "the document must be an object");
   expectRefused("[]", std::string(100000, '['), "nest");
   expectRefused("1, \"target\"", "2, \"chip\"", "version 2, from a later release");
   expectRefused("1,", "0,", "version must be at least 1");
