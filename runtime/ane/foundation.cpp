@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
-#include <llvm/Support/JSON.h>
+#include <llvm/Support/ConvertUTF.h>
 
 #include "runtime/ane/errors.h"
 
 namespace milane::ane {
 
 Id Foundation::string(const std::string& text) const {
-  Id made = llvm::json::isUTF8(text) ? makeString_(text.c_str()) : nullptr;
+  const auto* bytes = reinterpret_cast<const llvm::UTF8*>(text.data());
+  const bool isUtf8 = llvm::isLegalUTF8String(&bytes, bytes + text.size());
+  Id made = isUtf8 ? makeString_(text.c_str()) : nullptr;
   if (!made) failDevice({}, "Apple's frameworks take only UTF-8, and '{}' is not", text);
   return made;
 }

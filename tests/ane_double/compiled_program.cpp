@@ -3,20 +3,42 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include <llvm/Support/FormatVariadic.h>
+#include <fmt/ranges.h>
 
 #include "milane/read.h"
 #include "refusals.h"
 
 namespace milane::test {
+namespace {
 
-using llvm::json::Array;
-using llvm::json::Object;
+/// The items of a JSON array or object. MIL's names need no escaping.
+using Items = std::vector<std::string>;
+
+std::string joined(const Items& items) { return fmt::format("{}", fmt::join(items, ", ")); }
+
+/// Appends the ports' symbols, and returns the indices that they get.
+std::string addSymbols(const std::vector<DevicePort>& ports, Items& symbols) {
+  Items indices;
+  for (const DevicePort& port : ports) {
+    indices.push_back(std::to_string(symbols.size()));
+    symbols.push_back(fmt::format(R"("{}")", port.symbol()));
+  }
+  return joined(indices);
+}
+
+/// Backwards, since nothing promises that a place in this list is a symbol index.
+std::string liveList(const std::vector<DevicePort>& ports) {
+  Items entries;
+  for (const DevicePort& port : ports) entries.insert(entries.begin(), port.describe());
+  return joined(entries);
+}
+
+}  // namespace
 
 CompiledProgram::CompiledProgram(const std::filesystem::path& milFile) : program_(load(milFile)) {
   refuseAsAppleDoes(program_.module());
   for (const auto& function : program_.module().functions) addProcedure(*function);
-  attributes_ = llvm::formatv("{0}", describe());
+  attributes_ = describe();
 }
 
 void CompiledProgram::addProcedure(const ir::Function& function) {
@@ -41,40 +63,31 @@ void CompiledProgram::addProcedure(const ir::Function& function) {
   procedure.outputs = std::move(outputs);
 }
 
-llvm::json::Value CompiledProgram::describe() const {
-  Array inputSymbols;
-  Array outputSymbols;
-  Object ids;
-  Array procedures;
-  Array statuses;
+std::string CompiledProgram::describe() const {
+  Items inputSymbols;
+  Items outputSymbols;
+  Items ids;
+  Items procedures;
+  Items statuses;
   for (const Procedure& procedure : procedures_) {
-    const auto id = static_cast<std::int64_t>(procedures.size());
-    Object entry{{"ANEFModelProcedureID", id}};
-    Object status{{"Name", procedure.name}};
-    const auto add = [&](const Side& side, const std::string& role, Array& symbols) {
-      Array indices;
-      Array tensors;
-      for (const DevicePort& port : side.ports) {
-        indices.push_back(static_cast<std::int64_t>(symbols.size()));
-        symbols.push_back(port.symbol());
-        // Backwards, since nothing promises that a place in this list is a symbol index.
-        tensors.insert(tensors.begin(), port.describe());
-      }
-      entry["ANEFModel" + role + "SymbolIndexArray"] = std::move(indices);
-      status["Live" + role + "List"] = std::move(tensors);
-    };
-    add(procedure.inputs, "Input", inputSymbols);
-    add(procedure.outputs, "Output", outputSymbols);
-    ids[procedure.name] = id;
-    procedures.push_back(std::move(entry));
-    statuses.push_back(std::move(status));
+    const std::size_t id = ids.size();
+    ids.push_back(fmt::format(R"("{}": {})", procedure.name, id));
+    procedures.push_back(fmt::format(
+        R"({{"ANEFModelProcedureID": {}, "ANEFModelInputSymbolIndexArray": [{}],
+             "ANEFModelOutputSymbolIndexArray": [{}]}})",
+        id, addSymbols(procedure.inputs.ports, inputSymbols),
+        addSymbols(procedure.outputs.ports, outputSymbols)));
+    statuses.push_back(fmt::format(
+        R"({{"Name": "{}", "LiveInputList": [{}], "LiveOutputList": [{}]}})", procedure.name,
+        liveList(procedure.inputs.ports), liveList(procedure.outputs.ports)));
   }
-  Object description{{"kANEFModelInputSymbolsArrayKey", std::move(inputSymbols)},
-                     {"kANEFModelOutputSymbolsArrayKey", std::move(outputSymbols)},
-                     {"kANEFModelProcedureNameToIDMapKey", std::move(ids)},
-                     {"ANEFModelProcedures", std::move(procedures)}};
-  return Object{{"ANEFModelDescription", std::move(description)},
-                {"NetworkStatusList", std::move(statuses)}};
+  return fmt::format(
+      R"({{"ANEFModelDescription": {{
+             "kANEFModelInputSymbolsArrayKey": [{}], "kANEFModelOutputSymbolsArrayKey": [{}],
+             "kANEFModelProcedureNameToIDMapKey": {{{}}}, "ANEFModelProcedures": [{}]}},
+           "NetworkStatusList": [{}]}})",
+      joined(inputSymbols), joined(outputSymbols), joined(ids), joined(procedures),
+      joined(statuses));
 }
 
 std::vector<std::byte*> CompiledProgram::Side::match(std::span<const DaemonBuffer> buffers) const {

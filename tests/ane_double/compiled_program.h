@@ -48,7 +48,7 @@ class CompiledProgram {
   };
 
   void addProcedure(const ir::Function& function);
-  llvm::json::Value describe() const;
+  std::string describe() const;
 
   Program program_;
   std::deque<Procedure> procedures_;

@@ -46,27 +46,19 @@ DevicePort::DevicePort(std::string name, std::string symbol, const ir::Type& typ
   require(ir::multiplySizes(extents_[n], strides_[n]) <= ir::limits::elements);
 }
 
-llvm::json::Object DevicePort::describe() const {
+std::string DevicePort::describe() const {
   const char* typeName = type_.dtype == fp16          ? "Float16"
                          : type_.dtype == DType::int8 ? "Int8"
                                                       : "UInt8";
-  return llvm::json::Object{
-      {"Name", symbol_},
-      {"Symbol", symbol_},
-      {"Type", typeName},
-      {"Batches", extents_[n]},
-      {"Channels", extents_[c]},
-      {"Depth", extents_[d]},
-      {"Height", extents_[h]},
-      {"Width", extents_[w]},
-      {"BatchStride", strides_[n]},
-      {"PlaneStride", strides_[c]},
-      // With one slice, a recorded model gives the stride of a whole batch here.
-      {"DepthStride", extents_[d] == 1 ? strides_[n] : strides_[d]},
-      {"RowStride", strides_[h]},
-      {"PlaneCount", planeCount()},
-      {"Interleave", interleave_},
-  };
+  // With one slice, a recorded model gives the stride of a whole batch as that of depth.
+  const int64_t depthStride = extents_[d] == 1 ? strides_[n] : strides_[d];
+  return fmt::format(
+      R"({{"Name": "{}", "Symbol": "{}", "Type": "{}",
+           "Batches": {}, "Channels": {}, "Depth": {}, "Height": {}, "Width": {},
+           "BatchStride": {}, "PlaneStride": {}, "DepthStride": {}, "RowStride": {},
+           "PlaneCount": {}, "Interleave": {}}})",
+      symbol_, symbol_, typeName, extents_[n], extents_[c], extents_[d], extents_[h], extents_[w],
+      strides_[n], strides_[c], depthStride, strides_[h], planeCount(), interleave_);
 }
 
 int64_t DevicePort::offsetOf(int64_t position) const {

@@ -7,8 +7,6 @@
 #include <cstdint>
 #include <string>
 
-#include <llvm/Support/JSON.h>
-
 #include "ir/type.h"
 
 namespace milane::test {
@@ -22,8 +20,8 @@ class DevicePort {
   const std::string& symbol() const { return symbol_; }
   std::size_t size() const { return extents_[n] * strides_[n]; }
 
-  /// Its entry in `LiveInputList` or `LiveOutputList`.
-  llvm::json::Object describe() const;
+  /// Its entry in `LiveInputList` or `LiveOutputList`, as JSON.
+  std::string describe() const;
 
   Tensor read(const std::byte* memory) const;
   /// Fills the padding with NaN, to spoil the answer of a caller who takes it for data.
