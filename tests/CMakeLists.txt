@@ -32,7 +32,7 @@ milane_test(ir milane_ir)
 milane_test(builder milane_builder milane_runtime)
 milane_test(passes milane_passes milane_codegen)
 milane_test(codegen milane_codegen)
-milane_test(runtime milane_runtime)
+milane_test(runtime milane_runtime milane_builder)
 milane_test(docs milane_passes)
 
 milane_test(cli milane_runtime)

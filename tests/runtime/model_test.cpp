@@ -1,0 +1,159 @@
+// Compiles whole programs, and compares them with their sources on the CPU and through the double.
+#include "milane/model.h"
+
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "milane/graph.h"
+#include "milane/ops.h"
+#include "milane/optimize.h"
+#include "milane/read.h"
+#include "milane/write.h"
+#include "support/ane_double.h"
+#include "support/checks.h"
+#include "support/scratch.h"
+
+namespace milane::test {
+namespace {
+
+/// Returns the devices of the steps.
+std::string compileAndCompare(const Program& program) {
+  const Model source(program, {.device = Device::cpu});
+  const Tensors inputs = seededInputs(source.inputs());
+  const Model compiled = compile(program, {.device = Device::cpu});
+  EXPECT_EQ(compiled.inputs(), source.inputs());
+  EXPECT_EQ(compiled.outputs(), source.outputs());
+  const Tensors outputs = compiled.run(inputs);
+  EXPECT_TRUE(areClose(outputs, source.run(inputs), 1e-2));
+
+  // With the double selected, these run their ANE steps through it.
+  const Scratch scratch;
+  compiled.save(scratch / "compiled");
+  EXPECT_TRUE(areClose(Model::open(scratch / "compiled").run(inputs), outputs, 0));
+  EXPECT_TRUE(areClose(compile(program).run(inputs), outputs, 0));
+
+  std::string devices;
+  for (const Step& step : compiled.steps()) devices += fmt::format("{} ", toString(step.device));
+  return devices;
+}
+
+Graph convolutionAroundLstm() {
+  Graph g;
+  const Value x = g.input("x", fp32, {1, 3, 5});
+  const Value h = g.input("h", fp32, {1, 2});
+  const Value features = transpose(relu(conv(x, seededTensor(fp32, {4, 3, 2}, 1))), {2, 0, 1});
+  const auto [sequence, hidden, cell] =
+      lstm(features, h, h, seededTensor(fp32, {8, 4}, 2), seededTensor(fp32, {8, 2}, 3));
+  g.output("y", sigmoid(sequence * h));
+  g.output("hidden", hidden);
+  g.output("features", features);
+  return g;
+}
+
+class Compile : public AneDoubleTest {};
+
+TEST_F(Compile, CutsAroundWhatTheAneCannotRun) {
+  EXPECT_EQ(compileAndCompare(convolutionAroundLstm()), "ane cpu ane ");
+}
+
+TEST_F(Compile, KeepsEveryKindOfOutput) {
+  Graph g;
+  const Value x = g.input("x", fp32, {2, 3});
+  const Value half = relu(cast(x, fp16));
+  g.output("half", half);
+  g.output("wide", cast(half, fp32));
+  g.output("again", half);
+  EXPECT_EQ(compileAndCompare(g), "ane ");
+  g.output("input", x);
+  g.output("fixed", g.constant(seededTensor(fp32, {12}, 1)) * 2);
+  EXPECT_EQ(compileAndCompare(g), "ane cpu ");
+  g.output("rounded", cast(cast(x, fp16), fp32));
+  compileAndCompare(g);
+}
+
+TEST_F(Compile, LeavesIntegersAndUnknownSizesOnTheCpu) {
+  Graph g;
+  g.output("y", relu(g.input("x", fp32, {unknownSize})));
+  g.output("m", g.input("n", int32, {2}) + 1);
+  EXPECT_EQ(compileAndCompare(g), "cpu ");
+  EXPECT_TRUE(failsWith([&] { compile(g, {.device = Device::ane}); }, "no-device", "no op"));
+}
+
+TEST_F(Compile, TurnsEveryProductWithAConstantMatrixIntoAConvolution) {
+  const std::vector<Shape> data{{3},       {3, 3},    {1, 3},    {3, 1},
+                                {2, 3, 3}, {2, 1, 3}, {2, 3, 1}, {2, 2, 3, 3}};
+  const std::vector<Shape> weights{{3}, {3, 3}, {2, 3}, {3, 1}, {1, 1, 3, 2}};
+  int valid = 0;
+  for (std::size_t i = 0; i < data.size() * weights.size() * 8; ++i) {
+    Graph g;
+    const Value x = g.input("x", fp32, data[i / 8 % data.size()]);
+    const Value w = g.constant(seededTensor(fp32, weights[i / 8 / data.size()], 7));
+    const MatmulOptions flags{.transpose_x = (i & 1) != 0, .transpose_y = (i & 2) != 0};
+    try {
+      g.output("y", i & 4 ? matmul(w, x, flags) : matmul(x, w, flags));
+    } catch (const Error&) {
+      continue;
+    }
+    ++valid;
+    SCOPED_TRACE(toMil(g));
+    const Model compiled = compile(g, {.device = Device::cpu});
+    const Tensors inputs = seededInputs(compiled.inputs());
+    ASSERT_TRUE(
+        areClose(compiled.run(inputs), Model(g, {.device = Device::cpu}).run(inputs), 1e-2));
+    ASSERT_EQ(toMil(compiled.steps().at(0).program).find("matmul("), std::string::npos);
+  }
+  EXPECT_GT(valid, 150);
+}
+
+TEST_F(Compile, GivesTheSameBytesEveryTime) {
+  const auto text = [] { return toMil(compile(convolutionAroundLstm()).steps().at(2).program); };
+  EXPECT_EQ(text(), text());
+  const Program once = optimize(convolutionAroundLstm());
+  EXPECT_EQ(toMil(optimize(once)), toMil(once));
+}
+
+TEST_F(Compile, RunsFromSeveralThreads) {
+  const Model model = compile(convolutionAroundLstm(), {.device = Device::ane});
+  EXPECT_EQ(model.device(), Device::ane);
+  std::vector<std::thread> threads;
+  for (std::uint32_t seed = 0; seed < 4; ++seed) {
+    const Tensors inputs = seededInputs(model.inputs(), seed);
+    threads.emplace_back([&model, inputs, expected = model.run(inputs)] {
+      for (int i = 0; i < 20; ++i) EXPECT_TRUE(areClose(model.run(inputs), expected, 0));
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+TEST(Model, RefusesACompiledFolderWhoseStepsDoNotFit) {
+  const Scratch scratch;
+  compile(convolutionAroundLstm(), {.device = Device::cpu}).save(scratch / "compiled");
+  Graph other;
+  other.output("z", relu(other.input("stranger", fp16, {1})));
+  save(other, scratch / "compiled/step1-cpu");
+  EXPECT_TRUE(failsWith([&] { Model::open(scratch / "compiled"); }, "bad-manifest", "'stranger'"));
+}
+
+TEST(Model, ChoosesAmongFunctions) {
+  const Program program = parse(R"(program(1.3) {
+    func twice<ios18>(fp32 x) { fp32 y = add(x = x, y = x); } -> (y);
+    func square<ios18>(fp32 x) { fp32 y = mul(x = x, y = x); } -> (y);
+  })");
+  const Model model(program, {.device = Device::cpu, .function = "square"});
+  EXPECT_EQ(model.run({{"x", Tensor({}, std::vector{3.0})}}).at("y"),
+            Tensor({}, std::vector{9.0F}));
+  EXPECT_TRUE(failsWith([&] { Model{program}; }, "unknown-function", "twice and square"));
+  EXPECT_TRUE(
+      failsWith([&] { compile(program, {.function = "sqare"}); }, "unknown-function", "'square'?"));
+}
+
+TEST(Chip, IsKnownByEachOfItsNames) {
+  EXPECT_EQ(parseChip("M4"), Chip::h16);
+  EXPECT_EQ(parseChip("a14"), Chip::m1);
+  EXPECT_EQ(toString(parseChip("h18")), "h18");
+  EXPECT_TRUE(failsWith([] { parseChip("m0"); }, "unknown-target", "m1 to m6"));
+}
+
+}  // namespace
+}  // namespace milane::test
