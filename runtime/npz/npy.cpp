@@ -144,7 +144,7 @@ class NpyReader {
     const llvm::StringRef text = header_.substr(0, header_.find(quote));
     header_ = header_.drop_front(text.size());
     expect(quote);
-    return text;
+    return {text.data(), text.size()};
   }
 
   bool accept(llvm::StringRef token) {

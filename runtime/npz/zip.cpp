@@ -72,7 +72,7 @@ class Fields {
   template <class Integer>
   Integer take() {
     Integer value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 
