@@ -146,7 +146,8 @@ inline std::size_t Lexer::classifyWord(Text word) const {
                                .Case("tensor_buffer", Kind::BUFFER)
                                .Case("pixel_buffer", Kind::PIXEL_BUFFER)
                                .Default(Kind::NAME);
-  return kind == Kind::NAME && ir::parseDType(word) ? std::size_t{Kind::ELEMENT_TYPE} : kind;
+  if (kind == Kind::NAME && ir::parseDType(word)) return Kind::ELEMENT_TYPE;
+  return kind;
 }
 
 }  // namespace milane::grammar

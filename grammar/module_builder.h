@@ -53,6 +53,8 @@ class ModuleBuilder {
   void beginAttribute(Text name);
   void endAttribute(Constant constant);
 
+  /// The statement in progress has got as far as its arguments.
+  bool hasOperation() const { return !frames_.back().isInStatement || frames_.back().op; }
   /// Drops the statement in progress. Uses of its results get operands with no value.
   void abandonStatement();
   /// Keeps the parameters that were read so far.

@@ -1,5 +1,7 @@
 #include "grammar/parser_base.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "MilParser.h"
 #include "grammar/syntax_error.h"
 #include "ir/limits.h"
@@ -92,10 +94,12 @@ void ParserBase::seekStatement() {
 }
 
 void ParserBase::recoverStatement(const Error& error) {
+  const bool isAmongResults = !build.hasOperation();
   build.abandonStatement();
-  // In `y = relu(x = a)`, which lacks a type, the result was taken for the op.
-  if (lexer_.last().kind == Kind::NAME && lexer_.next().kind == Kind::EQUALS) build.excuse(last());
-  recover(error, [&] { skipStatement(); });
+  recover(error, [&] {
+    if (isAmongResults) skipResults();
+    skipStatement();
+  });
 }
 
 void ParserBase::recoverHeader(const Error& error) {
@@ -117,10 +121,19 @@ void ParserBase::skipToken() {
   const std::size_t before = lexer_.last().kind;
   if (lexer_.next().kind == Kind::NAME &&
       (beginsType(before) || before == Kind::CLOSE_ANGLE || before == Kind::CLOSE_BRACKET ||
-       before == Kind::NAME || before == Kind::STRAY || nesting_ <= _tracker.top().nesting)) {
+       before == Kind::NAME || before == Kind::STRAY)) {
     build.excuse(next());
   }
   take();
+}
+
+/// Any name here may be a result, even the one just taken for the op, as in `a, b = split(...)`.
+void ParserBase::skipResults() {
+  while (true) {
+    if (lexer_.last().kind == Kind::NAME) build.excuse(last());
+    if (lexer_.next().kind != Kind::NAME && lexer_.next().kind != Kind::COMMA) return;
+    take();
+  }
 }
 
 /// Other brackets may be the very mistake, so only the braces of blocks are paired.
@@ -143,7 +156,8 @@ bool ParserBase::atBody() const {
 }
 
 bool ParserBase::atFunctionOrEnd() const {
-  return lexer_.next().kind == Kind::FUNC || lexer_.next().kind == Kind::EOF;
+  const bool nameFollows = llvm::isAlpha(lexer_.peek()) || lexer_.peek() == '_';
+  return (lexer_.next().kind == Kind::FUNC && nameFollows) || lexer_.next().kind == Kind::EOF;
 }
 
 void ParserBase::recover(const Error& error, llvm::function_ref<void()> skip) {

@@ -68,8 +68,16 @@ class ParserBase : public antlr4::Parser {
   void enterOuterAlt(antlr4::ParserRuleContext* /*context*/, std::size_t /*choice*/) final {}
 
  protected:
-  // These two hide antlr4::Parser's members from the generated code.
+  // The generated code finds these three names here, in place of ANTLR's slower ones.
   RuleStack _tracker;
+  template <class Action>
+  static auto finally(Action action) {
+    struct Guard {
+      Action action;
+      ~Guard() { action(); }
+    };
+    return Guard{action};
+  }
   void exitRule() {
     antlr4::ParserRuleContext* context = _ctx;
     _ctx = static_cast<antlr4::ParserRuleContext*>(context->parent);
@@ -103,6 +111,7 @@ class ParserBase : public antlr4::Parser {
   Error unexpectedToken();
 
   void skipToken();
+  void skipResults();
   void skipStatement();
   bool atBody() const;
   bool atFunctionOrEnd() const;

@@ -94,6 +94,20 @@ Diagnostic unknownType(const Input& input, Text word, bool mustBeElement) {
   return error;
 }
 
+/// A statement's first word is taken for an op unless it is a type, so `half x` and `tensr<fp16`
+/// go wrong only after the misspelt word. Returns that word, if this looks like such a case.
+Text typeTakenForOp(const Input& input, const Lexer& lexer, const IntervalSet& expected) {
+  const Lexeme& last = lexer.last();
+  if (last.kind == Kind::NAME && lexer.next().kind == Kind::NAME &&
+      holds(expected, Kind::OPEN_ANGLE) && holds(expected, Kind::OPEN_PAREN)) {
+    return last.text;
+  }
+  if (last.kind != Kind::OPEN_ANGLE || !beginsType(lexer.next().kind)) return {};
+  const llvm::StringRef before = Text(input.source->text().data(), last.text.data());
+  const Text word = before.substr(before.find_last_of(" \t\r\n;{") + 1);
+  return holds(expected, Kind::NAME) && word != "pixel_buffer" ? word : Text();
+}
+
 /// The right spelling, for the wrong ones that generators of MIL are known to write.
 std::string_view fixFor(const Lexer& lexer, const IntervalSet& expected) {
   const std::size_t found = lexer.next().kind;
@@ -129,7 +143,6 @@ Diagnostic syntaxError(const Input& input, const Lexer& lexer, const IntervalSet
                        const antlr4::dfa::Vocabulary& vocabulary) {
   const Lexeme& last = lexer.last();
   const Lexeme& found = lexer.next();
-  const bool isWord = found.kind == Kind::NAME || found.kind == Kind::ELEMENT_TYPE;
   if (found.kind == Kind::NAME && holds(expected, Kind::ELEMENT_TYPE)) {
     Diagnostic error = unknownType(input, found.text, !holds(expected, Kind::TENSOR));
     if (found.text == "true" || found.text == "false") {
@@ -137,14 +150,11 @@ Diagnostic syntaxError(const Input& input, const Lexer& lexer, const IntervalSet
     }
     return error;
   }
-  // A statement's first word is taken for an op unless it is a type.
-  if (isWord && last.kind == Kind::NAME && holds(expected, Kind::OPEN_ANGLE) &&
-      holds(expected, Kind::OPEN_PAREN)) {
-    Diagnostic error = unknownType(input, last.text, false);
+  if (const Text word = typeTakenForOp(input, lexer, expected); !word.empty()) {
+    Diagnostic error = unknownType(input, word, false);
     if (!error.fix.empty()) return error;
   }
 
-  const std::string wanted = describe(expected, vocabulary);
   // What is missing from the end of one line is not the fault of the next.
   const Text gap(last.text.data() + last.text.size(), found.text.data());
   if (holds(expected, Kind::SEMICOLON) && gap.find_first_of("\r\n") != Text::npos &&
@@ -152,7 +162,7 @@ Diagnostic syntaxError(const Input& input, const Lexer& lexer, const IntervalSet
     return makeError(input.at(gap.substr(0, 0)), Code::syntax,
                      "expected ';' at the end of the statement, found {}", quote(found.text));
   }
-  Diagnostic error = unexpected(input, lexer, wanted);
+  Diagnostic error = unexpected(input, lexer, describe(expected, vocabulary));
   if (error.fix.empty()) error.fix = fixFor(lexer, expected);
   return error;
 }

@@ -41,8 +41,8 @@ Shape TypeBuilder::shape() const {
 
 Shape TypeBuilder::onePerAxis(std::string_view noun) const {
   if (sizes_.size() != stack_.back().shape.size()) {
-    fail(input_.at(sizesText_), Code::badType, "expected {} {}, one for each axis, found {}",
-         stack_.back().rank(), noun, sizes_.size());
+    fail(input_.at(sizesText_), Code::badType, "expected {}, one for each axis, found {}",
+         ir::countOf(stack_.back().rank(), noun), sizes_.size());
   }
   return {sizes_.begin(), sizes_.end()};
 }
@@ -76,7 +76,7 @@ void TypeBuilder::endTuple() {
 }
 
 void TypeBuilder::buffer() {
-  Shape interleave = onePerAxis("interleave factors");
+  Shape interleave = onePerAxis("interleave factor");
   stack_.push_back(Type::buffer(take(), strides_, std::move(interleave)));
 }
 

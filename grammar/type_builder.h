@@ -29,7 +29,7 @@ class TypeBuilder {
   void dict();
   void beginTuple() { tupleStarts_.push_back(stack_.size()); }
   void endTuple();
-  void strides() { strides_ = onePerAxis("strides"); }
+  void strides() { strides_ = onePerAxis("stride"); }
   /// Its interleave factors are the last sizes.
   void buffer();
   void pixelFormat(Text name) { pixelFormat_ = name; }
