@@ -1,10 +1,11 @@
 #include "grammar/encoding.h"
 
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <vector>
 
 #include <llvm/Support/ConvertUTF.h>
-#include <llvm/Support/JSON.h>
 
 #include "ir/diagnostics.h"
 #include "ir/limits.h"
@@ -34,11 +35,11 @@ std::optional<ByteOrder> utf16Order(std::string_view bytes) {
 
 /// `good` is the text up to the fault, and `rest` is what to show after it.
 [[noreturn]] void failAfter(const std::string& name, std::string_view good, std::string_view rest,
-                            std::string message) {
-  const auto source = std::make_shared<ir::Source>(name, fmt::format("{}{}", good, rest));
+                            std::string_view message) {
+  const auto source = std::make_shared<ir::Source>(name, fmt::format("{}\uFFFD{}", good, rest));
   Diagnostic error =
       makeDiagnostic(Severity::error, {source, static_cast<std::uint32_t>(good.size()), 1},
-                     Code::badEncoding, std::move(message));
+                     Code::badEncoding, std::string(message));
   error.fix = "save the file as UTF-8";
   ir::fail(std::move(error));
 }
@@ -62,17 +63,32 @@ std::string fromUtf16(const std::string& name, std::string_view bytes, ByteOrder
   text.resize(out - first);
   checkSize(name, text);
   if (status != llvm::conversionOK || bytes.size() % 2 != 0) {
-    failAfter(name, text, "\uFFFD", "invalid UTF-16: only half of a character is here");
+    failAfter(name, text, "", "invalid UTF-16: only half of a character is here");
   }
   return text;
 }
 
+std::size_t validUtf8Length(std::string_view bytes) {
+  const auto* const first = reinterpret_cast<const llvm::UTF8*>(bytes.data());
+  const llvm::UTF8* const end = first + bytes.size();
+  const llvm::UTF8* next = first;
+  // Nearly every file is ASCII throughout, which a run of fixed length shows with vector
+  // instructions.
+  constexpr std::ptrdiff_t run = 64;
+  while (end - next >= run &&
+         std::accumulate(next, next + run, llvm::UTF8{0}, std::bit_or<llvm::UTF8>()) < 0x80)
+    next += run;
+  llvm::isLegalUTF8String(&next, end);
+  return next - first;
+}
+
 std::string fromUtf8(const std::string& name, std::string_view bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  std::size_t fault = 0;
-  if (llvm::json::isUTF8(bytes, &fault)) return std::string(bytes);
+  const std::size_t fault = validUtf8Length(bytes);
+  if (fault == bytes.size()) return std::string(bytes);
   constexpr std::size_t shown = 200;
-  failAfter(name, bytes.substr(0, fault), llvm::json::fixUTF8(bytes.substr(fault, shown)),
+  const std::string_view rest = bytes.substr(fault + 1, shown);
+  failAfter(name, bytes.substr(0, fault), rest.substr(0, validUtf8Length(rest)),
             fmt::format("invalid UTF-8: no character starts with byte 0x{:02X} here",
                         static_cast<std::uint8_t>(bytes[fault])));
 }

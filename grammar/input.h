@@ -14,7 +14,10 @@ namespace milane::grammar {
 using Text = std::string_view;
 
 /// From the start of `first` to the end of `last`.
-inline Text spanning(Text first, Text last) { return {first.data(), last.data() + last.size()}; }
+inline Text spanning(Text first, Text last) {
+  const std::size_t size = last.data() - first.data() + last.size();
+  return {first.data(), size};  // NOLINT(bugprone-suspicious-stringview-data-usage): it is sized.
+}
 
 struct Input {
   std::shared_ptr<const ir::Source> source;

@@ -60,7 +60,7 @@ bool Lexer::skipComment() {
     if (close == Text::npos) return false;
     cursor_ += close + 2;
   }
-  if (firstComment_.empty()) firstComment_ = {rest.data(), cursor_};
+  if (firstComment_.empty()) firstComment_ = rest.substr(0, cursor_ - rest.data());
   return true;
 }
 

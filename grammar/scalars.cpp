@@ -151,9 +151,8 @@ std::int64_t readInteger(const Input& input, Text token, DType dtype) {
   Text text = token;
   const bool isNegative = takeSign(text);
   std::uint64_t magnitude = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, magnitude);
-  if (stop != end) failExpecting(input, token, "a decimal integer", dtype);
+  const auto [stop, problem] = std::from_chars(text.data(), text.data() + text.size(), magnitude);
+  if (stop != text.data() + text.size()) failExpecting(input, token, "a decimal integer", dtype);
 
   const bool isSigned = ir::isSignedInteger(dtype);
   const std::uint64_t highest = UINT64_MAX >> (64 - ir::bitWidth(dtype) + (isSigned ? 1 : 0));

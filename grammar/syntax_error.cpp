@@ -103,7 +103,7 @@ Text typeTakenForOp(const Input& input, const Lexer& lexer, const IntervalSet& e
     return last.text;
   }
   if (last.kind != Kind::OPEN_ANGLE || !beginsType(lexer.next().kind)) return {};
-  const llvm::StringRef before = Text(input.source->text().data(), last.text.data());
+  const llvm::StringRef before = input.source->text().substr(0, input.at(last.text).offset);
   const Text word = before.substr(before.find_last_of(" \t\r\n;{") + 1);
   return holds(expected, Kind::NAME) && word != "pixel_buffer" ? word : Text();
 }
@@ -156,7 +156,9 @@ Diagnostic syntaxError(const Input& input, const Lexer& lexer, const IntervalSet
   }
 
   // What is missing from the end of one line is not the fault of the next.
-  const Text gap(last.text.data() + last.text.size(), found.text.data());
+  Text gap = spanning(last.text, found.text);
+  gap.remove_prefix(last.text.size());
+  gap.remove_suffix(found.text.size());
   if (holds(expected, Kind::SEMICOLON) && gap.find_first_of("\r\n") != Text::npos &&
       found.kind != Kind::STRAY && found.kind != Kind::EOF) {
     return makeError(input.at(gap.substr(0, 0)), Code::syntax,

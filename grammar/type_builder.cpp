@@ -16,9 +16,8 @@ void TypeBuilder::beginSizes(Text bracket) {
 
 void TypeBuilder::size(Text number) {
   std::uint64_t size = 0;
-  const char* const end = number.data() + number.size();
-  const auto [stop, problem] = std::from_chars(number.data(), end, size);
-  if (stop != end) {
+  const auto [stop, problem] = std::from_chars(number.data(), number.data() + number.size(), size);
+  if (stop != number.data() + number.size()) {
     Diagnostic error = makeError(input_.at(number), Code::badType,
                                  "expected a size of 0 or more, found {}", quote(number));
     if (number == "-1") error.fix = "an unknown size is written '?'";
