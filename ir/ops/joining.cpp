@@ -55,6 +55,34 @@ Tensor evaluateConcat(const Call& call) {
   return concatenated(parts, axis + 1).reshaped(shape);
 }
 
+Type inferStack(const Call& call) {
+  Type result = call.type("values");
+  for (int64_t i = 1; i < call.count("values"); ++i) {
+    const Shape& part = call.shape("values", i);
+    if (!compatible(result.shape, part)) {
+      call.fail("values", Code::shapeMismatch,
+                "'values' must have one shape, but number {} has {}, not {}", i + 1,
+                shapeText(part), shapeText(result.shape));
+    }
+    std::ranges::transform(result.shape, part, result.shape.begin(), refined);
+  }
+  const int64_t axis = call.axis("axis", result.rank() + 1);
+  result.shape.insert(result.shape.begin() + axis, call.count("values"));
+  return result;
+}
+
+Tensor evaluateStack(const Call& call) {
+  Shape slice = call.resultShape();
+  const int64_t axis = call.axis("axis", rankOf(slice));
+  slice[axis] = 1;
+  std::vector<Tensor> parts;
+  parts.reserve(call.count("values"));
+  for (int64_t i = 0; i < call.count("values"); ++i) {
+    parts.push_back(call.tensor("values", i).reshaped(slice));
+  }
+  return concatenated(parts, axis);
+}
+
 Type inferTile(const Call& call) {
   const PartialInts reps = entriesPerAxis(call, "reps");
   Type result = call.type("x");
@@ -99,6 +127,14 @@ void declareJoiningOps(OpTable& ops) {
       .movesElements()
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers);
+
+  ops.declare("stack", "Joins `values`, which have one shape, along a new `axis`.")
+      .where(T, numbersAndBool | smallIntegers)
+      .param(input("values", T).variadic())
+      .param(scalar("axis", int32))
+      .infer(inferStack)
+      .evaluate(evaluateStack)
+      .movesElements();
 
   ops.declare("tile", "Repeats the whole of `x` `reps[i]` times along each axis i.")
       .where(T, numbersAndBool)
