@@ -12,4 +12,9 @@ namespace milane::ir {
 Tensor convolve(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                 const Sliding& axes, int64_t groups);
 
+/// The adjoint of `convolve`: `x` is [batch, filters, outputs...], and `bias` is [channels]. The
+/// result is [batch, channels, inputs...].
+Tensor convolveTransposed(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+                          const Sliding& axes, int64_t groups);
+
 }  // namespace milane::ir

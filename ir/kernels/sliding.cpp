@@ -29,6 +29,12 @@ Shape slidShape(int64_t batch, int64_t channels, const Sliding& axes) {
   return shape;
 }
 
+Shape inputShape(int64_t batch, int64_t channels, const Sliding& axes) {
+  Shape shape{batch, channels};
+  for (const SlidingAxis& axis : axes) shape.push_back(axis.input);
+  return shape;
+}
+
 std::vector<TapRun> tapRuns(Sliding axes, IndexRange windows) {
   axes.insert(axes.begin(), 3 - axes.size(), SlidingAxis{});
   const SlidingAxis& depth = axes[0];

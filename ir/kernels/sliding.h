@@ -40,6 +40,8 @@ using Sliding = std::vector<SlidingAxis>;
 
 /// `[batch, channels, outputs...]`.
 Shape slidShape(int64_t batch, int64_t channels, const Sliding& axes);
+/// `[batch, channels, inputs...]`.
+Shape inputShape(int64_t batch, int64_t channels, const Sliding& axes);
 
 /// `count` neighbouring windows, from `window` on, whose `tap` falls on `input` and then one stride
 /// of the last axis further each time. All three are row-major positions within one channel.

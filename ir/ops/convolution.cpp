@@ -2,7 +2,9 @@
 #include "ir/kernels/convolution.h"
 
 #include <algorithm>
+#include <functional>
 
+#include "ir/kernels/map.h"
 #include "ir/op_table.h"
 #include "ir/ops/sliding_window.h"
 
@@ -24,18 +26,22 @@ void checkWeight(const Call& call) {
   }
 }
 
-void checkChannels(const Call& call) {
+/// Checks that `groups` divides axis `axis` of `param`, which counts `noun`s.
+void checkGroups(const Call& call, std::string_view param, int64_t axis, std::string_view noun) {
   call.requireAtLeast("groups", 1);
+  const int64_t groups = call.integer("groups");
+  const int64_t count = call.shape(param)[axis];
+  if (count == unknownSize || count % groups == 0) return;
+  call.fail("groups", Code::argumentValue, "'groups' must divide the {} of '{}', but is {}",
+            countOf(count, noun), param, groups);
+}
+
+void checkChannels(const Call& call) {
+  checkGroups(call, "x", 1, "channel");
+  checkGroups(call, "weight", 0, "output channel");
   const int64_t groups = call.integer("groups");
   const Shape& x = call.shape("x");
   const Shape& weight = call.shape("weight");
-  const auto requireDivisible = [&](int64_t count, std::string_view noun, std::string_view param) {
-    if (count == unknownSize || count % groups == 0) return;
-    call.fail("groups", Code::argumentValue, "'groups' must divide the {} of '{}', but is {}",
-              countOf(count, noun), param, groups);
-  };
-  requireDivisible(x[1], "channel", "x");
-  requireDivisible(weight[0], "output channel", "weight");
   if (!compatible(x[1], multiplySizes(weight[1], groups))) {
     call.fail("weight", Code::shapeMismatch,
               "'x' of shape {} has {}, but 'weight' of shape {} in {} takes {}; it is [outputs, "
@@ -58,10 +64,81 @@ Type inferConv(const Call& call) {
   return {call.dtype("x"), slidShape(call.shape("x")[0], call.shape("weight")[0], windowOf(call))};
 }
 
-Tensor evaluateConv(const Call& call) {
-  const auto bias = call.has("bias") ? std::optional(call.tensor("bias")) : std::nullopt;
-  return convolve(call.tensor("x"), call.tensor("weight"), bias, windowOf(call),
-                  call.integer("groups"));
+std::optional<Tensor> biasOf(const Call& call) {
+  return call.has("bias") ? std::optional(call.tensor("bias")) : std::nullopt;
+}
+
+Tensor convolveWith(const Call& call, const Tensor& weight) {
+  return convolve(call.tensor("x"), weight, biasOf(call), windowOf(call), call.integer("groups"));
+}
+
+Type inferConvQuantized(const Call& call) {
+  Type result = inferConv(call);
+  if (const int64_t bits = call.integer("nbits"); bits < 1 || bits > 8) {
+    call.fail("nbits", Code::argumentValue, "'nbits' must be 1 to 8, but is {}", bits);
+  }
+  if (call.text("quantization_type") != "linear") return result;
+  for (std::string_view param : {"quant_scale", "quant_bias"}) {
+    if (elementCount(call.shape(param)) == 1) continue;
+    call.requireShape(param, Shape{result.shape[1]},
+                      "for the output channels of 'weight', or have one element");
+  }
+  return result;
+}
+
+Tensor evaluateConvQuantized(const Call& call) {
+  if (call.text("quantization_type") != "linear") {
+    call.fail("quantization_type", Code::cannotRun,
+              "only \"linear\" can be run: no parameter holds the table that \"lut\" needs");
+  }
+  const Shape& shape = call.shape("weight");
+  const auto perFilter = [&](std::string_view param) {
+    Shape aligned(shape.size(), 1);
+    aligned[0] = call.tensor(param).size();
+    return call.tensor(param).reshaped(aligned);
+  };
+  const Tensor scaled =
+      zipElements<float>(call.tensor("weight"), perFilter("quant_scale"), shape, std::multiplies());
+  return convolveWith(call,
+                      zipElements<float>(scaled, perFilter("quant_bias"), shape, std::plus()));
+}
+
+Sliding transposedWindowOf(const Call& call) {
+  return spreadWindow(call, spatialSizes(call.shape("x")), spatialSizes(call.shape("weight")));
+}
+
+Type inferConvTranspose(const Call& call) {
+  checkWeight(call);
+  checkGroups(call, "x", 1, "channel");
+  const Shape& x = call.shape("x");
+  const Shape& weight = call.shape("weight");
+  if (!compatible(x[1], weight[0])) {
+    call.fail("weight", Code::shapeMismatch,
+              "'x' of shape {} has {}, but 'weight' of shape {} takes {}; it is [inputs, outputs / "
+              "groups, kernel...]",
+              shapeText(x), countOf(x[1], "channel"), shapeText(weight), weight[0]);
+  }
+  Shape leading{x[0], multiplySizes(weight[1], call.integer("groups"))};
+  if (call.has("bias")) {
+    call.requireShape("bias", Shape{leading[1]}, "for the output channels of 'weight'");
+  }
+  if (call.has("output_shape")) {
+    call.requireShape("output_shape", Shape{rankOf(x)}, "for the axes of 'x'");
+    call.requireAtLeast("output_shape", 0);
+    const Shape wanted = call.integers("output_shape");
+    if (!compatible(leading, Ints(wanted).first(2))) {
+      call.fail("output_shape", Code::shapeMismatch,
+                "'output_shape' must start with the batch and the output channels, {}, but is {}",
+                shapeText(leading), intsText(wanted));
+    }
+    leading = {wanted[0], wanted[1]};
+  }
+  return {call.dtype("x"), inputShape(leading[0], leading[1], transposedWindowOf(call))};
+}
+
+Tensor evaluateConvTranspose(const Call& call) {
+  return convolveTransposed(call.tensor("x"), call.tensor("weight"), biasOf(call),
+                            transposedWindowOf(call), call.integer("groups"));
 }
 
 }  // namespace
@@ -81,9 +158,52 @@ void declareConvolutions(OpTable& ops) {
       .param(spatialSteps("dilations"))
       .param(scalar("groups", int32).byDefault(1))
       .infer(inferConv)
-      .evaluate(evaluateConv)
+      .evaluate([](const Call& call) { return convolveWith(call, call.tensor("weight")); })
       .revise(Opset::ios16)
       .param(padType(Opset::ios16).byDefault("valid"))
+      .revise(Opset::ios17)
+      .where(U, floats)
+      .param(input("weight", U).rank(3, 5))
+      .param(input("bias", U).rank(1).optional());
+
+  ops.declare("conv_quantized",
+              "`conv` with the weights `weight * quant_scale + quant_bias`. Each of those two has "
+              "one element, or one for each output channel. `bias` is added as it stands.")
+      .where(T, floats)
+      .where(U, DTypeSet{DType::uint8})
+      .param(input("x", T).rank(3, 5))
+      .param(input("weight", U).rank(3, 5))
+      .param(constant("bias", U).rank(1).optional())
+      .param(choice("quantization_type", {"linear", "lut"}))
+      .param(scalar("nbits", int32).byDefault(8))
+      .param(constant("quant_scale", T))
+      .param(constant("quant_bias", T))
+      .param(spatialSteps("strides"))
+      .param(padType(Opset::ios15).byDefault("valid"))
+      .param(spatialPad())
+      .param(spatialSteps("dilations"))
+      .param(scalar("groups", int32).byDefault(1))
+      .infer(inferConvQuantized)
+      .evaluate(evaluateConvQuantized)
+      .revise(Opset::ios16)
+      .param(padType(Opset::ios16).byDefault("valid"));
+
+  ops.declare("conv_transpose",
+              "The gradient of `conv` with respect to its `x`, plus `bias`. `weight` is [inputs, "
+              "outputs / groups, kernel...], and padding trims the result. Where `conv` takes "
+              "several shapes to that of `x`, `output_shape` picks one.")
+      .where(T, floats)
+      .param(input("x", T).rank(3, 5))
+      .param(constant("weight", T).rank(3, 5))
+      .param(constant("bias", T).rank(1).optional())
+      .param(spatialPad())
+      .param(integers("output_shape").optional())
+      .param(padType(Opset::ios15).byDefault("valid"))
+      .param(spatialSteps("strides"))
+      .param(spatialSteps("dilations"))
+      .param(scalar("groups", int32).byDefault(1))
+      .infer(inferConvTranspose)
+      .evaluate(evaluateConvTranspose)
       .revise(Opset::ios17)
       .where(U, floats)
       .param(input("weight", U).rank(3, 5))

@@ -1,4 +1,6 @@
 // Matrix products.
+#include <cctype>
+
 #include "ir/call.h"
 #include "ir/kernels/map.h"
 #include "ir/kernels/matmul.h"
@@ -99,6 +101,57 @@ Tensor zeroBias(const Call& call) {
   return Tensor::zeros(call.dtype("weight"), {call.shape("weight")[0]});
 }
 
+/// The equation without spaces, and with its letters renamed a, b, ... in order of appearance.
+std::string canonicalEquation(std::string_view equation) {
+  std::string letters;
+  std::string result;
+  for (char c : equation) {
+    if (std::isalpha(static_cast<unsigned char>(c)) != 0) {
+      if (letters.find(c) == std::string::npos) letters += c;
+      result += static_cast<char>('a' + letters.find(c));
+    } else if (c != ' ') {
+      result += c;
+    }
+  }
+  return result;
+}
+
+/// Swaps the axes -3 and -2, which turns the operands of `einsum` into those of `matmul`.
+Shape matrixOrder(int64_t rank) { return rank == 3 ? Shape{1, 0, 2} : Shape{0, 2, 1, 3}; }
+
+Type inferEinsum(const Call& call) {
+  if (call.count("values") != 2) {
+    call.fail("values", Code::argumentValue, "'values' must hold 2 tensors, but holds {}",
+              call.count("values"));
+  }
+  const Shape& x = call.shape("values", 0);
+  const Shape& y = call.shape("values", 1);
+  const std::string_view equation = x.size() == 3 ? "chw,whu->chu" : "nchw,nwhu->nchu";
+  if (canonicalEquation(call.text("equation")) != canonicalEquation(equation)) {
+    call.fail("equation", Code::argumentValue,
+              "for rank {}, 'equation' must be \"{}\", in any letters, but is \"{}\"", x.size(),
+              equation, call.text("equation"));
+  }
+  const Shape order = matrixOrder(rankOf(x));
+  if (x.size() == y.size() && compatible(x.back(), y[y.size() - 3])) {
+    const std::size_t batchRank = x.size() - 2;
+    const Ints batchAxes = Ints(order).first(batchRank);
+    if (auto shape = broadcastShapes(permuted(x, batchAxes), permuted(y, batchAxes))) {
+      shape->insert(shape->end(), {x[x.size() - 3], y.back()});
+      return {call.dtype("values"), permuted(*shape, order)};
+    }
+  }
+  call.fail("values", Code::shapeMismatch, "the shapes {} and {} do not fit \"{}\"", shapeText(x),
+            shapeText(y), equation);
+}
+
+Tensor evaluateEinsum(const Call& call) {
+  const Shape order = matrixOrder(call.rank("values"));
+  return transposed(matmul(transposed(call.tensor("values", 0), order), false,
+                           transposed(call.tensor("values", 1), order), false),
+                    order);
+}
+
 }  // namespace
 
 void declareMatrixProducts(OpTable& ops) {
@@ -126,6 +179,15 @@ void declareMatrixProducts(OpTable& ops) {
       .where(U, numbers)
       .param(constant("weight", U).rank(2))
       .param(constant("bias", U).rank(1).byDefault("zeros", zeroBias));
+
+  ops.declare("einsum",
+              "A matrix product over the axes -3 and -1, with the others broadcast. `equation` is "
+              "\"nchw,nwhu->nchu\" or \"chw,whu->chu\", in any letters.")
+      .where(T, floats)
+      .param(input("values", T).rank(3, 4).variadic())
+      .param(scalar("equation", DType::string))
+      .infer(inferEinsum)
+      .evaluate(evaluateEinsum);
 }
 
 }  // namespace milane::ir

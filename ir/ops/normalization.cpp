@@ -1,9 +1,12 @@
-// Ops that rescale a tensor by its own statistics.
+// Ops that rescale a tensor by statistics, stored or its own.
+#include <cmath>
 #include <functional>
 
 #include "ir/kernels/map.h"
+#include "ir/kernels/pooling.h"
 #include "ir/kernels/reduction.h"
 #include "ir/op_table.h"
+#include "ir/ops/elementwise.h"
 #include "ir/ops/named_axes.h"
 
 namespace milane::ir {
@@ -21,20 +24,102 @@ Type inferLayerNorm(const Call& call) {
   return call.type("x");
 }
 
-Tensor evaluateLayerNorm(const Call& call) {
+/// `coefficients`, which span `axes` of `x`, with size 1 at the others.
+Tensor alignedToX(const Call& call, const Tensor& coefficients, Ints axes) {
   const Shape& shape = call.shape("x");
-  const Shape axes = namedAxes(call);
   Shape aligned(shape.size(), 1);
   for (int64_t axis : axes) aligned[axis] = shape[axis];
-  Tensor result = standardised(call.tensor("x"), axes, call.real("epsilon"));
+  return coefficients.reshaped(aligned);
+}
+
+/// `gamma * normalised + beta`, where those two span `axes`.
+Tensor scaledAndShifted(const Call& call, Tensor normalised, Ints axes) {
   const auto apply = [&](std::string_view param, auto function) {
     if (!call.has(param)) return;
-    result = zipElements<float>(result, call.tensor(param).reshaped(aligned), shape, function);
+    normalised = zipElements<float>(normalised, alignedToX(call, call.tensor(param), axes),
+                                    call.shape("x"), function);
   };
   apply("gamma", std::multiplies());
   apply("beta", std::plus());
-  return result;
+  return normalised;
 }
+
+Tensor evaluateLayerNorm(const Call& call) {
+  const Shape axes = namedAxes(call);
+  return scaledAndShifted(call, standardised(call.tensor("x"), axes, call.real("epsilon")), axes);
+}
+
+constexpr int64_t channelAxis[] = {1};
+
+/// The axes of `x` from `first` on.
+Shape axesFrom(const Call& call, int64_t first) {
+  const Shape all = iota(call.rank("x"));
+  return {all.begin() + first, all.end()};
+}
+
+Type inferPerChannel(const Call& call) {
+  const Shape& x = call.shape("x");
+  for (std::string_view param : {"mean", "variance", "gamma", "beta"}) {
+    if (call.count(param) == 0 || compatible(call.shape(param)[0], x[1])) continue;
+    call.requireShape(param, Shape{x[1]},
+                      fmt::format("for the channels of 'x' of shape {}", shapeText(x)));
+  }
+  return call.type("x");
+}
+
+/// `sqrt(squares + epsilon)`.
+Tensor spreadOf(const Call& call, const Tensor& squares) {
+  return mapElements<double>(
+      squares, [epsilon = call.real("epsilon")](double v) { return std::sqrt(v + epsilon); });
+}
+
+Tensor evaluateBatchNorm(const Call& call) {
+  const Shape& shape = call.shape("x");
+  const Tensor centre = alignedToX(call, call.tensor("mean"), channelAxis);
+  const Tensor spread = alignedToX(call, spreadOf(call, call.tensor("variance")), channelAxis);
+  const Tensor deviation = zipElements<float>(call.tensor("x"), centre, shape, std::minus());
+  return scaledAndShifted(call, zipElements<float>(deviation, spread, shape, std::divides()),
+                          channelAxis);
+}
+
+Tensor evaluateInstanceNorm(const Call& call) {
+  return scaledAndShifted(
+      call, standardised(call.tensor("x"), axesFrom(call, 2), call.real("epsilon")), channelAxis);
+}
+
+Tensor evaluateL2Norm(const Call& call) {
+  const Tensor x = call.tensor("x").to(fp32);
+  const Tensor squares = reduce<float>(
+      x, axesFrom(call, call.rank("x") - 3), 0.0, [](double v) { return v * v; }, std::plus());
+  return zipElements<float>(x, spreadOf(call, squares), x.shape(), std::divides());
+}
+
+Type inferLocalResponseNorm(const Call& call) {
+  call.requireAtLeast("size", 1);
+  return call.type("x");
+}
+
+Tensor evaluateLocalResponseNorm(const Call& call) {
+  const Tensor x = call.tensor("x").to(fp32);
+  const int64_t size = call.integer("size");
+  const int64_t channels = x.shape()[1];
+  const SlidingAxis neighbours{.input = channels,
+                               .output = channels,
+                               .taps = size,
+                               .padBefore = size / 2,
+                               .padAfter = (size - 1) / 2};
+  Shape deeper = x.shape();  // One more leading axis puts the channels where pooling starts.
+  deeper.insert(deeper.begin(), 1);
+  const Tensor squares = mapElements<float>(x, [](float v) { return v * v; }).reshaped(deeper);
+  const Tensor sums = pool(squares, {neighbours}, 0, std::plus()).reshaped(x.shape());
+  const auto scale = static_cast<float>(call.real("alpha") / static_cast<double>(size));
+  const auto beta = static_cast<float>(call.real("beta"));
+  const auto k = static_cast<float>(call.real("k"));
+  return zipElements<float>(
+      x, sums, x.shape(), [=](float v, float sum) { return v / std::pow(k + scale * sum, beta); });
+}
+
+Param perChannel(std::string_view name, TypeVariable type) { return constant(name, type).rank(1); }
 
 Param coefficients(std::string_view name, TypeVariable type) {
   return constant(name, type).optional().as(Role::overNamedAxes);
@@ -61,6 +146,69 @@ void declareNormalizations(OpTable& ops) {
       .param(coefficients("gamma", U))
       .param(coefficients("beta", U))
       .param(scalar("epsilon", U).byDefault(1e-5));
+
+  ops.declare("batch_norm",
+              "`gamma * (x - mean) / sqrt(variance + epsilon) + beta`. `x` is [batch, channels, "
+              "spatial...], and the four vectors have an entry for each channel.")
+      .where(T, floats)
+      .param(input("x", T).rank(3, 5))
+      .param(perChannel("mean", T))
+      .param(perChannel("variance", T))
+      .param(perChannel("gamma", T).optional())
+      .param(perChannel("beta", T).optional())
+      .param(scalar("epsilon", T).byDefault(1e-5))
+      .infer(inferPerChannel)
+      .evaluate(evaluateBatchNorm)
+      .revise(Opset::ios17)
+      .where(U, floats)
+      .param(perChannel("mean", U))
+      .param(perChannel("variance", U))
+      .param(perChannel("gamma", U).optional())
+      .param(perChannel("beta", U).optional())
+      .param(scalar("epsilon", U).byDefault(1e-5));
+
+  ops.declare("instance_norm",
+              "`batch_norm` with the mean and variance that each channel of each image has over "
+              "its spatial axes.")
+      .where(T, floats)
+      .param(input("x", T).rank(3, 5))
+      .param(perChannel("gamma", T).optional())
+      .param(perChannel("beta", T).optional())
+      .param(scalar("epsilon", T).byDefault(1e-5))
+      .infer(inferPerChannel)
+      .evaluate(evaluateInstanceNorm)
+      .revise(Opset::ios17)
+      .where(U, floats)
+      .param(perChannel("gamma", U).optional())
+      .param(perChannel("beta", U).optional())
+      .param(scalar("epsilon", U).byDefault(1e-5));
+
+  ops.declare("l2_norm", "`x / sqrt(sum(x * x) + epsilon)`, with the sum over the last three axes.")
+      .where(T, floats)
+      .param(input("x", T).rankAtLeast(3))
+      .param(scalar("epsilon", T).byDefault(1e-6))
+      .infer(likeX)
+      .evaluate(evaluateL2Norm)
+      .revise(Opset::ios17)
+      .where(U, floats)
+      .param(scalar("epsilon", U).byDefault(1e-6));
+
+  ops.declare("local_response_norm",
+              "`x / pow(k + alpha / size * sum(x * x), beta)`, with the sum over `size` "
+              "neighbouring channels. An even `size` takes one more before than after.")
+      .where(T, floats)
+      .param(input("x", T).rank(3, 4))
+      .param(scalar("size", int32))
+      .param(scalar("alpha", T).byDefault(1e-4))
+      .param(scalar("beta", T).byDefault(0.75))
+      .param(scalar("k", T).byDefault(1.0))
+      .infer(inferLocalResponseNorm)
+      .evaluate(evaluateLocalResponseNorm)
+      .revise(Opset::ios17)
+      .where(U, floats)
+      .param(scalar("alpha", U).byDefault(1e-4))
+      .param(scalar("beta", U).byDefault(0.75))
+      .param(scalar("k", U).byDefault(1.0));
 }
 
 }  // namespace milane::ir

@@ -2,7 +2,9 @@
 #include "ir/kernels/pooling.h"
 
 #include <cmath>
+#include <functional>
 
+#include "ir/kernels/map.h"
 #include "ir/op_table.h"
 #include "ir/ops/sliding_window.h"
 
@@ -44,23 +46,81 @@ Tensor evaluateMaxPool(const Call& call) {
               [](float a, float b) { return b > a || std::isnan(b) ? b : a; });
 }
 
-}  // namespace
+/// How many places each window averages, as [outputs...]. What `ceil_mode` lets overhang the
+/// padding never counts. A window with no places counts one, so that its average is 0.
+Tensor windowSizes(const Sliding& axes, bool countsPadding) {
+  Tensor sizes = scalarTensor(fp32, 1);
+  for (SlidingAxis axis : axes) {
+    if (countsPadding) {
+      axis.input += axis.padBefore + axis.padAfter;
+      axis.padBefore = axis.padAfter = 0;
+    }
+    Buffer<float> lengths({axis.output});
+    for (int64_t window = 0; window < axis.output; ++window) {
+      const IndexRange taps = axis.tapsInside(window);
+      lengths[window] = static_cast<float>(std::max<int64_t>(taps.last - taps.first, 1));
+    }
+    Shape shape = sizes.shape();
+    shape.push_back(1);
+    const Tensor column = sizes.reshaped(shape);
+    shape.back() = axis.output;
+    sizes = zipElements<float>(column, lengths.finish(), shape, std::multiplies());
+  }
+  return sizes;
+}
 
-void declarePooling(OpTable& ops) {
-  ops.declare("max_pool",
-              "The largest element of each window of `x`, which is [batch, channels, spatial...]. "
-              "Padding never wins. With `ceil_mode`, the last window may overhang the end.")
-      .where(T, floats)
-      .param(input("x", T).rank(3, 5))
+Tensor evaluateAvgPool(const Call& call) {
+  const Sliding axes = windowOf(call);
+  Tensor sums = pool(call.tensor("x"), axes, 0, std::plus());
+  if (sums.size() == 0) return sums;
+  return zipElements<float>(sums, windowSizes(axes, !call.flag("exclude_padding_from_average")),
+                            sums.shape(), std::divides());
+}
+
+Tensor evaluateL2Pool(const Call& call) {
+  const Tensor squares = mapElements<float>(call.tensor("x"), [](float x) { return x * x; });
+  return mapElements<float>(pool(squares, windowOf(call), 0, std::plus()),
+                            [](float sum) { return std::sqrt(sum); });
+}
+
+/// Adds what every pooling op has.
+void finishPool(Declaration op, int maxRank, EvaluateOne evaluate) {
+  op.where(T, floats)
+      .param(input("x", T).rank(3, maxRank))
       .param(integers("kernel_sizes"))
       .param(spatialSteps("strides"))
       .param(padType(Opset::ios15))
       .param(spatialPad())
       .param(flag("ceil_mode", false))
       .infer(inferPool)
-      .evaluate(evaluateMaxPool)
+      .evaluate(evaluate)
       .revise(Opset::ios16)
       .param(padType(Opset::ios16));
+}
+
+}  // namespace
+
+void declarePooling(OpTable& ops) {
+  finishPool(
+      ops.declare(
+          "max_pool",
+          "The largest element of each window of `x`, which is [batch, channels, spatial...]. "
+          "Padding never wins. With `ceil_mode`, the last window may overhang the end."),
+      5, evaluateMaxPool);
+
+  finishPool(
+      ops.declare(
+             "avg_pool",
+             "The mean of each window of `x`, which is [batch, channels, spatial...]. Padding "
+             "counts as zeros unless it is excluded; the overhang of `ceil_mode` never counts.")
+          .param(flag("exclude_padding_from_average", false)),
+      5, evaluateAvgPool);
+
+  finishPool(
+      ops.declare("l2_pool",
+                  "The square root of the sum of squares of each window of `x`, which is [batch, "
+                  "channels, spatial...]."),
+      4, evaluateL2Pool);
 }
 
 }  // namespace milane::ir

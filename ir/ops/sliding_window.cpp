@@ -37,6 +37,30 @@ int64_t countWindows(const SlidingAxis& axis, bool keepsPartialWindow) {
   return isDropped ? last : last + 1;
 }
 
+/// The axes as the parameters give them, with unknown input and output.
+Sliding windowSteps(const Call& call, Ints taps) {
+  const Shape strides = spatialIntegers(call, "strides");
+  const Shape dilations =
+      call.has("dilations") ? spatialIntegers(call, "dilations") : Shape(taps.size(), 1);
+  const Shape pad = call.text("pad_type") == "custom" ? entriesForEachAxis(call, "pad", 2, 0)
+                                                      : Shape(2 * taps.size());
+  Sliding axes(taps.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    axes[i] = {unknownSize,  unknownSize, taps[i],       strides[i],
+               dilations[i], pad[2 * i],  pad[2 * i + 1]};
+  }
+  return axes;
+}
+
+/// The input sizes that suit the axis's output. Without "same", they reach as far beyond the least
+/// as PyTorch's `output_padding` can.
+IndexRange possibleInputs(const SlidingAxis& axis, bool isSame) {
+  const int64_t lastStart = (axis.output - 1) * axis.stride;
+  if (isSame) return {lastStart + 1, lastStart + 1 + axis.stride};
+  const int64_t least = lastStart + axis.span() - axis.padBefore - axis.padAfter;
+  return {least, least + std::max(axis.stride, axis.dilation)};
+}
+
 }  // namespace
 
 Param spatialSteps(std::string_view name) {
@@ -60,15 +84,10 @@ Shape spatialIntegers(const Call& call, std::string_view param) {
 
 Sliding slideWindow(const Call& call, Ints input, Ints taps, bool keepsPartialWindow) {
   const std::string_view type = call.text("pad_type");
-  const Shape strides = spatialIntegers(call, "strides");
-  const Shape dilations =
-      call.has("dilations") ? spatialIntegers(call, "dilations") : Shape(input.size(), 1);
-  const Shape pad =
-      type == "custom" ? entriesForEachAxis(call, "pad", 2, 0) : Shape(2 * input.size());
-  Sliding axes(input.size());
+  Sliding axes = windowSteps(call, taps);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     SlidingAxis& axis = axes[i];
-    axis = {input[i], unknownSize, taps[i], strides[i], dilations[i], pad[2 * i], pad[2 * i + 1]};
+    axis.input = input[i];
     if (axis.input == unknownSize || axis.taps == unknownSize) continue;
     if (type.starts_with("same")) padToSame(axis, type == "same_lower");
     axis.output = countWindows(axis, keepsPartialWindow);
@@ -78,6 +97,32 @@ Sliding slideWindow(const Call& call, Ints input, Ints taps, bool keepsPartialWi
         "the window spans {} along axis {}, but 'x' of shape {} has only {} there, with padding",
         axis.span(), i + 2, shapeText(call.shape("x")),
         axis.padBefore + axis.input + axis.padAfter);
+  }
+  return axes;
+}
+
+Sliding spreadWindow(const Call& call, Ints output, Ints taps) {
+  const bool isSame = call.text("pad_type") == "same";
+  const Shape wanted = call.has("output_shape") ? call.integers("output_shape") : Shape();
+  Sliding axes = windowSteps(call, taps);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    SlidingAxis& axis = axes[i];
+    axis.output = output[i];
+    if (!wanted.empty()) axis.input = wanted[i + 2];
+    if (axis.output == unknownSize || axis.taps == unknownSize) continue;
+    const IndexRange sizes = possibleInputs(axis, isSame);
+    if (wanted.empty()) axis.input = isSame ? sizes.last - 1 : sizes.first;
+    if (axis.input < sizes.first || axis.input >= sizes.last) {
+      call.fail("output_shape", Code::shapeMismatch,
+                "for 'x' of shape {}, 'output_shape' must hold {} to {} for axis {}, but holds {}",
+                shapeText(call.shape("x")), sizes.first, sizes.last - 1, i + 2, axis.input);
+    }
+    if (axis.input < 1 || axis.input > limits::axisSize) {
+      call.fail("x", Code::shapeMismatch,
+                "the result's size along axis {} must be 1 to {}, but 'x' of shape {} gives {}",
+                i + 2, limits::axisSize, shapeText(call.shape("x")), axis.input);
+    }
+    if (isSame) padToSame(axis, false);
   }
   return axes;
 }

@@ -22,6 +22,10 @@ Shape spatialIntegers(const Call& call, std::string_view param);
 /// overhang the end. Fails if an axis has no room for a window.
 Sliding slideWindow(const Call& call, Ints input, Ints taps, bool keepsPartialWindow = false);
 
+/// The reverse, for a transposed convolution: finds the input that has `output` windows. Several
+/// may have; `output_shape`, which has the rank of `x` if it is given, then says which.
+Sliding spreadWindow(const Call& call, Ints output, Ints taps);
+
 /// The sizes after the first two.
 inline Ints spatialSizes(Ints shape) { return shape.subspan(2); }
 
