@@ -12,16 +12,28 @@ namespace milane::ir {
 bool isFixedBeforeRun(const Value& value);
 
 /// Gives declared types, and computes small constant expressions on demand with the interpreter's
-/// kernels. It remembers its answers, so it must not outlive a change to the IR.
+/// kernels. It follows single elements too, so the known sizes of a tensor with a `?` survive
+/// `shape -> gather -> concat -> reshape`. It remembers its answers, so it must not outlive a
+/// change to the IR.
 class KnownValues : public Environment {
  public:
   Type typeOf(const Value& value) override { return value.type; }
   std::optional<Datum> datumOf(const Value& value) override;
+  std::optional<PartialInts> partsOf(const Value& value) override;
 
  private:
-  void compute(const Operation& op);
+  struct Answer {
+    /// An element that is not known holds some harmless value.
+    Tensor elements;
+    /// True for each element that is known. Absent if all are.
+    std::optional<Tensor> mask{};
+  };
+  using Answers = std::vector<Answer>;
 
-  llvm::DenseMap<const Value*, std::optional<Tensor>> answers_;
+  std::optional<Answer> answerFor(const Value& value);
+  Answers compute(const Operation& op);
+
+  llvm::DenseMap<const Value*, std::optional<Answer>> answers_;
   int depth_ = 0;
 };
 

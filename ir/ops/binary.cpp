@@ -4,6 +4,7 @@
 // values held in int64, so no step overflows before the result wraps back to int32.
 #include <cmath>
 
+#include "ir/kernels/extrema.h"
 #include "ir/ops/elementwise.h"
 
 namespace milane::ir {
@@ -35,6 +36,26 @@ struct Divide {
   }
 };
 
+struct Modulo {
+  float operator()(float x, float y) const {
+    const float rest = std::fmod(x, y);
+    if (rest == 0) return std::copysign(0.0F, y);
+    return (rest < 0) == (y < 0) ? rest : rest + y;
+  }
+  int64_t operator()(int64_t x, int64_t y) const {
+    const int64_t rest = x - Divide{}(x, y) * y;
+    return rest == 0 || (rest < 0) == (y < 0) ? rest : rest + y;
+  }
+};
+
+struct FloorDivide {
+  /// In fp32, a quotient just below a whole number could round up to it, and disagree with Modulo.
+  float operator()(float x, float y) const {
+    return static_cast<float>(std::floor(static_cast<double>(x) / y));
+  }
+  int64_t operator()(int64_t x, int64_t y) const { return Divide{}(x - Modulo{}(x, y), y); }
+};
+
 struct Power {
   float operator()(float x, float y) const { return y == 2 ? x * x : std::pow(x, y); }
   int64_t operator()(int64_t x, int64_t y) const {
@@ -64,24 +85,22 @@ Type inferArithmetic(const Call& call) {
 }
 
 template <class Function>
-Declaration declareBinary(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc)
-      .where(T, numbers)
-      .param(input("x", T))
-      .param(input("y", T))
-      .infer(inferArithmetic)
-      .evaluate(zipXY<Function>)
-      .axes(AxisRule::elementwise);
+void declareArithmetic(OpTable& ops, std::string_view name, std::string_view doc) {
+  declareBinary(ops, name, doc).infer(inferArithmetic).evaluate(zipXY<Function>);
 }
 
 }  // namespace
 
 void declareBinaryOps(OpTable& ops) {
-  declareBinary<std::plus<>>(ops, "add", "`x + y`.");
-  declareBinary<std::minus<>>(ops, "sub", "`x - y`.");
-  declareBinary<std::multiplies<>>(ops, "mul", "`x * y`.");
-  declareBinary<Divide>(ops, "real_div", "`x / y`. An integer quotient is truncated.");
-  declareBinary<Power>(ops, "pow", "`x` to the power `y`.");
+  declareArithmetic<std::plus<>>(ops, "add", "`x + y`.");
+  declareArithmetic<std::minus<>>(ops, "sub", "`x - y`.");
+  declareArithmetic<std::multiplies<>>(ops, "mul", "`x * y`.");
+  declareArithmetic<Divide>(ops, "real_div", "`x / y`. An integer quotient is truncated.");
+  declareArithmetic<FloorDivide>(ops, "floor_div", "`x / y`, rounded towards negative infinity.");
+  declareArithmetic<Modulo>(ops, "mod", "The remainder of `floor_div`, which has the sign of `y`.");
+  declareArithmetic<Maximum>(ops, "maximum", "The larger of `x` and `y`, or NaN if either is.");
+  declareArithmetic<Minimum>(ops, "minimum", "The smaller of `x` and `y`, or NaN if either is.");
+  declareArithmetic<Power>(ops, "pow", "`x` to the power `y`.");
 }
 
 }  // namespace milane::ir

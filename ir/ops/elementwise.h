@@ -25,6 +25,15 @@ inline Declaration declareUnary(OpTable& ops, std::string_view name, std::string
       .axes(AxisRule::elementwise);
 }
 
+/// Declares an op that maps `x` and `y`, two tensors of numbers, to one. It has no inference yet.
+inline Declaration declareBinary(OpTable& ops, std::string_view name, std::string_view doc) {
+  return ops.declare(name, doc)
+      .where(T, numbers)
+      .param(input("x", T))
+      .param(input("y", T))
+      .axes(AxisRule::elementwise);
+}
+
 /// The shape that the arguments `params` broadcast to. Fails the call if there is none.
 Shape broadcastArguments(const Call& call, std::initializer_list<std::string_view> params);
 

@@ -231,8 +231,7 @@ Tensor scatterAs(const Call& call, const Picks& picks) {
   if (mode == "min") return with([](In a, In b) { return b < a || std::isnan(b) ? b : a; });
   return with([&](In old, In update) {
     if (std::is_integral_v<In> && update == 0) {
-      call.fail("updates", Code::argumentValue,
-                "'updates' holds 0, which cannot divide an integer");
+      call.fail("updates", Code::argumentValue, "an integer is divided by zero");
     }
     return old / update;
   });

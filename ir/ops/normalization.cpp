@@ -197,7 +197,7 @@ void declareNormalizations(OpTable& ops) {
               "`x / pow(k + alpha / size * sum(x * x), beta)`, with the sum over `size` "
               "neighbouring channels. An even `size` takes one more before than after.")
       .where(T, floats)
-      .param(input("x", T).rank(3, 4))
+      .param(input("x", T).rank(3, 5))
       .param(scalar("size", int32))
       .param(scalar("alpha", T).byDefault(1e-4))
       .param(scalar("beta", T).byDefault(0.75))

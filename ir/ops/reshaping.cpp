@@ -80,6 +80,48 @@ Type inferSqueeze(const Call& call) {
   return {call.dtype("x"), shape};
 }
 
+Type inferFlatten2d(const Call& call) {
+  const Ints x = call.shape("x");
+  // It names a gap between axes, so the rank itself is in range.
+  const int64_t given = call.integer("axis");
+  if (std::abs(given) > rankOf(x)) {
+    call.fail("axis", Code::argumentValue,
+              "'axis' must be from {} to {} for 'x' of shape {}, but is {}", -rankOf(x), rankOf(x),
+              shapeText(x), given);
+  }
+  const int64_t axis = given < 0 ? given + rankOf(x) : given;
+  return {call.dtype("x"), {elementCount(x.first(axis)), elementCount(x.subspan(axis))}};
+}
+
+Type inferReshapeLike(const Call& call) {
+  const int64_t count = call.count("ref_tensors");
+  for (std::string_view param : {"begins", "ends", "end_masks"}) {
+    if (call.count(param) == count) continue;
+    call.fail(param, Code::shapeMismatch, "'{}' must have {}, as 'ref_tensors' does, but has {}",
+              param, countOf(count, "value"), call.count(param));
+  }
+  Shape shape;
+  for (int64_t i = 0; i < count; ++i) {
+    const Shape& sizes = call.shape("ref_tensors", i);
+    const auto entry = [&](std::string_view param) {
+      return Elements<int64_t>(call.tensor(param, i))[0];
+    };
+    const auto place = [&](int64_t axis) {
+      return sizes.begin() +
+             std::clamp<int64_t>(axis < 0 ? axis + rankOf(sizes) : axis, 0, rankOf(sizes));
+    };
+    const auto first = place(entry("begins"));
+    const auto last = entry("end_masks") ? sizes.end() : place(entry("ends"));
+    shape.insert(shape.end(), first, std::max(first, last));
+  }
+  if (!compatible(elementCount(shape), elementCount(call.shape("x")))) {
+    call.fail("ref_tensors", Code::shapeMismatch,
+              "'x' of shape {} has {}, which do not fill shape {}", shapeText(call.shape("x")),
+              countOf(elementCount(call.shape("x")), "element"), shapeText(shape));
+  }
+  return {call.dtype("x"), shape};
+}
+
 Tensor regroup(const Call& call) { return call.tensor("x").reshaped(call.resultShape()); }
 
 Type inferTranspose(const Call& call) {
@@ -92,8 +134,9 @@ Tensor evaluateTranspose(const Call& call) {
   return transposed(call.tensor("x"), call.axes("perm", call.rank("x")));
 }
 
-Declaration declareRegrouping(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc)
+Declaration declareRegrouping(OpTable& ops, std::string_view name, std::string_view doc,
+                              Opset since = Opset::ios15) {
+  return ops.declare(name, doc, since)
       .where(T, numbersAndBool)
       .param(input("x", T))
       .evaluate(regroup)
@@ -112,6 +155,26 @@ void declareReshapingOps(OpTable& ops) {
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers)
       .param(input("shape", DTypeSet{DType::int8, DType::int16, int32}).rank(1).as(Role::setting));
+
+  declareRegrouping(
+      ops, "reshape_like",
+      "The elements of `x` in a shape that joins the sizes `begins[i]:ends[i]` of each "
+      "of `ref_tensors`. Where `end_masks` is true, they run to the last axis.",
+      Opset::ios16)
+      .param(input("ref_tensors", numbersAndBool).variadic().as(Role::setting))
+      .param(scalar("begins", int32).variadic())
+      .param(scalar("ends", int32).variadic())
+      .param(scalar("end_masks", boolean).variadic())
+      .infer(inferReshapeLike)
+      .revise(Opset::ios17)
+      .where(T, numbersAndBool | smallIntegers)
+      .param(input("ref_tensors", numbersAndBool | smallIntegers).variadic().as(Role::setting));
+
+  declareRegrouping(
+      ops, "flatten2d",
+      "`x` as a matrix: the axes before `axis` make its rows, and the rest its columns.")
+      .param(scalar("axis", int32).byDefault(int64_t{1}))
+      .infer(inferFlatten2d);
 
   declareRegrouping(ops, "expand_dims", "Inserts axes of size 1, which become the result's `axes`.")
       .param(integers("axes"))

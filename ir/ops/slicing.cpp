@@ -1,4 +1,4 @@
-// Ops that cut parts out of a tensor.
+// Ops that cut parts out of a tensor, or replace them.
 #include <algorithm>
 #include <numeric>
 
@@ -102,12 +102,25 @@ Type inferSlice(const Call& call) {
   return {call.dtype("x"), shape};
 }
 
-template <Cuts (*cutsOf)(const Call&)>
-Tensor evaluateSlice(const Call& call) {
+Window windowOf(const Call& call, const Cuts& cuts) {
   Window window = Window::whole(call.shape("x"));
   int64_t axis = 0;
-  for (const Cut& cut : cutsOf(call)) window.slice(axis++, cut.first, cut.count, cut.step);
-  return extract(call.tensor("x"), window).reshaped(call.resultShape());
+  for (const Cut& cut : cuts) window.slice(axis++, cut.first, cut.count, cut.step);
+  return window;
+}
+
+template <Cuts (*cutsOf)(const Call&)>
+Tensor evaluateSlice(const Call& call) {
+  return extract(call.tensor("x"), windowOf(call, cutsOf(call))).reshaped(call.resultShape());
+}
+
+Type inferSliceUpdate(const Call& call) {
+  call.requireShape("update", inferSlice<cutsByIndex>(call).shape, "to fill the slice");
+  return call.type("x");
+}
+
+Tensor evaluateSliceUpdate(const Call& call) {
+  return overwrite(call.tensor("x"), windowOf(call, cutsByIndex(call)), call.tensor("update"));
 }
 
 Shape evenSizes(const Call& call, int64_t axis) {
@@ -195,7 +208,16 @@ Declaration declareSlice(OpTable& ops, std::string_view name, std::string_view d
       .movesElements();
 }
 
-void allowSmallIntegers(Declaration& slice) {
+/// The parameters that `cutsByIndex` reads after `begin`.
+Declaration withIndexBounds(Declaration slice) {
+  return slice.param(input("end", U).rank(1).perAxis(1))
+      .param(constant("stride", U).rank(1).perAxis(1).byDefault("ones", unitStrides))
+      .param(mask("begin_mask"))
+      .param(mask("end_mask"))
+      .param(mask("squeeze_mask"));
+}
+
+void allowSmallIntegers(Declaration slice) {
   slice.revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers)
       .where(U, DTypeSet{DType::int8, DType::int16, int32});
@@ -204,16 +226,24 @@ void allowSmallIntegers(Declaration& slice) {
 }  // namespace
 
 void declareSlicingOps(OpTable& ops) {
-  allowSmallIntegers(
-      declareSlice<cutsByIndex>(
-          ops, "slice_by_index",
-          "`x[begin:end:stride]` on each axis, as in numpy. `begin_mask` and `end_mask` leave a "
-          "bound out, and `squeeze_mask` takes the one element at `begin` and drops the axis.")
-          .param(input("end", U).rank(1).perAxis(1))
-          .param(constant("stride", U).rank(1).perAxis(1).byDefault("ones", unitStrides))
-          .param(mask("begin_mask"))
-          .param(mask("end_mask"))
-          .param(mask("squeeze_mask")));
+  allowSmallIntegers(withIndexBounds(declareSlice<cutsByIndex>(
+      ops, "slice_by_index",
+      "`x[begin:end:stride]` on each axis, as in numpy. `begin_mask` and `end_mask` leave a "
+      "bound out, and `squeeze_mask` takes the one element at `begin` and drops the axis.")));
+
+  withIndexBounds(
+      ops.declare("slice_update",
+                  "`x`, with `update` in place of the part that `slice_by_index` would take.",
+                  Opset::ios18)
+          .where(T, numbersAndBool | smallIntegers)
+          .where(U, DTypeSet{DType::int8, DType::int16, int32})
+          .param(input("x", T))
+          .param(input("update", T).rankAtLeast(1))
+          .param(input("begin", U).rank(1).perAxis(0))
+          .infer(inferSliceUpdate)
+          .evaluate(evaluateSliceUpdate)
+          .axes(AxisRule::aligned)
+          .movesElements());
 
   allowSmallIntegers(
       declareSlice<cutsBySize>(

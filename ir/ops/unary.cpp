@@ -1,17 +1,64 @@
 // Elementwise functions of one tensor.
 #include <cmath>
 
+#include "ir/kernels/extrema.h"
 #include "ir/ops/elementwise.h"
 
 namespace milane::ir {
 namespace {
 
-float squareRoot(float x) { return std::sqrt(x); }
-float hyperbolicTangent(float x) { return std::tanh(x); }
+template <class Function>
+void declareOnFloats(OpTable& ops, std::string_view name, std::string_view doc, Function) {
+  declareUnary(ops, name, doc).evaluate([](const Call& call) {
+    return mapElements<float>(call.tensor("x"), Function{});
+  });
+}
 
-Tensor evaluateRsqrt(const Call& call) {
-  const auto epsilon = static_cast<float>(call.real("epsilon"));
-  return mapElements<float>(call.tensor("x"), [=](float x) { return 1 / std::sqrt(x + epsilon); });
+/// `Function` takes a float, or an int32 held in an int64.
+template <class Function>
+void declareOnNumbers(OpTable& ops, std::string_view name, std::string_view doc, Function) {
+  declareUnary(ops, name, doc).where(T, numbers).evaluate([](const Call& call) {
+    const Tensor& x = call.tensor("x");
+    return isFloat(x.dtype()) ? mapElements<float>(x, Function{})
+                              : mapElements<int64_t>(x, Function{});
+  });
+}
+
+/// Declares `Function(x + epsilon)`. From ios17, `epsilon` need not have the precision of `x`.
+template <class Function>
+void declareWithEpsilon(OpTable& ops, std::string_view name, std::string_view doc, double byDefault,
+                        Function) {
+  declareUnary(ops, name, doc)
+      .param(scalar("epsilon", T).byDefault(byDefault))
+      .evaluate([](const Call& call) {
+        const auto epsilon = static_cast<float>(call.real("epsilon"));
+        return mapElements<float>(call.tensor("x"),
+                                  [=](float x) { return Function{}(x + epsilon); });
+      })
+      .revise(Opset::ios17)
+      .param(scalar("epsilon", floats).byDefault(byDefault));
+}
+
+/// Zero and NaN stay as they are.
+constexpr auto sign = []<class Number>(Number x) -> Number {
+  if (x > 0) return 1;
+  return x < 0 ? -1 : x;
+};
+
+Tensor evaluateThreshold(const Call& call) {
+  const Tensor& x = call.tensor("x");
+  const Tensor& alpha = call.tensor("alpha");
+  return isFloat(x.dtype()) ? zipElements<float>(x, alpha, x.shape(), Maximum{})
+                            : zipElements<std::int32_t>(x, alpha, x.shape(), Maximum{});
+}
+
+Type inferOrderedClip(const Call& call) {
+  if (call.real("alpha") >= call.real("beta")) {
+    call.fail("alpha", Code::argumentValue,
+              "'alpha' must be less than 'beta', which is {:g}, but is {:g}", call.real("beta"),
+              call.real("alpha"));
+  }
+  return call.type("x");
 }
 
 Tensor evaluateClip(const Call& call) {
@@ -25,25 +72,68 @@ Type inferCast(const Call& call) { return {*parseDType(call.text("dtype")), call
 
 Tensor passX(const Call& call) { return call.tensor("x"); }
 
-/// From ios17, `epsilon` need not have the precision of `x`.
-void addEpsilon(Declaration& op, double byDefault) {
-  op.param(scalar("epsilon", T).byDefault(byDefault))
-      .revise(Opset::ios17)
-      .param(scalar("epsilon", floats).byDefault(byDefault));
-}
-
 }  // namespace
 
 void declareUnaryOps(OpTable& ops) {
-  declareUnary(ops, "sqrt", "The square root of each element.").evaluate(mapX<squareRoot>);
-  declareUnary(ops, "tanh", "The hyperbolic tangent of each element.")
-      .evaluate(mapX<hyperbolicTangent>);
-  addEpsilon(declareUnary(ops, "rsqrt", "`1 / sqrt(x + epsilon)`.").evaluate(evaluateRsqrt), 1e-12);
+  declareOnFloats(ops, "sqrt", "The square root of each element.",
+                  [](float x) { return std::sqrt(x); });
+  declareOnFloats(ops, "exp", "e to the power of each element.",
+                  [](float x) { return std::exp(x); });
+  declareOnFloats(ops, "erf", "The error function of each element.",
+                  [](float x) { return std::erf(x); });
+  declareOnFloats(ops, "ceil", "Rounds each element up to a whole number.",
+                  [](float x) { return std::ceil(x); });
+  declareOnFloats(ops, "floor", "Rounds each element down to a whole number.",
+                  [](float x) { return std::floor(x); });
+  declareOnFloats(ops, "round",
+                  "Rounds each element to the nearest whole number, with ties to even.",
+                  [](float x) { return std::rint(x); });
+
+  declareOnFloats(ops, "sin", "The sine of each element, an angle in radians.",
+                  [](float x) { return std::sin(x); });
+  declareOnFloats(ops, "cos", "The cosine of each element, an angle in radians.",
+                  [](float x) { return std::cos(x); });
+  declareOnFloats(ops, "tan", "The tangent of each element, an angle in radians.",
+                  [](float x) { return std::tan(x); });
+  declareOnFloats(ops, "asin", "The inverse sine of each element, in radians.",
+                  [](float x) { return std::asin(x); });
+  declareOnFloats(ops, "acos", "The inverse cosine of each element, in radians.",
+                  [](float x) { return std::acos(x); });
+  declareOnFloats(ops, "atan", "The inverse tangent of each element, in radians.",
+                  [](float x) { return std::atan(x); });
+  declareOnFloats(ops, "sinh", "The hyperbolic sine of each element.",
+                  [](float x) { return std::sinh(x); });
+  declareOnFloats(ops, "cosh", "The hyperbolic cosine of each element.",
+                  [](float x) { return std::cosh(x); });
+  declareOnFloats(ops, "tanh", "The hyperbolic tangent of each element.",
+                  [](float x) { return std::tanh(x); });
+  declareOnFloats(ops, "atanh", "The inverse hyperbolic tangent of each element.",
+                  [](float x) { return std::atanh(x); });
+
+  declareOnNumbers(ops, "abs", "The magnitude of each element.",
+                   [](auto x) { return std::abs(x); });
+  declareOnNumbers(ops, "sign", "-1, 0 or 1, as each element is negative, zero or positive.", sign);
+  declareOnNumbers(ops, "square", "`x * x`.", [](auto x) { return x * x; });
+  declareOnNumbers(ops, "exp2", "2 to the power of each element.",
+                   [](auto x) { return std::exp2(x); });
+
+  declareWithEpsilon(ops, "inverse", "`1 / (x + epsilon)`.", 1e-4, [](float x) { return 1 / x; });
+  declareWithEpsilon(ops, "log", "The natural logarithm of `x + epsilon`.", 1e-45,
+                     [](float x) { return std::log(x); });
+  declareWithEpsilon(ops, "rsqrt", "`1 / sqrt(x + epsilon)`.", 1e-12,
+                     [](float x) { return 1 / std::sqrt(x); });
+
+  declareUnary(ops, "threshold", "`max(x, alpha)`.")
+      .where(T, numbers)
+      .param(scalar("alpha", T))
+      .evaluate(evaluateThreshold);
 
   declareUnary(ops, "clip", "Limits each element to the range from `alpha` to `beta`.")
       .param(scalar("alpha", T))
       .param(scalar("beta", T))
-      .evaluate(evaluateClip);
+      .evaluate(evaluateClip)
+      .revise(Opset::ios17)
+      .infer(inferOrderedClip);
 
   declareUnary(ops, "cast", "Converts to `dtype`. A float becomes an integer by truncation.")
       .where(T, numbersAndBool)
