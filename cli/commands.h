@@ -2,21 +2,38 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "milane/model.h"
 
 namespace milane::cli {
 
+/// Thrown by a command that went on after its errors, and has shown them all.
+struct AlreadyReported {};
+
+/// The arguments do not go together.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+enum class Format { text, json, sarif };
+
 struct CheckArguments {
-  std::string model;
+  std::vector<std::string> models;
   bool noWeights = false;
+  bool denyWarnings = false;
+  Format format = Format::text;
 };
 void checkCommand(const CheckArguments& arguments);
 
 struct FmtArguments {
-  std::string model;
+  std::vector<std::string> models;
   std::optional<std::string> output;
+  bool check = false;
+  bool inPlace = false;
+  bool dropComments = false;
 };
 void fmtCommand(const FmtArguments& arguments);
 

@@ -24,9 +24,13 @@ std::pair<CLI::App*, Arguments*> addCommand(CLI::App& app, void (*command)(const
   const auto arguments = std::make_shared<Arguments>();
   CLI::App* parser = app.add_subcommand(name, summary);
   parser->footer(details);
-  parser->add_option("MODEL", arguments->model, "A .mil file, or a folder that holds model.mil")
-      ->type_name("")
-      ->required();
+  const std::string help = "A .mil file, or a folder that holds model.mil";
+  if constexpr (requires { arguments->models; }) {
+    parser->add_option("MODEL", arguments->models, help + "; - is standard input");
+  } else {
+    parser->add_option("MODEL", arguments->model, help);
+  }
+  parser->get_option("MODEL")->type_name("")->required();
   parser->callback([=] { command(*arguments); });
   return {parser, arguments.get()};
 }
@@ -51,20 +55,40 @@ void addFunction(CLI::App* parser, std::string& function) {
   addText(parser, "--function", "NAME", "Default: main, else the only function", function);
 }
 
+Format formatNamed(const std::string& name) {
+  if (name == "text") return Format::text;
+  if (name == "json") return Format::json;
+  if (name == "sarif") return Format::sarif;
+  throw CLI::ValidationError("--format", "expected text, json or sarif, but found '" + name + "'");
+}
+
 void addCheck(CLI::App& app) {
   const auto [parser, arguments] =
-      addCommand(app, checkCommand, "check", "Report every error in a model",
+      addCommand(app, checkCommand, "check", "Report every error in one or more models",
                  "Checks syntax, names, types and weight records.\n\n"
-                 "Example:\n  milane check encoder.mlmodelc");
+                 "Example:\n  milane check encoder.mlmodelc decoder.mlmodelc");
   parser->add_flag("--no-weights", arguments->noWeights, "Check the text alone");
+  parser->add_flag("--deny-warnings", arguments->denyWarnings, "Fail on a warning too");
+  addOption(parser, "--format", "FORMAT", "text (the default), or json or sarif on standard output",
+            [&format = arguments->format](const std::string& name) { format = formatNamed(name); });
 }
 
 void addFmt(CLI::App& app) {
   const auto [parser, arguments] = addCommand(
       app, fmtCommand, "fmt", "Print a model's text as Apple's tools would",
       "Adds and drops no op or argument, and reads no weights. Comments are not kept.\n\n"
-      "Example:\n  milane fmt sketch.mil -o model.mil");
-  addText(parser, "-o,--output", "FILE", "Default: standard output", arguments->output);
+      "Examples:\n  milane fmt sketch.mil -o model.mil\n  milane fmt --check models/*.mil");
+  CLI::Option* output =
+      addText(parser, "-o,--output", "FILE", "Default: standard output", arguments->output);
+  CLI::Option* check =
+      parser
+          ->add_flag("--check", arguments->check, "Write nothing, and fail if a file would change")
+          ->excludes(output);
+  CLI::Option* inPlace =
+      parser->add_flag("--in-place", arguments->inPlace, "Rewrite each file that has no comments")
+          ->excludes(output, check);
+  parser->add_flag("--drop-comments", arguments->dropComments, "Rewrite those with comments too")
+      ->needs(inPlace);
 }
 
 Chip chipNamed(const std::string& name) {
@@ -136,7 +160,7 @@ void reportPlain(std::string code, std::string message, std::string fix) {
   report(error);
 }
 
-void reportUsage(const CLI::App& app, const CLI::ParseError& error) {
+void reportUsage(const CLI::App& app, const std::exception& error) {
   const auto chosen = app.get_subcommands();
   if (!chosen.empty()) {
     return reportPlain("usage", error.what(),
@@ -178,6 +202,11 @@ ExitStatus parseAndRun(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     reportUsage(app, error);
     return badUsage;
+  } catch (const UsageError& error) {
+    reportUsage(app, error);
+    return badUsage;
+  } catch (const AlreadyReported&) {
+    return badModel;
   }
   return done;
 }

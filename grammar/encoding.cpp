@@ -7,6 +7,7 @@
 
 #include <llvm/Support/ConvertUTF.h>
 
+#include "grammar/other_formats.h"
 #include "ir/diagnostics.h"
 #include "ir/limits.h"
 
@@ -96,11 +97,12 @@ std::string fromUtf8(const std::string& name, std::string_view bytes) {
 }  // namespace
 
 std::shared_ptr<const ir::Source> decode(std::string name, std::string_view bytes) {
-  const std::optional<ByteOrder> order = utf16Order(bytes);
-  constexpr std::size_t opening = 16;  // MIL's first word is text; other formats start with sizes.
-  if (!order && bytes.substr(0, opening).find('\0') != std::string_view::npos) {
-    fail(ir::Location::inFile(name), Code::notMil, "expected MIL text, found binary data");
+  using namespace std::string_view_literals;
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) {
+    failAfter(name, "", "", "expected UTF-8 or UTF-16, found UTF-32");
   }
+  const std::optional<ByteOrder> order = utf16Order(bytes);
+  if (!order) refuseBinary(name, bytes);
   checkSize(name, bytes);
   std::string text = order ? fromUtf16(name, bytes, *order) : fromUtf8(name, bytes);
   return std::make_shared<ir::Source>(std::move(name), std::move(text));

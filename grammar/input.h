@@ -27,6 +27,10 @@ struct Input {
     return {source, static_cast<std::uint32_t>(text.data() - source->text().data()),
             static_cast<std::uint32_t>(text.size())};
   }
+  /// Nothing follows `text`, not even a line end, so it may be half of what was written.
+  bool endsWith(Text text) const {
+    return text.data() + text.size() == source->text().data() + source->text().size();
+  }
   Text textAt(const ir::Location& location) const {
     return source->text().substr(location.offset, location.length);
   }

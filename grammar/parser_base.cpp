@@ -163,12 +163,20 @@ bool ParserBase::atFunctionOrEnd() const {
 void ParserBase::recover(const Error& error, llvm::function_ref<void()> skip) {
   // A recovery that ran to here has passed the closing brackets that enclosing rules now miss.
   const bool isEcho = next().data() == resumedAt_ && atFunctionOrEnd();
+  const bool isCutOff = !last().empty() && input_.endsWith(next()) && next() != "}";
   types.clear();
   literals.clear();
   skip();
   choices_.clear();
   resumedAt_ = next().data();
-  if (!isEcho) input_.diagnostics.add(error);
+  if (!isEcho) {
+    for (Diagnostic diagnostic : error.diagnostics()) {
+      const bool endsUnfinished = next().empty() && !last().empty() && last() != "}";
+      if (isCutOff || (endsUnfinished && diagnostic.fix.empty()))
+        diagnostic.fix = "check whether the file was cut short";
+      input_.diagnostics.add(std::move(diagnostic));
+    }
+  }
   if (input_.diagnostics.errorCount() >= mostErrors) {
     stop(makeError(input_.at(next()), ir::Code::limitExceeded,
                    "stopped reading here, after {} errors", input_.diagnostics.errorCount()));

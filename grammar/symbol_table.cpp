@@ -9,6 +9,8 @@ namespace {
 /// Each suggestion compares every name of the function, so a flood of errors goes without.
 constexpr std::size_t mostSuggestions = 50;
 
+bool isBool(Text word) { return word == "true" || word == "false"; }
+
 }  // namespace
 
 void SymbolTable::define(ir::Value& value) {
@@ -22,7 +24,8 @@ void SymbolTable::define(ir::Value& value) {
 
 ir::Value* SymbolTable::lookUp(Text name) {
   const auto [entry, isNew] = values_.try_emplace(name, nullptr);
-  if (isNew) undefined_.push_back(name);
+  // A name that is never defined is one mistake, but each bare `true` is another.
+  if (isNew || (!entry->second && isBool(name))) undefined_.push_back(name);
   return entry->second;
 }
 
@@ -40,7 +43,9 @@ void SymbolTable::leaveBlock() {
 }
 
 void SymbolTable::endFunction() {
-  for (Text use : undefined_) reportUndefined(use);
+  for (Text use : undefined_) {
+    if (!input_.endsWith(use)) reportUndefined(use);
+  }
   undefined_.clear();
   values_.clear();
   outOfScope_.clear();
@@ -55,7 +60,8 @@ void SymbolTable::reportUndefined(Text use) {
   } else if (const auto inner = outOfScope_.find(use); inner != outOfScope_.end()) {
     error.message += " here";
     error.notes.push_back({input_.at(*inner).position(), "defined here, inside a block"});
-  } else if (use == "true" || use == "false") {
+  } else if (isBool(use)) {
+    error.message = fmt::format("expected a name or a typed constant, found {}", quote(use));
     error.fix = fmt::format("a constant needs its type: bool({})", use);
   } else if (input_.diagnostics.errorCount() <= mostSuggestions) {
     error.fix = suggestionFor(use);

@@ -55,6 +55,9 @@ Diagnostic strayText(const Input& input, Text text) {
   Diagnostic error =
       makeError(input.at(text), Code::strayCharacter, "stray character {}",
                 llvm::isPrint(text[0]) ? quote(text) : fmt::format("U+{:04X}", point));
+  if (text[0] == '\0') error.fix = "zero bytes are what an unfinished copy or download leaves";
+  if (text == "`") error.fix = "remove the Markdown fences around the program";
+  if (point == 0xA0) error.fix = "this is a no-break space, as web pages have; use a plain one";
   if (text == "#") error.fix = "a comment starts with //";
   if (text == "%") error.fix = "write the name without '%'";
   if (text == "'" || text == "\u201C") error.fix = "write a string between straight double quotes";
@@ -108,17 +111,46 @@ Text typeTakenForOp(const Input& input, const Lexer& lexer, const IntervalSet& e
   return holds(expected, Kind::NAME) && word != "pixel_buffer" ? word : Text();
 }
 
+bool isElement(const Lexeme& token) {
+  return token.kind == Kind::NUMBER || token.text == "true" || token.text == "false";
+}
+
+/// The bare literal that `lexer` is looking at, with the type that it was probably meant to have.
+std::string withType(Lexer lexer) {
+  constexpr std::size_t longestShown = 60;
+  const auto isInteger = [](Text text) { return text.find_first_of(".eEpPn") == Text::npos; };
+  const Lexeme first = lexer.next();
+  if (first.kind != Kind::OPEN_BRACKET) {
+    const Text text = first.text.size() <= longestShown ? first.text : "...";
+    if (first.kind == Kind::STRING) return fmt::format("string({})", text);
+    return fmt::format("{1}({0}) or {2}({0})", text, isInteger(text) ? "int32" : "fp32", "fp16");
+  }
+  std::string elements;
+  int count = 0;
+  do {
+    lexer.advance();
+    if (!isElement(lexer.next()) || elements.size() + lexer.next().text.size() > longestShown)
+      break;
+    elements += fmt::format("{}{}", count++ > 0 ? ", " : "", lexer.next().text);
+    lexer.advance();
+  } while (lexer.next().kind == Kind::COMMA);
+  if (count == 0 || lexer.next().kind != Kind::CLOSE_BRACKET) return "tensor<int32, [2]>([1, 2])";
+  const Text dtype = llvm::isAlpha(elements[0]) ? "bool" : isInteger(elements) ? "int32" : "fp16";
+  return fmt::format("tensor<{}, [{}]>([{}])", dtype, count, elements);
+}
+
 /// The right spelling, for the wrong ones that generators of MIL are known to write.
-std::string_view fixFor(const Lexer& lexer, const IntervalSet& expected) {
+std::string fixFor(const Lexer& lexer, const IntervalSet& expected) {
   const std::size_t found = lexer.next().kind;
-  if (lexer.last().kind == Kind::EQUALS && holds(expected, Kind::TENSOR)) {
-    if (found == Kind::NUMBER) return "a constant needs its type, as in int32(1) or fp16(0.5)";
-    if (found == Kind::STRING) return "a constant needs its type, as in string(\"text\")";
-    if (found == Kind::OPEN_BRACKET) {
-      return llvm::isAlpha(lexer.peek()) || lexer.peek() == '_'
-                 ? "several values go in parentheses, as in values = (a, b)"
-                 : "a constant needs its type, as in tensor<int32, [2]>([1, 2])";
+  if (lexer.last().kind == Kind::EQUALS && holds(expected, Kind::TENSOR) &&
+      (found == Kind::NUMBER || found == Kind::STRING || found == Kind::OPEN_BRACKET)) {
+    Lexer inside = lexer;
+    inside.advance();
+    if (found == Kind::OPEN_BRACKET && inside.next().kind == Kind::NAME &&
+        !isElement(inside.next())) {
+      return "several values go in parentheses, as in values = (a, b)";
     }
+    return "a constant needs its type, as in " + withType(lexer);
   }
   if (beginsType(found) && holds(expected, Kind::STRING)) {
     return "elements are written without a type, as in tensor<fp16, [2]>([1, 2])";

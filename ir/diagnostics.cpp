@@ -55,7 +55,8 @@ std::optional<std::string_view> nearest(std::string_view word,
   std::optional<std::string_view> best;
   auto bestDistance = static_cast<unsigned>(word.size() + 1) / 3 + 1;
   for (std::string_view candidate : candidates) {
-    if (candidate.size() > longestWord) continue;
+    const auto [shorter, longer] = std::minmax({word.size(), candidate.size()});
+    if (longer - shorter >= bestDistance) continue;
     const std::string other = llvm::StringRef(candidate).lower();
     unsigned distance = llvm::StringRef(lower).edit_distance(other, true, bestDistance + 1);
     // Two swapped letters are one slip of the fingers.

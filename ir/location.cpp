@@ -10,8 +10,17 @@ constexpr std::size_t excerptReach = 100;
 
 bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
+/// A whole file may be one line, with thousands of errors in it. Short runs are counted in a byte,
+/// which vector instructions do many times faster.
 int countCharacters(std::string_view text) {
-  return static_cast<int>(text.size() - std::ranges::count_if(text, continuesCharacter));
+  constexpr std::size_t run = 192;
+  std::size_t count = text.size();
+  for (; text.size() >= run; text.remove_prefix(run)) {
+    std::uint8_t continuations = 0;
+    for (std::size_t i = 0; i < run; ++i) continuations += continuesCharacter(text[i]);
+    count -= continuations;
+  }
+  return static_cast<int>(count - std::ranges::count_if(text, continuesCharacter));
 }
 
 std::vector<std::size_t> findLineStarts(std::string_view text) {

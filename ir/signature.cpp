@@ -33,6 +33,14 @@ std::optional<Diagnostic> wrongChoice(const Call& call, const Param& param) {
   return error;
 }
 
+/// How to make `value` one of `dtype`, as the text of a fix.
+std::string conversion(const Value& value, DType dtype) {
+  if (value.producer("const")) return fmt::format("write the constant as {}", dtype);
+  if (!value.type.isTensor() || dtype == DType::string) return {};
+  return fmt::format("convert it with cast(dtype = string(\"{}\"), x = {})", dtype,
+                     value.name.empty() ? "..." : value.name);
+}
+
 class SignatureChecker {
  public:
   explicit SignatureChecker(const Call& call) : call_(call), op_(call.op()), def_(call.def()) {}
@@ -118,16 +126,21 @@ class SignatureChecker {
       report(at, Code::argumentType, "'{}' must be {}, but is {}", param.name,
              describe(*param.kind), type);
     } else if (!def_.dtypesOf(param).contains(type.dtype)) {
-      report(at, Code::argumentType, "'{}' must be {}, but is {}", param.name,
-             listOf(def_.dtypesOf(param).names()), type.dtype)
-          .fix = laterOpset([&](const OpDef& later) {
-        const Param* same = later.param(param.name);
-        return same && later.dtypesOf(*same).contains(type.dtype);
+      const std::vector<std::string_view> allowed = def_.dtypesOf(param).names();
+      const std::string later = laterOpset([&](const OpDef& def) {
+        const Param* same = def.param(param.name);
+        return same && def.dtypesOf(*same).contains(type.dtype);
       });
+      report(at, Code::argumentType, "'{}' must be {}, but is {}", param.name, listOf(allowed),
+             type.dtype)
+          .fix = later.empty() && allowed.size() == 1
+                     ? conversion(*operand.value(), *parseDType(allowed.front()))
+                     : later;
     } else if (type.rank() < param.minRank || type.rank() > param.maxRank) {
       report(at, Code::shapeMismatch, "'{}' must {}, but has shape {}", param.name,
              describeRank(param), shapeText(type.shape));
-    } else if (param.isConstant && !isFixedBeforeRun(*operand.value())) {
+    } else if (param.isConstant && !isFixedBeforeRun(*operand.value()) &&
+               !call_.isKnown(param.name)) {
       report(at, Code::notConstant, "'{}' must be a constant, but depends on what the run brings",
              param.name)
           .fix = laterOpset([&](const OpDef& later) {
@@ -149,11 +162,8 @@ class SignatureChecker {
             ? fmt::format("'{}' holds both {} and {}", param.name, binding.dtype, dtype)
             : fmt::format("'{}' is {} but '{}' is {}", param.name, dtype, binding.param->name,
                           binding.dtype);
-    const Operation* producer = operand.value()->producer("const");
     report(operand.location, Code::argumentType, "{}; they must have one element type", problem)
-        .fix = producer ? fmt::format("write the constant as {}", binding.dtype)
-                        : fmt::format("convert it with cast(dtype = string(\"{}\"), x = ...)",
-                                      binding.dtype);
+        .fix = conversion(*operand.value(), binding.dtype);
     return false;
   }
 

@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/StringSet.h>
 
+#include "ir/foreign_ops.h"
 #include "ir/known_values.h"
 #include "ir/names.h"
 #include "ir/op_table.h"
@@ -117,11 +118,12 @@ class FunctionVerifier {
                  op.name(), since, nameOf(op.opset.value_or(function_.opset)))
           .fix = fmt::format("declare the function as {}<{}>", function_.name, since);
     } else if (opaqueNames_.insert(op.name()).second) {
+      const std::string spelling = spellingOfForeignOp(op.name());
       diagnostics_
           .warning(op.location, Code::unknownOp,
                    "unknown op '{}'; it is kept as written, but cannot be checked or run",
                    op.name())
-          .fix = didYouMean(op.name(), table.names());
+          .fix = spelling.empty() ? didYouMean(op.name(), table.names()) : spelling;
     }
   }
 
@@ -167,6 +169,10 @@ class FunctionVerifier {
       problems.push_back(makeError(result.location.orElse(op.location), Code::resultType,
                                    "'{}' is declared as {}, but {} gives {}", result.name,
                                    result.type, op.name(), inferred[i]));
+      if (result.type.isTensor() && inferred[i].isTensor() && result.shape() == inferred[i].shape) {
+        problems.back().fix = fmt::format("declare it as {}; to get {}, cast it afterwards",
+                                          inferred[i], result.type.dtype);
+      }
       values_.doubt(result, inferred[i]);
     }
     return problems;

@@ -1,8 +1,12 @@
 // Runs the built command as a user does.
+#include <fstream>
+
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "codegen/json.h"
 #include "milane/npz.h"
 #include "support/ane_double.h"
 #include "support/checks.h"
@@ -50,6 +54,7 @@ class Command : public testing::Test {
     const fs::path err = scratch.write("stderr", "");
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, 0, input.c_str(), O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&files, 1, out.c_str(), O_WRONLY, 0);
     posix_spawn_file_actions_addopen(&files, 2, err.c_str(), O_WRONLY, 0);
     pid_t child = 0;
@@ -73,6 +78,7 @@ class Command : public testing::Test {
 
   test::Scratch scratch;
   const std::string model = scratch.write("a model/model.mil", canonical).parent_path();
+  std::string input = "/dev/null";
   const std::string output = scratch / "output";
   const std::string results = scratch / "out.npz";
   const Tensor x{{1, 2}, std::vector{1.5, -2.0}};
@@ -110,6 +116,151 @@ TEST_F(Command, CheckLocatesErrors) {
       R"(y = tensor<fp32, [2]>(BLOBFILE(path = string("@model_path/w.bin"), offset = uint64(64))))");
   EXPECT_TRUE(milane({"check", weighted}).is(1, "[weight-file]"));
   EXPECT_TRUE(milane({"check", weighted, "--no-weights"}).is(0));
+}
+
+TEST_F(Command, CheckGoesOnAfterABadModel) {
+  const Outcome outcome = milane({"check", output, variant("2]> y", "3]> y"), model});
+  EXPECT_TRUE(outcome.is(1, "[unreadable-file]"));
+  EXPECT_TRUE(outcome.is(1, "[result-type]"));
+  EXPECT_TRUE(outcome.is(1, "2 errors; 2 of 3 models failed"));
+  EXPECT_TRUE(milane({"check", model, model}).is(0, "in 2 models"));
+  EXPECT_TRUE(milane({"check", model, "--format", "xml"}).is(2, "[usage]"));
+}
+
+TEST_F(Command, OnlyCheckWarnsOfOmittedDefaults) {
+  const std::string file = variant("relu(x = x);", R"(gelu(x = x);
+      tensor<fp32, [1, 2]> again = gelu(x = x);
+      tensor<fp32, [1, 2]> root = rsqrt(x = x);
+      tensor<fp32, [1, 1]> product = linear(x = x, weight = tensor<fp32, [1, 2]>([[1, 2]]));)");
+  const Outcome outcome = milane({"check", file});
+  EXPECT_TRUE(outcome.is(0, "3 warnings"));
+  for (const char* words : {"[missing-argument]", "add mode = string(\"EXACT\")",
+                            "add epsilon = fp32(1e-12)", "add bias = tensor<fp32, [1]>([0])"}) {
+    EXPECT_NE(outcome.err.find(words), std::string::npos) << outcome.err;
+  }
+  EXPECT_TRUE(milane({"check", file, "--deny-warnings"}).is(1, "3 warnings, denied"));
+  EXPECT_TRUE(milane({"check", model, "--deny-warnings"}).is(0));
+  EXPECT_EQ(milane({"opt", file, "-o", output}).err, "");
+}
+
+TEST_F(Command, CheckWritesJsonAndSarif) {
+  const std::string twice = scratch.write("é \"#1\".mil", contentsOf(variant("unused", "y")));
+  const std::string notUtf8 = "\xFF:\n.mil";
+  const std::string markup = variant("relu(x = x)", R"m(gelu(x = x, mode = string("{0}[a](b)")))m");
+  const auto document = [&](const char* format) {
+    const Outcome outcome = milane({"check", twice, notUtf8, markup, "--format", format});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_EQ(outcome.err, "");
+    return codegen::JsonNode::parse(outcome.out);
+  };
+
+  const auto entries = document("json")["diagnostics"].items();
+  ASSERT_EQ(entries.size(), 3);
+  EXPECT_EQ(entries[0]["file"].string(), twice);
+  EXPECT_EQ(entries[0]["code"].string(), "redefinition");
+  EXPECT_EQ(entries[0]["line"].integer(), 5);
+  EXPECT_EQ(entries[0]["notes"].items().at(0)["line"].integer(), 4);
+  EXPECT_EQ(entries[1]["file"].string(), "\uFFFD:\n.mil");
+
+  const auto run = document("sarif")["runs"].items().at(0);
+  EXPECT_EQ(run["tool"]["driver"]["rules"].items().at(1)["id"].string(), "redefinition");
+  const auto found = run["results"].items();
+  ASSERT_EQ(found.size(), 3);
+  const auto place = [&](int index, const char* key = "locations") {
+    return found[index][key].items().at(0)["physicalLocation"];
+  };
+  const std::string uri = place(0)["artifactLocation"]["uri"].string();
+  EXPECT_TRUE(uri.starts_with("file:///") && uri.ends_with("/%C3%A9%20%22%231%22.mil")) << uri;
+  EXPECT_EQ(place(0)["region"]["startColumn"].integer(), 34);
+  EXPECT_EQ(place(0)["region"]["endColumn"].integer(), 35);
+  EXPECT_EQ(place(0, "relatedLocations")["region"]["startLine"].integer(), 4);
+  EXPECT_EQ(place(1)["artifactLocation"]["uri"].string(), "%FF%3A%0A.mil");
+  EXPECT_FALSE(place(1)["region"].isPresent());
+  EXPECT_NE(found[2]["message"]["text"].string().find("{{0}}[a] (b)"), std::string::npos);
+
+  EXPECT_TRUE(milane({"check", model, "--format", "sarif"}).is(0, "\"results\": []"));
+}
+
+TEST_F(Command, ReadsStandardInput) {
+  input = variant("x = x, y = x", "y=x,x=x");
+  EXPECT_EQ(milane({"fmt", "-"}).out, std::string(canonical) + "\n");
+  EXPECT_TRUE(milane({"fmt", "-", "--check"}).is(1, "<stdin>:5: error"));
+  EXPECT_TRUE(milane({"fmt", "-", "--in-place"}).is(2, "standard input"));
+  EXPECT_TRUE(milane({"check", "-"}).is(0));
+}
+
+TEST_F(Command, FmtChecksAndRewritesSeveralFiles) {
+  const std::string commented =
+      scratch.write("commented.mil", "// mine\n" + std::string(canonical));
+  const std::string ended = scratch.write("ended.mil", std::string(canonical) + "\n");
+  const std::string loose = variant("\n", "\r\n");
+  fs::permissions(loose, fs::perms::owner_all);
+  EXPECT_TRUE(milane({"fmt", "--check", model, ended}).is(0));
+  EXPECT_TRUE(milane({"fmt", "--check", output, loose}).is(1, "does not have [not-canonical]"));
+  EXPECT_TRUE(milane({"fmt", "--check", scratch.path()}).is(1, "[not-mil]"));
+  EXPECT_NE(contentsOf(loose), canonical);
+
+  EXPECT_TRUE(milane({"fmt", "--in-place", commented, loose, ended}).is(1, "[has-comments]"));
+  EXPECT_TRUE(contentsOf(commented).starts_with("// mine"));
+  EXPECT_TRUE(contentsOf(ended).ends_with('\n'));
+  EXPECT_EQ(contentsOf(loose), canonical);
+  EXPECT_EQ(fs::status(loose).permissions(), fs::perms::owner_all);
+  EXPECT_TRUE(milane({"fmt", "--in-place", "--drop-comments", commented}).is(0));
+  EXPECT_EQ(contentsOf(commented), canonical);
+
+  EXPECT_TRUE(milane({"fmt", model, "--in-place", "--check"}).is(2));
+  EXPECT_TRUE(milane({"fmt", model, "--in-place", "-o", output}).is(2));
+  EXPECT_TRUE(milane({"fmt", model, "--drop-comments"}).is(2));
+}
+
+/// Line i + 2 is `statement` with {0} as i and {1} as i + 1. It takes v0 and gives the last v.
+std::string chainOf(int length, std::string_view statement) {
+  std::string text = "program(1.3) { func main<ios18>(tensor<fp32, [1, 2]> v0) {\n";
+  for (int i = 0; i < length; ++i) text += fmt::format(fmt::runtime(statement), i, i + 1);
+  return text + fmt::format("}} -> (v{}); }}", length);
+}
+
+TEST_F(Command, TakesAChainOf100000Ops) {
+  const std::string deep = scratch.write(
+      "deep.mil", chainOf(100'000, "tensor<fp32, [1, 2]> v{1} = sub(x = v0, y = v{0});\n"));
+  EXPECT_TRUE(milane({"check", deep}).is(0));
+  EXPECT_TRUE(milane({"fmt", deep}).is(0, "v100000 = sub(x = v0, y = v99999)"));
+  EXPECT_TRUE(milane({"opt", deep, "-o", output}).is(0));
+  EXPECT_TRUE(milane({"compile", deep, "-o", output}, noAne).is(0));
+  EXPECT_TRUE(milane({"run", deep, "--inputs", archive({{"v0", x}}), "-o", results}, noAne).is(0));
+  EXPECT_EQ(loadNpz(results).at("v100000"), x.to(fp32));
+}
+
+TEST_F(Command, ReportsThousandsOfErrorsOnOneLine) {
+  const std::string file = scratch.write(
+      "line.mil", chainOf(5000, "/* é */ tensor<fp32, [1, 2]> v{1} = relu(x = w{0}); "));
+  const Outcome outcome = milane({"check", file});
+  EXPECT_TRUE(outcome.is(1, "5000 errors"));
+  const std::string text = contentsOf(file);
+  const std::size_t column = text.find("w4999") - text.find('\n') - 5000;
+  EXPECT_TRUE(outcome.is(1, fmt::format(":2:{}: error: 'w4999' is not defined", column)));
+  EXPECT_LT(outcome.err.size(), 5000 * 600);
+}
+
+TEST_F(Command, ReadsABlobBeyond4GiB) {
+  constexpr std::uint64_t offset = (std::uint64_t{1} << 32) + 64;
+  const std::uint64_t header[8] = {std::uint64_t{2} << 32 | 1};
+  const std::uint64_t record[8] = {std::uint64_t{2} << 32 | 0xDEADBEEF, 8, offset + 64};
+  const float data[] = {1.5, -2};
+  std::ofstream sparse(scratch / "w.bin", std::ios::binary);
+  sparse.write(reinterpret_cast<const char*>(header), sizeof header).seekp(offset);
+  sparse.write(reinterpret_cast<const char*>(record), sizeof record);
+  ASSERT_TRUE(sparse.write(reinterpret_cast<const char*>(data), sizeof data).flush());
+
+  const auto naming = [&](std::uint64_t place) {
+    return variant("y = x", fmt::format("y = tensor<fp32, [2]>(BLOBFILE(path = "
+                                        "string(\"@model_path/w.bin\"), offset = uint64({})))",
+                                        place));
+  };
+  EXPECT_TRUE(milane({"check", naming(offset + 64)}).is(1, "its record, 4294967360"));
+  EXPECT_TRUE(
+      milane({"run", naming(offset), "--inputs", archive({{"x", x}}), "-o", results}, noAne).is(0));
+  EXPECT_EQ(loadNpz(results), doubled);
 }
 
 TEST_F(Command, FmtEndsOnlyStandardOutputWithANewline) {

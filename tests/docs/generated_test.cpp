@@ -26,6 +26,37 @@ TEST(Docs, ListEveryCode) {
   expectSection("diagnostics.md", "codes", table);
 }
 
+std::string sourcesIn(std::initializer_list<const char*> folders) {
+  std::string text;
+  for (const char* folder : folders) {
+    for (const auto& entry :
+         std::filesystem::recursive_directory_iterator(projectRoot() / folder)) {
+      const std::filesystem::path kind = entry.path().extension();
+      if (kind == ".cpp" || kind == ".h" || kind == ".mil") text += contentsOf(entry.path());
+    }
+  }
+  return text;
+}
+
+/// A test names a code only in order to expect it.
+TEST(Codes, ThatCanBeRaisedAreEachExpectedByATest) {
+  const std::string product = sourcesIn({"ir", "grammar", "passes", "codegen", "runtime", "cli"});
+  const std::string tests = sourcesIn({"tests"});
+  const auto check = [&](std::string_view enumerator, std::string_view code) {
+    const auto names = [&](const std::string& text) {
+      return text.find(fmt::format("\"{}\"", code)) != std::string::npos ||
+             text.find(fmt::format("[{}]", code)) != std::string::npos;
+    };
+    if (code == "internal") return;  // Only a fault in milane leads to it.
+    if (names(product) || product.find(fmt::format("Code::{}", enumerator)) != std::string::npos) {
+      EXPECT_TRUE(names(tests)) << "no test expects " << code;
+    }
+  };
+#define MILANE_CODE(enumerator, code, meaning) check(#enumerator, code);
+#include "ir/codes.def"
+#undef MILANE_CODE
+}
+
 TEST(Docs, ListEveryPass) {
   std::string text = fmt::format(
       "    opt:      {}\n    compile:  {}, then the split into steps\n\n",

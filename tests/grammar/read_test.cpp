@@ -239,11 +239,14 @@ TEST(Read, ReportsACutOffFileOnce) {
       parseSyntax(text);
       ADD_FAILURE() << text;
     } catch (const Error& error) {
-      // A name that is cut in two is also undefined.
+      // An opset that is cut in two is also unknown.
       const auto isCause = [](const Diagnostic& d) {
-        return d.code != "undefined-value" && d.code != "unknown-opset" && d.code != "bad-literal";
+        return d.code != "unknown-opset" && d.code != "bad-literal";
       };
       EXPECT_LE(std::ranges::count_if(error.diagnostics(), isCause), 1) << error.what();
+      if (size > everyConstruct.find('(')) {
+        EXPECT_NE(std::string_view(error.what()).find("cut short"), text.npos) << error.what();
+      }
     }
   }
 }
@@ -300,6 +303,19 @@ TEST(Load, FindsTheTextOrSaysWhatItFound) {
   EXPECT_TRUE(isNotMil("d/model.mil", "version https://git-lfs.github.com/spec/v1", "LFS"));
   EXPECT_TRUE(isNotMil("e/model.mil", "\nmain[CoreML8](%x: (1, fp32)(Tensor)) {", "printout"));
   EXPECT_TRUE(isNotMil("f/model.mil", "\1\0\0\0\2\0\0\0"s, "binary"));
+  EXPECT_TRUE(isNotMil("g/model.mil", "encode(%x: (1, fp32)(Tensor)) {", "printout"));
+  EXPECT_TRUE(isNotMil("h/model.mil", "\n<!DOCTYPE html>", "web page"));
+  EXPECT_TRUE(isNotMil("i/model.mil", "PK\3\4", "zip"));
+  EXPECT_TRUE(isNotMil("j/model.mil", "\0\5\26\7"s, "macOS"));
+  EXPECT_TRUE(
+      isNotMil("k/model.mil", "\1" + std::string(63, '\0') + "\xEF\xBE\xAD\xDE", "weight file"));
+  scratch.write("l/Data/weights", "");
+  EXPECT_TRUE(isNotMil("l/Manifest.json", "", ".mlpackage"));
+  scratch.write("m/step0-ane/model.mil", "");
+  EXPECT_TRUE(isNotMil("m/manifest.json", "", "milane compiled"));
+  EXPECT_TRUE(
+      failsWith([] { parse("\10\7\22\x80 a protobuf", "n.mlmodel"); }, "not-mil", "an .mlmodel"));
+  EXPECT_TRUE(failsWith([] { parse("\xFF\xFE\0\0p\0\0\0"s); }, "bad-encoding", "UTF-32"));
 }
 
 TEST(Load, ReadsAPipe) {

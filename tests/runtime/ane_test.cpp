@@ -215,6 +215,7 @@ TEST_F(Ane, RefusesWhatAppleRefuses) {
     const std::string message = deviceFailure([&] { load(refused.text, {2}); });
     EXPECT_SAYS(testing::internal::GetCapturedStderr(), refused.reason);
     EXPECT_SAYS(message, "model.mil: error: Apple's framework could not compile");
+    EXPECT_SAYS(message, "[device-failed]");
     EXPECT_SAYS(message, "ANECCompile() FAILED");
     EXPECT_SAYS(message, refused.failure);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "milane/error.h"
@@ -19,6 +20,9 @@ enum class Checks {
 struct ReadOptions {
   Checks checks = Checks::weights;
   WarningHandler onWarning{};
+  /// Warn where an argument is left to its default, which Apple's ANE compiler refuses. This
+  /// matters only if the text goes to it as it stands, since `compile` writes the defaults out.
+  bool warnOfOmittedDefaults = false;
 };
 
 /// Reads a `.mil` file, or a folder that holds `model.mil`, such as an `.mlmodelc`. Throws one
@@ -29,5 +33,8 @@ Program load(const std::filesystem::path& model, const ReadOptions& options = {}
 /// `@model_path`. That file need not exist.
 Program parse(std::string_view text, const std::filesystem::path& path = "<text>",
               const ReadOptions& options = {});
+
+/// Where the program's text had its first comment, if it had one. A Program keeps no comments.
+std::optional<Position> firstComment(const Program& program);
 
 }  // namespace milane

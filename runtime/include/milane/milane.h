@@ -10,5 +10,6 @@
 #include "milane/optimize.h"
 #include "milane/program.h"
 #include "milane/read.h"
+#include "milane/report.h"
 #include "milane/tensor.h"
 #include "milane/write.h"

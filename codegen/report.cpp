@@ -1,0 +1,137 @@
+#include "milane/report.h"
+
+#include <algorithm>
+#include <vector>
+
+#include <fmt/ranges.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include "codegen/json.h"
+#include "ir/diagnostics.h"
+
+namespace milane {
+namespace {
+
+using codegen::jsonString;
+using Items = std::vector<std::string>;
+
+std::string inlineArray(const Items& items) { return fmt::format("[{}]", fmt::join(items, ", ")); }
+
+/// One item a line, so that reports can be searched and compared as text.
+std::string tallArray(const Items& items) {
+  return items.empty() ? "[]" : fmt::format("[\n  {}\n]", fmt::join(items, ",\n  "));
+}
+
+std::string_view nameOf(Severity severity) {
+  return severity == Severity::error ? "error" : "warning";
+}
+
+std::string jsonPlace(const Position& position) {
+  return fmt::format(R"("file": {}, "line": {}, "column": {}, "length": {})",
+                     jsonString(position.file), position.line, position.column, position.length);
+}
+
+std::string jsonDiagnostic(const Diagnostic& diagnostic) {
+  Items notes;
+  notes.reserve(diagnostic.notes.size());
+  for (const Note& note : diagnostic.notes) {
+    notes.push_back(fmt::format(R"({{{}, "message": {}}})", jsonPlace(note.position),
+                                jsonString(note.message)));
+  }
+  return fmt::format(
+      R"({{{}, "severity": "{}", "code": {}, "message": {}, "fix": {}, "notes": {}}})",
+      jsonPlace(diagnostic.position), nameOf(diagnostic.severity), jsonString(diagnostic.code),
+      jsonString(diagnostic.message), jsonString(diagnostic.fix), inlineArray(notes));
+}
+
+std::string uriOf(std::string_view path) {
+  std::string uri = path.starts_with('/') ? "file://" : "";
+  for (const char byte : path) {
+    if (llvm::isAlnum(byte) || std::string_view("/-._~").find(byte) != std::string_view::npos) {
+      uri += byte;
+    } else {
+      uri += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+    }
+  }
+  return uri;
+}
+
+/// Even in plain text, SARIF takes `{0}` for a placeholder and `[text](target)` for a link.
+std::string sarifMessage(std::string_view text) {
+  std::string plain;
+  for (const char byte : text) {
+    if (byte == '{' || byte == '}') plain += byte;
+    if (byte == '(' && plain.ends_with(']')) plain += ' ';
+    plain += byte;
+  }
+  return fmt::format(R"({{"text": {}}})", jsonString(plain));
+}
+
+std::string sarifPlace(const Position& position) {
+  std::string region;
+  if (position.line > 0) {
+    const std::string columns =
+        position.column == 0 ? ""
+                             : fmt::format(R"(, "startColumn": {}, "endColumn": {})",
+                                           position.column, position.column + position.length);
+    region = fmt::format(R"(, "region": {{"startLine": {}{}}})", position.line, columns);
+  }
+  return fmt::format(R"("physicalLocation": {{"artifactLocation": {{"uri": "{}"}}{}}})",
+                     uriOf(position.file), region);
+}
+
+std::string sarifResult(const Diagnostic& diagnostic) {
+  Items locations;
+  if (!diagnostic.position.file.empty()) {
+    locations.push_back(fmt::format("{{{}}}", sarifPlace(diagnostic.position)));
+  }
+  Items related;
+  related.reserve(diagnostic.notes.size());
+  for (const Note& note : diagnostic.notes) {
+    related.push_back(
+        fmt::format(R"({{"id": {}, "message": {}{}}})", related.size(), sarifMessage(note.message),
+                    note.position.file.empty() ? "" : ", " + sarifPlace(note.position)));
+  }
+  // SARIF's own `fixes` are edits of bytes, and ours are advice.
+  const std::string advice = diagnostic.fix.empty() ? "" : "\nfix: " + diagnostic.fix;
+  return fmt::format(
+      R"({{"ruleId": {}, "level": "{}", "message": {}, "locations": {}, "relatedLocations": {}}})",
+      jsonString(diagnostic.code), nameOf(diagnostic.severity),
+      sarifMessage(diagnostic.message + advice), inlineArray(locations), inlineArray(related));
+}
+
+Items sarifRules(std::span<const Diagnostic> diagnostics) {
+  Items rules;
+  for (const auto& [code, meaning] : ir::allCodes()) {
+    if (std::ranges::find(diagnostics, code, &Diagnostic::code) == diagnostics.end()) continue;
+    rules.push_back(
+        fmt::format(R"({{"id": "{}", "shortDescription": {}}})", code, sarifMessage(meaning)));
+  }
+  return rules;
+}
+
+Items each(std::span<const Diagnostic> diagnostics, std::string (*spell)(const Diagnostic&)) {
+  Items items(diagnostics.size());
+  std::ranges::transform(diagnostics, items.begin(), spell);
+  return items;
+}
+
+}  // namespace
+
+std::string toJson(std::span<const Diagnostic> diagnostics) {
+  return fmt::format("{{\"version\": 1, \"diagnostics\": {}}}\n",
+                     tallArray(each(diagnostics, jsonDiagnostic)));
+}
+
+std::string toSarif(std::span<const Diagnostic> diagnostics) {
+  return fmt::format(
+      R"({{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [{{
+"tool": {{"driver": {{"name": "milane", "version": "{}", "rules": {}}}}},
+"columnKind": "unicodeCodePoints",
+"results": {}}}]}}
+)",
+      MILANE_VERSION, tallArray(sarifRules(diagnostics)),
+      tallArray(each(diagnostics, sarifResult)));
+}
+
+}  // namespace milane
