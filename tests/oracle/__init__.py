@@ -1,0 +1,1 @@
+"""Compares the milane command with PyTorch and coremltools on seeded random programs."""

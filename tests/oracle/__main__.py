@@ -1,0 +1,42 @@
+"""The command line of `./dev oracle`."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from oracle.command import Milane
+from oracle.inference import compare as inference
+from oracle.numerics import compare as numerics
+from oracle.report import Report
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev oracle", description=sys.modules["oracle"].__doc__)
+    parser.add_argument("ops", nargs="*", metavar="OP", help="the ops to compare (default: all)")
+    parser.add_argument("--only", choices=["numbers", "types"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--milane", type=Path, default=Path("build/bin/milane"))
+    parser.add_argument("--save", type=Path, default=Path("build/oracle"), help="for mismatches")
+    options = parser.parse_args()
+    if not options.milane.is_file():
+        parser.error(f"there is no command at {options.milane}")
+
+    known = set(numerics.REFERENCES if options.only == "numbers" else inference.op_names())
+    if unknown := set(options.ops) - known:
+        parser.error(f"nothing to compare for {', '.join(sorted(unknown))}")
+    ops = sorted(set(options.ops) or known)
+
+    report = Report(options.seed, options.save)
+    with tempfile.TemporaryDirectory() as scratch:
+        milane = Milane(options.milane.resolve(), Path(scratch))
+        for op in ops:
+            if options.only != "types" and op in numerics.REFERENCES:
+                numerics.compare(op, milane, report)
+            if options.only != "numbers":
+                inference.compare(op, milane, report)
+    return report.finish()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Types and signatures: what `milane check` accepts, against coremltools."""

@@ -1,0 +1,1 @@
+"""Numbers: what `milane run` computes, against PyTorch in fp64."""
