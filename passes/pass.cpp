@@ -15,12 +15,14 @@ namespace milane::passes {
 
 std::span<const Pass> allPasses() {
   static constexpr Pass passes[] = {
-      {"dead-code", "Removes ops whose results nothing uses.", removeDeadCode},
-      {"merge", "Merges equal constants, and equal ops on equal values.", mergeDuplicates},
+      {"dead-code", "Removes ops whose results nothing uses.",
+       [](Function& function, PassContext&) { applyPatterns(function, {}); }},
+      {"merge", "Merges equal constants, and equal ops on equal values.",
+       [](Function& function, PassContext&) { mergeCommonOps(function); }},
       {"simplify",
        "Folds constants and shortens chains of casts, reshapes and transposes, along with "
        "`dead-code` and `merge`.",
-       simplify},
+       [](Function& function, PassContext&) { simplify(function); }},
       {"defaults", "Writes out each argument left to its default, as Apple's compiler demands.",
        spellOutDefaults},
       {"fp16", "Lowers the ops that the ANE can run to fp16.", lowerToHalf},

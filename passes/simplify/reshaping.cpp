@@ -1,7 +1,7 @@
 // Chains of reshapes and transposes. These only move elements, so no rounding changes.
 #include <algorithm>
 
-#include "ir/known_values.h"
+#include "passes/match.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {
@@ -9,17 +9,6 @@ namespace {
 
 /// `reshape` can be told this shape: in its argument, 0 and -1 mean something else.
 bool isSpellable(const Shape& shape) { return elementCount(shape) > 0; }
-
-/// The tensor whose elements `op` only regroups, as reshape, squeeze and expand_dims do; or null.
-Value* regrouped(const Operation* op) {
-  const bool regroups = op && op->def() && op->def()->axes == AxisRule::regrouped;
-  return regroups ? op->operand("x") : nullptr;
-}
-
-std::optional<Shape> permOf(const Operation& transpose) {
-  if (!transpose.operand("perm")->constant()) return std::nullopt;
-  return StaticCall(transpose).axes("perm", transpose.result()->rank());
-}
 
 /// regroup(x) -> x, if it has that shape already.
 bool dropRegrouping(Operation& op, Rewriter& rewriter) {

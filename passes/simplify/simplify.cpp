@@ -6,19 +6,18 @@
 
 namespace milane::passes {
 
-void simplify(Function& function, PassContext&) {
+bool simplify(Function& function) {
   std::vector<Pattern> patterns;
   for (const auto& list : {foldingPatterns(), castPatterns(), reshapingPatterns()}) {
     patterns.insert(patterns.end(), list.begin(), list.end());
   }
-  do {
+  bool hasChanged = applyPatterns(function, patterns);
+  while (mergeCommonOps(function)) {
     applyPatterns(function, patterns);
-  } while (mergeCommonOps(function));
+    hasChanged = true;
+  }
+  return hasChanged;
 }
-
-void removeDeadCode(Function& function, PassContext&) { applyPatterns(function, {}); }
-
-void mergeDuplicates(Function& function, PassContext&) { mergeCommonOps(function); }
 
 void inlineSmallConstants(Function& function) {
   function.body.walk([](Operation& op) {

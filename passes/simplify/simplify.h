@@ -3,19 +3,16 @@
 
 #include <span>
 
-#include "passes/pass.h"
 #include "passes/rewriter.h"
 
 namespace milane::passes {
 
-/// Applies all of the patterns below, with `mergeDuplicates`, until nothing changes.
-void simplify(Function& function, PassContext& context);
-
-void removeDeadCode(Function& function, PassContext& context);
+/// Applies all of the patterns below, with `mergeCommonOps`, until nothing changes.
+/// Returns whether anything did.
+bool simplify(Function& function);
 
 /// Common subexpressions. Returns whether it found any.
 bool mergeCommonOps(Function& function);
-void mergeDuplicates(Function& function, PassContext& context);
 
 /// Axes, flags and scalars are easier to read inside the op that uses them.
 void inlineSmallConstants(Function& function);

@@ -1,0 +1,28 @@
+// Questions that patterns ask about ops and values. None of them changes anything.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "ir/operation.h"
+
+namespace milane::passes {
+
+using namespace ir;
+
+/// The producer of `value`, if it is the op `opName` and `value` has no other use.
+Operation* soleProducer(const Value* value, std::string_view opName);
+
+/// The number that every element of a numeric or bool constant has. It has at least one.
+std::optional<double> uniformValue(const Value& value);
+
+/// The order of a `transpose`, counted from 0. Nothing for another op or an order not yet known.
+std::optional<Shape> permOf(const Operation& op);
+
+/// The tensor whose elements `op` only regroups, as reshape, squeeze and expand_dims do; or null.
+Value* regrouped(const Operation* op);
+
+/// `op` regroups a tensor of known sizes, and only adds, drops or moves axes of size 1.
+bool onlyMovesUnits(const Operation& op);
+
+}  // namespace milane::passes

@@ -1,0 +1,7 @@
+#include "passes/weights.h"
+
+namespace milane::passes {
+
+bool canRearrange(const ir::Value& value) { return value.constant() != nullptr; }
+
+}  // namespace milane::passes
