@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "milane/model.h"
+#include "pass_watcher.h"
 
 namespace milane::cli {
 
@@ -40,6 +41,7 @@ void fmtCommand(const FmtArguments& arguments);
 struct OptArguments {
   std::string model;
   std::string output;
+  PassArguments passes;
 };
 void optCommand(const OptArguments& arguments);
 
@@ -48,6 +50,8 @@ struct CompileArguments {
   std::string output;
   std::optional<Chip> target;
   std::string function;
+  bool channelsFirstIo = false;
+  PassArguments passes;
 };
 void compileCommand(const CompileArguments& arguments);
 

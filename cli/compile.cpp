@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "milane/read.h"
+#include "milane/statistics.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -20,6 +21,18 @@ std::string describe(const std::vector<Port>& ports) {
   return text;
 }
 
+void printSizes(const Statistics& before, const Model& model) {
+  Statistics after;
+  for (const Step& step : model.steps()) after += statistics(step.program);
+  const auto row = [](std::string_view name, const auto& left, const auto& right) {
+    print(fmt::format("{:<14}{:>14}{:>14}\n", name, left, right));
+  };
+  row("", "Before", "After");
+  row("Ops", before.ops, after.ops);
+  row("Transposes", before.transposes, after.transposes);
+  row("Weight bytes", before.weightBytes, after.weightBytes);
+}
+
 void printSteps(const Model& model) {
   const std::vector<Step>& steps = model.steps();
   print(fmt::format("Compiled for {} into {} step{}.\n", toString(*model.target()), steps.size(),
@@ -34,14 +47,18 @@ void printSteps(const Model& model) {
 }  // namespace
 
 void compileCommand(const CompileArguments& arguments) {
-  const Model model =
-      compile(load(arguments.model, {.onWarning = report}), {.target = arguments.target,
-                                                             .device = Device::cpu,
-                                                             .function = arguments.function,
-                                                             .onWarning = report});
+  PassWatcher watcher(arguments.passes);
+  const Program source = load(arguments.model, {.onWarning = report});
+  const Model model = compile(source, {.target = arguments.target,
+                                       .device = Device::cpu,
+                                       .function = arguments.function,
+                                       .channelsFirstIo = arguments.channelsFirstIo,
+                                       .passes = watcher.options(),
+                                       .onWarning = report});
   model.save(arguments.output);
+  watcher.printSummary();
+  printSizes(statistics(source, arguments.function), model);
   printSteps(model);
-
   if (std::ranges::count(model.steps(), Device::ane, &Step::device) == 0) {
     print("No step is for the Neural Engine, so nothing was handed to Apple's compiler.\n");
   } else if (const auto reason = whyNoAne()) {

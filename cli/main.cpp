@@ -1,4 +1,6 @@
 // The command line and the exit status. CLI11 is slow to compile, so only this file includes it.
+#include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <exception>
@@ -108,6 +110,64 @@ Device deviceNamed(const std::string& name) {
   throw CLI::ValidationError("--device", "expected auto, cpu or ane, but found '" + name + "'");
 }
 
+void addShape(const std::string& text, PassOptions& options) {
+  const std::size_t equals = text.rfind('=');
+  const auto refusal = [&] {
+    return CLI::ValidationError("--shape", "expected NAME=1x128, but found '" + text + "'");
+  };
+  if (equals == std::string::npos || equals == 0) throw refusal();
+  Shape shape;
+  const char* const end = text.data() + text.size();
+  for (const char* next = &text[equals]; next != end;) {
+    const auto [stop, error] = std::from_chars(next + 1, end, shape.emplace_back());
+    if (error != std::errc{} || shape.back() < 0 || (stop != end && *stop != 'x')) throw refusal();
+    next = stop;
+  }
+  if (!options.shapes.emplace(text.substr(0, equals), shape).second) {
+    throw CLI::ValidationError("--shape", "'" + text.substr(0, equals) + "' is given twice");
+  }
+}
+
+void addPassNames(CLI::App* parser, const std::string& option, const std::string& help,
+                  std::vector<std::string>& names, const std::string& wildcard = {}) {
+  const auto check = [wildcard](const std::string& name) {
+    const bool isKnown = std::ranges::count(listPasses(), name, &PassInfo::name) > 0;
+    if (isKnown || (name == wildcard && !name.empty())) return std::string();
+    return "there is no pass '" + name + "'; --list-passes names them";
+  };
+  parser->add_option(option, names, help)
+      ->type_name("PASS,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(check);
+}
+
+void addPassOptions(CLI::App* parser, PassArguments& passes) {
+  parser
+      ->add_option_function<std::vector<std::string>>(
+          "--shape",
+          [&passes](const std::vector<std::string>& shapes) {
+            for (const std::string& shape : shapes) addShape(shape, passes.options);
+          },
+          "Fix a flexible input; the others take the model's default shapes")
+      ->type_name("NAME=1x128")
+      ->allow_extra_args(false);
+  CLI::Option* verify = parser->add_flag("--verify", passes.options.verify,
+                                         "Compare the numbers before and after each pass");
+  addText(parser, "--inputs", "IN.npz", "What --verify runs on. Default: seeded numbers",
+          passes.inputs)
+      ->needs(verify);
+  addPassNames(parser, "--passes", "Run just these, in this order", passes.options.only);
+  addPassNames(parser, "--print-after", "Print the program after these, or after all",
+               passes.printAfter, "all");
+  parser->add_flag("--time-passes", passes.timePasses, "Print the time that each pass took");
+  const auto list = [] {
+    printPassList();
+    throw CLI::Success();
+  };
+  parser->add_flag_callback("--list-passes", list, "List the passes and exit")->trigger_on_parse();
+}
+
 void addOpt(CLI::App& app) {
   const auto [parser, arguments] = addCommand(
       app, optCommand, "opt", "Optimise a model, keeping its precision, inputs and outputs",
@@ -115,6 +175,7 @@ void addOpt(CLI::App& app) {
       "Example:\n  milane opt encoder.mlmodelc -o smaller");
   addText(parser, "-o,--output", "DIR", "Gets model.mil and its weights", arguments->output)
       ->required();
+  addPassOptions(parser, arguments->passes);
 }
 
 void addCompile(CLI::App& app) {
@@ -131,6 +192,9 @@ void addCompile(CLI::App& app) {
             "m1..m6, a14..a19 or h13..h18. Default: this machine's, else m1",
             [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
   addFunction(parser, arguments->function);
+  parser->add_flag("--channels-first-io", arguments->channelsFirstIo,
+                   "Let ports become [N, C, 1, S] where that saves a transpose");
+  addPassOptions(parser, arguments->passes);
 }
 
 void addRun(CLI::App& app) {

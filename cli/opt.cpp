@@ -7,9 +7,11 @@
 namespace milane::cli {
 
 void optCommand(const OptArguments& arguments) {
-  const Program optimized =
-      optimize(load(arguments.model, {.onWarning = report}), {.onWarning = report});
+  PassWatcher watcher(arguments.passes);
+  const Program optimized = optimize(load(arguments.model, {.onWarning = report}),
+                                     {.passes = watcher.options(), .onWarning = report});
   save(optimized, arguments.output);
+  watcher.printSummary();
 }
 
 }  // namespace milane::cli

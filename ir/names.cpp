@@ -109,7 +109,6 @@ std::string NamePool::fresh(std::string_view wish) {
 }
 
 bool deservesStatement(const Value& constant) {
-  constexpr int64_t longestInline = 9;
   bool deserves = elementCount(constant.shape()) > longestInline;
   for (const Operand& use : constant.uses()) {
     if (use.user().isTerminator()) return true;

@@ -28,6 +28,9 @@ class NamePool {
   llvm::StringMap<int> suffixes_;  // For each name taken, the last number tried after it.
 };
 
+/// In elements.
+inline constexpr int64_t longestInline = 9;
+
 /// A constant that is too long to read inside its user, or that is returned.
 bool deservesStatement(const Value& constant);
 

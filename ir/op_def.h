@@ -49,7 +49,8 @@ enum class AxisRule : std::uint8_t {
   /// Data operands and results have one rank, and axis i of each is axis i of the others. No axis
   /// is special, except as its parameters say (see Role).
   aligned,
-  /// As `aligned`, but the results lose the named axes unless `keep_dims` is true.
+  /// As `aligned`, but a tensor of lower rank lacks the named axes, as the result of a reduction
+  /// without `keep_dims` does, or an operand of `stack`.
   reduced,
   /// The result is the first operand's elements in the same order, in another shape.
   regrouped,

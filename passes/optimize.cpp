@@ -1,6 +1,7 @@
 #include "milane/optimize.h"
 
-#include "passes/pass.h"
+#include "passes/input_shapes.h"
+#include "passes/pass_manager.h"
 
 namespace milane {
 
@@ -8,15 +9,21 @@ using namespace passes;
 
 Program optimize(const Program& program, const OptimizeOptions& options) {
   std::unique_ptr<Module> module = workingCopy(program);
-  PassContext context;
+  const bool fixesShapes = !options.passes.shapes.empty();
+  if (fixesShapes) fixInputShapes(*module, options.passes);
+  Types declared;
   for (const auto& function : module->functions) {
-    Types declared;
     for (const Operand& output : function->body.outputs()) declared.push_back(output.value()->type);
-    runPipeline(optimizePipeline(), *function, context);
-    // A rewrite may know more about a size than the interface says, or less. Callers see no change.
-    auto type = declared.begin();
+  }
+
+  PassContext context;
+  runPipeline(optimizePipeline(), *module, context, options.passes);
+
+  // A rewrite may know more about a size than the interface says, or less. Callers see no change.
+  auto type = declared.begin();
+  for (const auto& function : module->functions) {
     for (const Operand& output : function->body.outputs()) {
-      if (output.value()->producer()) output.value()->type = *type;
+      if (output.value()->producer() && !fixesShapes) output.value()->type = *type;
       ++type;
     }
   }

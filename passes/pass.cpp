@@ -2,71 +2,74 @@
 
 #include <algorithm>
 
-#include "ir/clone.h"
-#include "ir/names.h"
-#include "ir/verifier.h"
-#include "ir/weight_placement.h"
+#include "milane/passes.h"
 #include "passes/ane/defaults.h"
 #include "passes/ane/half_precision.h"
+#include "passes/layout/layout.h"
 #include "passes/layout/products.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {
+namespace {
+
+template <bool (*Run)(Function&)>
+bool withoutContext(Function& function, PassContext&) {
+  return Run(function);
+}
+
+}  // namespace
 
 std::span<const Pass> allPasses() {
   static constexpr Pass passes[] = {
-      {"dead-code", "Removes ops whose results nothing uses.",
-       [](Function& function, PassContext&) { applyPatterns(function, {}); }},
+      {"dead-code", "Removes ops whose results nothing uses.", withoutContext<removeDeadCode>},
       {"merge", "Merges equal constants, and equal ops on equal values.",
-       [](Function& function, PassContext&) { mergeCommonOps(function); }},
+       withoutContext<mergeCommonOps>},
       {"simplify",
-       "Folds constants and shortens chains of casts, reshapes and transposes, along with "
-       "`dead-code` and `merge`.",
-       [](Function& function, PassContext&) { simplify(function); }},
+       "Folds constants, drops ops that do nothing, and shortens chains of casts, reshapes, "
+       "transposes, slices and concats, along with `dead-code` and `merge`.",
+       withoutContext<simplify>},
+      {"transposes",
+       "Removes transposes by running the ops between them in another order, or by moving them "
+       "into `matmul`'s flags.",
+       withoutContext<reduceTransposes>},
       {"defaults", "Writes out each argument left to its default, as Apple's compiler demands.",
        spellOutDefaults},
       {"fp16", "Lowers the ops that the ANE can run to fp16.", lowerToHalf},
       {"products", "Turns products with a constant matrix into 1x1 convolutions on `[N, C, 1, S]`.",
-       convertProducts},
+       withoutContext<convertProducts>},
+      {"layout", "Chooses the order of every tensor's axes for the whole graph, to suit the ANE.",
+       layOutForAne},
   };
   return passes;
 }
 
-const Pass* findPass(std::string_view name) {
+const Pass& passNamed(std::string_view name) {
   const auto found = std::ranges::find(allPasses(), name, &Pass::name);
-  return found == allPasses().end() ? nullptr : &*found;
+  if (found != allPasses().end()) return *found;
+  std::vector<std::string_view> names;
+  for (const Pass& pass : allPasses()) names.push_back(pass.name);
+  Diagnostic error =
+      makeError({}, Code::badOption, "there is no pass '{}'; expected {}", name, listOf(names));
+  error.fix = didYouMean(name, names);
+  fail(std::move(error));
 }
 
 Pipeline optimizePipeline() {
-  static constexpr std::string_view names[] = {"simplify"};
-  return names;
+  static constexpr std::string_view names[] = {"simplify", "transposes"};
+  return {names, true};
 }
 
 Pipeline compilePipeline() {
   // `defaults` comes before `fp16` so that a default epsilon is lowered like a written one.
-  static constexpr std::string_view names[] = {"simplify", "defaults", "fp16",
-                                               "products", "simplify", "defaults"};
-  return names;
-}
-
-std::unique_ptr<Module> workingCopy(const Program& program, const Function* only) {
-  std::unique_ptr<Module> module = clone(program.module(), only);
-  if (!module->isVerified) verify(*module);
-  return module;
-}
-
-void runPipeline(Pipeline pipeline, Function& function, PassContext& context) {
-  for (std::string_view name : pipeline) findPass(name)->run(function, context);
-}
-
-void finish(Module& module) {
-  for (const auto& function : module.functions) {
-    inlineSmallConstants(*function);
-    settleNames(*function);
-  }
-  placeWeights(module);
-  // Folding can bring out a bad size or index that would otherwise have failed only the run.
-  verify(module);
+  static constexpr std::string_view names[] = {"simplify", "defaults", "fp16",     "products",
+                                               "simplify", "layout",   "simplify", "defaults"};
+  return {names};
 }
 
 }  // namespace milane::passes
+
+std::vector<milane::PassInfo> milane::listPasses() {
+  std::vector<PassInfo> list;
+  for (const passes::Pass& pass : passes::allPasses()) list.push_back({pass.name, pass.doc});
+  return list;
+}

@@ -1,14 +1,12 @@
-// The passes, and the pipelines that `optimize` and `compile` run.
+// The table of passes, and the pipelines that `optimize` and `compile` run.
 #pragma once
 
-#include <memory>
 #include <span>
 #include <string_view>
 
 #include "ir/diagnostics.h"
 #include "ir/module.h"
 #include "milane/chip.h"
-#include "milane/program.h"
 
 namespace milane::passes {
 
@@ -16,6 +14,8 @@ using namespace ir;
 
 struct PassContext {
   Chip target = Chip::m1;
+  /// `layout` may change a port from `[N, S, C]` to `[N, C, 1, S]`.
+  bool channelsFirstPorts = false;
   Diagnostics diagnostics{};
 };
 
@@ -23,27 +23,23 @@ struct PassContext {
 struct Pass {
   std::string_view name;
   std::string_view doc;
-  void (*run)(Function& function, PassContext& context);
+  /// Returns false only if it changed nothing.
+  bool (*run)(Function& function, PassContext& context);
 };
 
 std::span<const Pass> allPasses();
-/// Null if there is none of that name.
-const Pass* findPass(std::string_view name);
+/// Throws Error if there is none of that name.
+const Pass& passNamed(std::string_view name);
 
-using Pipeline = std::span<const std::string_view>;
+struct Pipeline {
+  std::span<const std::string_view> passes;
+  /// It goes round until no pass changes anything.
+  bool repeats = false;
+};
 
 /// Keeps precision.
 Pipeline optimizePipeline();
 /// Everything before partitioning.
 Pipeline compilePipeline();
-
-/// A verified copy of `program` for passes to change, with only the function `only` if it is given.
-std::unique_ptr<Module> workingCopy(const Program& program, const Function* only = nullptr);
-
-void runPipeline(Pipeline pipeline, Function& function, PassContext& context);
-
-/// Readies a rewritten module for printing: small constants go inline, names are settled, weights
-/// get their places in the weight file. Verifies the result.
-void finish(Module& module);
 
 }  // namespace milane::passes

@@ -56,4 +56,6 @@ class Rewriter : public OpBuilder {
 /// Patterns that undo each other must not be applied together.
 bool applyPatterns(Function& function, std::span<const Pattern> patterns);
 
+inline bool removeDeadCode(Function& function) { return applyPatterns(function, {}); }
+
 }  // namespace milane::passes

@@ -35,7 +35,8 @@ bool choosesAne(Device wanted) {
 
 Plan planFor(const Program& program, const RunOptions& options) {
   if (!choosesAne(options.device)) return Plan::asWritten(program, options.function);
-  return Plan::compile(program, {.function = options.function, .onWarning = options.onWarning});
+  return Plan::compile(program, {.function = options.function, .onWarning = options.onWarning},
+                       Plan::Shapes::asDeclared);
 }
 
 }  // namespace
@@ -91,7 +92,8 @@ Model Model::open(const std::filesystem::path& path, const RunOptions& options) 
 }
 
 Model compile(const Program& program, const CompileOptions& options) {
-  return Model(std::make_shared<Model::Impl>(Plan::compile(program, options), options.device));
+  return Model(std::make_shared<Model::Impl>(Plan::compile(program, options, Plan::Shapes::fixed),
+                                             options.device));
 }
 
 const std::vector<Port>& Model::inputs() const { return impl_->plan.inputs; }

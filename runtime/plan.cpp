@@ -10,7 +10,8 @@
 #include "milane/read.h"
 #include "milane/write.h"
 #include "passes/ane/partition.h"
-#include "passes/pass.h"
+#include "passes/input_shapes.h"
+#include "passes/pass_manager.h"
 #include "runtime/ane/host.h"
 
 namespace milane::runtime {
@@ -70,14 +71,16 @@ Plan Plan::asWritten(const Program& program, const std::string& function) {
   return plan;
 }
 
-Plan Plan::compile(const Program& program, const CompileOptions& options) {
+Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes shapes) {
   const std::unique_ptr<Module> module =
       passes::workingCopy(program, &program.module().function(options.function));
+  passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1)),
+                              options.channelsFirstIo};
+  if (shapes == Shapes::fixed) passes::fixInputShapes(*module, options.passes);
+  passes::warnOfFlexibleInputs(module->function(), context.diagnostics);
+  passes::runPipeline(passes::compilePipeline(), *module, context, options.passes);
   Plan plan = interfaceOf(*module);
-  plan.target = options.target ? *options.target : ane::hostChip().value_or(Chip::m1);
-
-  passes::PassContext context{*plan.target};
-  passes::runPipeline(passes::compilePipeline(), module->function(), context);
+  plan.target = context.target;
   for (auto& [onAne, step] : passes::partition(module->function(), module->version, *plan.target)) {
     plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step))});
   }

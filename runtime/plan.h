@@ -26,7 +26,9 @@ struct Plan {
 
   /// One CPU step.
   static Plan asWritten(const Program& program, const std::string& function);
-  static Plan compile(const Program& program, const CompileOptions& options);
+  /// Whether flexible inputs take their given or default shapes.
+  enum class Shapes { fixed, asDeclared };
+  static Plan compile(const Program& program, const CompileOptions& options, Shapes shapes);
   /// Checks that the steps fit together. Throws Error.
   static Plan read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning);
 

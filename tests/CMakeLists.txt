@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(milane_test_support STATIC ${sources})
 target_include_directories(milane_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(milane_test_support PRIVATE MILANE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(milane_test_support PUBLIC milane_grammar GTest::gtest PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(milane_test_support PUBLIC milane_grammar milane_passes GTest::gtest PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(ane_double)
 set(ane_double_path "")

@@ -131,9 +131,10 @@ void declareJoiningOps(OpTable& ops) {
   ops.declare("stack", "Joins `values`, which have one shape, along a new `axis`.")
       .where(T, numbersAndBool | smallIntegers)
       .param(input("values", T).variadic())
-      .param(scalar("axis", int32))
+      .param(scalar("axis", int32).as(Role::axisNumbers))
       .infer(inferStack)
       .evaluate(evaluateStack)
+      .axes(AxisRule::reduced)
       .movesElements();
 
   ops.declare("tile", "Repeats the whole of `x` `reps[i]` times along each axis i.")

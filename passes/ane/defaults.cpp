@@ -6,8 +6,9 @@
 
 namespace milane::passes {
 
-void spellOutDefaults(Function& function, PassContext& context) {
+bool spellOutDefaults(Function& function, PassContext& context) {
   OpBuilder builder(function.opset, function.body.terminator());
+  bool hasChanged = false;
   for (Operation& op : function.body) {
     if (!suitsAneInHalf(op, context.target)) continue;
     builder.moveBefore(op);
@@ -15,8 +16,10 @@ void spellOutDefaults(Function& function, PassContext& context) {
       if (!param.hasDefault() || op.operand(param.name)) continue;
       Tensor value = StaticCall(op).tensor(param.name);
       op.setOperand(param.name, builder.constant(std::move(value)));
+      hasChanged = true;
     }
   }
+  return hasChanged;
 }
 
 }  // namespace milane::passes

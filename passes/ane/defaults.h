@@ -6,6 +6,6 @@ namespace milane::passes {
 
 /// Apple's parser has no defaults: it refuses a call that leaves out a parameter which coremltools
 /// would have filled in. This writes them out in every op that may go to the ANE.
-void spellOutDefaults(Function& function, PassContext& context);
+bool spellOutDefaults(Function& function, PassContext& context);
 
 }  // namespace milane::passes

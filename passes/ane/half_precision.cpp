@@ -148,9 +148,10 @@ class Lowering {
 
 }  // namespace
 
-void lowerToHalf(Function& function, PassContext& context) {
+bool lowerToHalf(Function& function, PassContext& context) {
   Lowering(function, context).run();
-  applyPatterns(function, {});  // Drops the fp32 constants and the casts that nothing needs now.
+  removeDeadCode(function);  // The fp32 constants, and the casts that nothing needs now.
+  return true;
 }
 
 }  // namespace milane::passes

@@ -9,6 +9,6 @@ namespace milane::passes {
 ///
 /// A finite constant stays finite, with a warning if it was beyond fp16's range, and an epsilon
 /// stays above zero.
-void lowerToHalf(Function& function, PassContext& context);
+bool lowerToHalf(Function& function, PassContext& context);
 
 }  // namespace milane::passes

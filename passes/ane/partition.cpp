@@ -8,7 +8,7 @@
 #include "ir/names.h"
 #include "ir/walk.h"
 #include "passes/ane/schedule.h"
-#include "passes/pass.h"
+#include "passes/pass_manager.h"
 
 namespace milane::passes {
 namespace {

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "ir/known_values.h"
+#include "passes/match.h"
 #include "passes/rewriter.h"
+#include "passes/weights.h"
 
 namespace milane::passes {
 namespace {
@@ -15,12 +17,7 @@ bool isLowered(const Value& value) {
 /// A constant with at most two axes that matter.
 bool isConstantMatrix(const Value& value) {
   const Ints batch = Ints(value.shape()).first(std::max<int64_t>(value.rank() - 2, 0));
-  return value.constant() && isLowered(value) && elementCount(batch) == 1;
-}
-
-bool isAllZero(const Value& value) {
-  return value.constant() && std::ranges::all_of(value.constant()->bytes(),
-                                                 [](std::byte b) { return b == std::byte{0}; });
+  return canRearrange(value) && isLowered(value) && elementCount(batch) == 1;
 }
 
 /// A stack of matrices, one of whose two axes is summed over.
@@ -69,7 +66,7 @@ bool linearToConv(Operation& op, Rewriter& rewriter) {
   Value* bias = op.operand("bias");
   if (!isLowered(*op.operand("x")) || !isConstantMatrix(*op.operand("weight"))) return false;
   return replaceByConv(op, rewriter, {op.operand("x"), true}, {op.operand("weight"), true},
-                       bias && !isAllZero(*bias) ? bias : nullptr, false);
+                       bias && uniformValue(*bias) != 0.0 ? bias : nullptr, false);
 }
 
 bool matmulToConv(Operation& op, Rewriter& rewriter) {
@@ -91,12 +88,12 @@ bool matmulToConv(Operation& op, Rewriter& rewriter) {
 
 }  // namespace
 
-void convertProducts(Function& function, PassContext&) {
+bool convertProducts(Function& function) {
   static constexpr Pattern patterns[] = {
       {"linear-to-conv", "linear", linearToConv},
       {"matmul-to-conv", "matmul", matmulToConv},
   };
-  applyPatterns(function, patterns);
+  return applyPatterns(function, patterns);
 }
 
 }  // namespace milane::passes

@@ -59,8 +59,9 @@ TEST(Codes, ThatCanBeRaisedAreEachExpectedByATest) {
 
 TEST(Docs, ListEveryPass) {
   std::string text = fmt::format(
-      "    opt:      {}\n    compile:  {}, then the split into steps\n\n",
-      fmt::join(passes::optimizePipeline(), ", "), fmt::join(passes::compilePipeline(), ", "));
+      "    opt:      {}, until nothing changes\n    compile:  {}, then the split into steps\n\n",
+      fmt::join(passes::optimizePipeline().passes, ", "),
+      fmt::join(passes::compilePipeline().passes, ", "));
   text += "| Pass | Does |\n|---|---|\n";
   for (const passes::Pass& pass : passes::allPasses())
     text += fmt::format("| `{}` | {} |\n", pass.name, pass.doc);

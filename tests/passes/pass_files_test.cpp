@@ -10,7 +10,7 @@
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "passes/pass.h"
+#include "passes/pass_manager.h"
 #include "support/checks.h"
 #include "support/mil_files.h"
 #include "support/scratch.h"
@@ -47,12 +47,11 @@ class Passes : public FileTest {};
 TEST_P(Passes, RewriteAsExpected) {
   const std::string text = contentsOf(file());
   const std::vector<std::string_view> names = passesNamedIn(text);
-  for (std::string_view name : names) ASSERT_TRUE(passes::findPass(name)) << name;
   const Program source = load(file());
 
   std::unique_ptr<ir::Module> module = passes::workingCopy(source);
   passes::PassContext context{Chip::m4};
-  for (const auto& function : module->functions) passes::runPipeline(names, *function, context);
+  passes::runPipeline({names}, *module, context);
   passes::finish(*module);
   const Scratch scratch;
   const Program result(std::move(module));

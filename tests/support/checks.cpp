@@ -1,7 +1,6 @@
 #include "support/checks.h"
 
 #include <cmath>
-#include <random>
 
 #include <fmt/ranges.h>
 
@@ -70,26 +69,6 @@ AssertionResult failsWith(const std::function<void()>& action, std::string_view 
                               << error.what();
   }
   return AssertionFailure() << "expected [" << code << "], but nothing was thrown";
-}
-
-Tensor seededTensor(DType dtype, const Shape& shape, std::uint32_t seed) {
-  std::mt19937 random(seed);
-  ir::Buffer<double> values(shape);
-  for (double& value : values) {
-    value = ir::isFloat(dtype) ? std::ldexp(random(), -31) - 1
-                               : static_cast<double>(random() % (dtype == boolean ? 2 : 4));
-  }
-  return values.finish().to(dtype);
-}
-
-Tensors seededInputs(std::span<const Port> ports, std::uint32_t seed) {
-  Tensors inputs;
-  for (const Port& port : ports) {
-    Shape shape = port.shape;
-    std::ranges::replace(shape, unknownSize, 3);
-    inputs[port.name] = seededTensor(port.dtype, shape, seed++);
-  }
-  return inputs;
 }
 
 }  // namespace test

@@ -11,6 +11,7 @@
 #include "milane/error.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
+#include "passes/verify/seeded_inputs.h"
 
 namespace milane {
 
@@ -28,10 +29,8 @@ testing::AssertionResult areClose(const Tensors& actual, const Tensors& expected
 testing::AssertionResult failsWith(const std::function<void()>& action, std::string_view code,
                                    std::string_view words = {});
 
-/// The same on every platform: floats in [-1, 1), integers from 0 to 3, or bools.
-Tensor seededTensor(DType dtype, const Shape& shape, std::uint32_t seed);
-/// One for each port, with 3 for any unknown size.
-Tensors seededInputs(std::span<const Port> ports, std::uint32_t seed = 1);
+using passes::seededInputs;
+using passes::seededTensor;
 
 }  // namespace test
 }  // namespace milane

@@ -2,16 +2,19 @@
 #pragma once
 
 #include "milane/error.h"
+#include "milane/passes.h"
 #include "milane/program.h"
 
 namespace milane {
 
 struct OptimizeOptions {
+  PassOptions passes{};
   WarningHandler onWarning{};
 };
 
 /// Simplifies every function. Precision, opset, and the names and types of inputs and outputs stay
-/// as they are, and the result is the same on every run. Throws Error if the program is not valid.
+/// as they are, unless shapes are given, and the result is the same on every run. Throws Error if
+/// the program is not valid.
 Program optimize(const Program& program, const OptimizeOptions& options = {});
 
 }  // namespace milane

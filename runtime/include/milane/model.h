@@ -9,6 +9,7 @@
 
 #include "milane/chip.h"
 #include "milane/error.h"
+#include "milane/passes.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
 
@@ -37,6 +38,10 @@ struct CompileOptions {
   Device device = Device::automatic;
   /// By default `main`, else the only function.
   std::string function{};
+  /// Lets a float input or output `[N, S, C]` or `[S, C]` become `[N, C, 1, S]`, where that saves a
+  /// transpose. The model's `inputs` and `outputs` tell which did.
+  bool channelsFirstIo = false;
+  PassOptions passes{};
   WarningHandler onWarning{};
 };
 
@@ -57,7 +62,8 @@ class Model {
   /// Opens a compiled folder, or anything that `load` reads.
   static Model open(const std::filesystem::path& path, const RunOptions& options = {});
 
-  /// As the source program has them. Inputs are sorted by name.
+  /// As the source program has them, but for shapes that compiling fixed or changed. Inputs are
+  /// sorted by name.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::vector<Step>& steps() const;

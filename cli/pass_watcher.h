@@ -1,0 +1,44 @@
+// What `opt` and `compile` share: the options that steer passes, and those that watch them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "milane/passes.h"
+
+namespace milane::cli {
+
+struct PassArguments {
+  PassOptions options;
+  std::optional<std::string> inputs;
+  /// Names of passes, or "all".
+  std::vector<std::string> printAfter;
+  bool timePasses = false;
+};
+
+class PassWatcher {
+ public:
+  explicit PassWatcher(const PassArguments& arguments) : arguments_(arguments) {}
+
+  /// Reads the inputs. The result reports to this watcher, which must outlive it.
+  PassOptions options();
+  /// Prints the times and the outcome of `--verify`, if they were asked for.
+  void printSummary() const;
+
+ private:
+  struct Total {
+    std::string pass;
+    int runs = 0;
+    double seconds = 0;
+  };
+
+  void passRan(const PassRun& run);
+
+  const PassArguments& arguments_;
+  std::vector<Total> totals_;
+};
+
+void printPassList();
+
+}  // namespace milane::cli

@@ -1,0 +1,17 @@
+// Fixing the sizes of flexible inputs.
+#pragma once
+
+#include "ir/diagnostics.h"
+#include "ir/module.h"
+#include "milane/passes.h"
+
+namespace milane::passes {
+
+/// Gives each input with a `?` its shape from `options`, else its function's default shape if there
+/// is one. `simplify` then carries the sizes through. Throws Error for a shape that does not fit.
+void fixInputShapes(ir::Module& module, const PassOptions& options);
+
+/// The ANE takes only known sizes, so says what to do about each input that still has a `?`.
+void warnOfFlexibleInputs(const ir::Function& function, ir::Diagnostics& diagnostics);
+
+}  // namespace milane::passes

@@ -1,0 +1,15 @@
+// Chooses the order of every tensor's axes for the whole graph at once. docs/compilation.md tells
+// how. Only elements move, so the numbers change by no more than the order of a sum does.
+#pragma once
+
+#include "passes/pass.h"
+
+namespace milane::passes {
+
+/// Removes transposes by running the ops between them in another order. Returns whether it did.
+bool reduceTransposes(Function& function);
+
+/// Brings the ops around convolutions into their `[N, C, 1, S]` form.
+bool layOutForAne(Function& function, PassContext& context);
+
+}  // namespace milane::passes

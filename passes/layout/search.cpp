@@ -1,0 +1,142 @@
+// Moving one op seldom gains anything: a transpose only goes from one side of it to the other, or
+// at a residual connection becomes two. So, after Kernighan and Lin, a form floods outwards from a
+// conversion, always by the best next move even if that is a loss, and the best prefix is kept.
+#include <queue>
+#include <tuple>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/layout/problem.h"
+
+namespace milane::passes {
+namespace {
+
+/// How far a flood goes beyond its best result, in moves. A loss counts as several.
+constexpr int patience = 128;
+constexpr int lossWeight = 16;
+constexpr int mostRounds = 8;
+
+class Search {
+ public:
+  explicit Search(Problem& problem) : problem_(problem), reached_(problem.flows.size()) {}
+
+  /// Convolutions seed the layout, so they may give way only once everything else has had its turn.
+  void run() {
+    for (const bool movesAll : {false, true}) {
+      movesAll_ = movesAll;
+      for (int round = 0; round < mostRounds && floodFromEachConversion();) ++round;
+    }
+  }
+
+ private:
+  /// A chance to give a node the form that has reached one of its flows.
+  struct Pull {
+    Cost change;
+    int sequence;
+    Flow::Link link;
+    bool operator>(const Pull& other) const {
+      return std::tie(change, sequence) > std::tie(other.change, other.sequence);
+    }
+  };
+  struct Move {
+    Cost change;
+    Placement placement;
+  };
+  struct Arrival {
+    int flood = 0;
+    Form form;
+  };
+
+  bool floodFromEachConversion() {
+    bool hasGained = false;
+    for (int index = 0; index < std::ssize(problem_.flows); ++index) {
+      const Flow& flow = problem_.flows[index];
+      if (problem_.conversionsOf(flow).count == 0) continue;
+      llvm::SmallVector<Form, 4> forms;
+      for (const Flow::Need& need : flow.needs) {
+        if (need.form != flow.made) forms.push_back(need.form);
+      }
+      forms.push_back(flow.made);
+      for (const Form& form : forms) {
+        if (problem_.conversionsOf(flow).count > 0) hasGained |= flood(index, form);
+      }
+    }
+    return hasGained;
+  }
+
+  bool flood(int start, const Form& form) {
+    ++flood_;
+    pulls_ = {};
+    reach(start, form);
+    std::vector<std::pair<int, Placement>> undo;  // The moves since the best result.
+    Cost total = 0;
+    Cost best = 0;
+    for (int spent = 0; !pulls_.empty() && spent < patience;) {
+      const Pull pull = pulls_.top();
+      pulls_.pop();
+      std::optional<Move> move = bestMove(pull.link);
+      if (!move) continue;
+      if (move->change > pull.change) {
+        pulls_.push({move->change, pull.sequence, pull.link});
+        continue;
+      }
+      Node& node = problem_.nodes[pull.link.node];
+      total += problem_.swapPlacement(node, move->placement);
+      for (std::size_t i = 0; i < node.views.size(); ++i) {
+        if (node.flexible->placement.forms[i] == move->placement.forms[i]) continue;
+        reach(node.views[i].flow, node.formOf(i));
+      }
+      undo.emplace_back(pull.link.node, std::move(move->placement));
+      spent += move->change > 0 ? lossWeight : 1;
+      if (total < best) {
+        best = total;
+        spent = 0;
+        undo.clear();
+      }
+    }
+    for (auto& [node, old] : llvm::reverse(undo)) problem_.swapPlacement(problem_.nodes[node], old);
+    return best < 0;
+  }
+
+  void reach(int flow, const Form& form) {
+    if (reached_[flow].flood == flood_ || problem_.flows[flow].isFree) return;
+    reached_[flow] = {flood_, form};
+    for (const Flow::Link& link : problem_.flows[flow].links) {
+      if (const auto move = bestMove(link)) pulls_.push({move->change, ++sequence_, link});
+    }
+  }
+
+  std::optional<Move> bestMove(Flow::Link link) {
+    Node& node = problem_.nodes[link.node];
+    const FlexibleOp& flexible = *node.flexible;
+    if (flexible.caresForForm && !movesAll_) return std::nullopt;
+    const View& view = node.views[link.index];
+    Form wanted = reached_[view.flow].form;
+    for (auto& axis : wanted) axis = axis == unit ? unit : positionIn(view.axes, axis);
+    const Form& has = flexible.placement.forms[link.index];
+    if (flexible.isRegrouping ? haveSameOrder(has, wanted) : has == wanted) return std::nullopt;
+
+    std::optional<Move> best;
+    for (Placement& placement : flexible.toSuit(link.index, wanted)) {
+      if (placement.forms == flexible.placement.forms) continue;
+      const Cost change = problem_.swapPlacement(node, placement);
+      problem_.swapPlacement(node, placement);
+      if (!best || change < best->change) best = {change, std::move(placement)};
+    }
+    return best;
+  }
+
+  Problem& problem_;
+  bool movesAll_ = false;
+  int flood_ = 0;
+  int sequence_ = 0;
+  /// For each flow, the last flood that reached it. A flood reaches a flow once.
+  std::vector<Arrival> reached_;
+  std::priority_queue<Pull, std::vector<Pull>, std::greater<>> pulls_;
+};
+
+}  // namespace
+
+void improve(Problem& problem) { Search(problem).run(); }
+
+}  // namespace milane::passes

@@ -1,0 +1,90 @@
+#include "passes/pass_manager.h"
+
+#include <chrono>
+#include <optional>
+
+#include "ir/clone.h"
+#include "ir/names.h"
+#include "ir/verifier.h"
+#include "ir/weight_placement.h"
+#include "passes/simplify/simplify.h"
+#include "passes/verify/pass_verifier.h"
+
+namespace milane::passes {
+namespace {
+
+/// Far more than any program has needed. It bounds the time, and the result is right either way.
+constexpr std::size_t mostRounds = 16;
+
+class FunctionRun {
+ public:
+  FunctionRun(const Module& module, Function& function, PassContext& context,
+              const PassOptions& options)
+      : module_(module), function_(function), context_(context), options_(options) {
+    if (options.verify) verifier_.emplace(clone(module, &function), options.inputs);
+  }
+
+  void run(const std::vector<const Pass*>& passes, bool repeats) {
+    const std::size_t mostRuns = passes.size() * (repeats ? mostRounds : 1);
+    std::size_t idleRuns = 0;
+    for (std::size_t i = 0; i < mostRuns && idleRuns < passes.size(); ++i) {
+      idleRuns = run(*passes[i % passes.size()]) ? 0 : idleRuns + 1;
+    }
+  }
+
+ private:
+  bool run(const Pass& pass) {
+    const auto start = std::chrono::steady_clock::now();
+    const bool hasChanged = pass.run(function_, context_);
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    if (options_.afterEach) options_.afterEach({pass.name, time.count(), [&] { return result(); }});
+    if (verifier_ && hasChanged) {
+      verifier_->check(pass.name, clone(module_, &function_), context_.diagnostics);
+    }
+    return hasChanged;
+  }
+
+  Program result() const {
+    std::unique_ptr<Module> copy = clone(module_, &function_);
+    finish(*copy);
+    return Program(std::move(copy));
+  }
+
+  const Module& module_;
+  Function& function_;
+  PassContext& context_;
+  const PassOptions& options_;
+  std::optional<PassVerifier> verifier_;
+};
+
+}  // namespace
+
+std::unique_ptr<Module> workingCopy(const Program& program, const Function* only) {
+  std::unique_ptr<Module> module = clone(program.module(), only);
+  if (!module->isVerified) verify(*module);
+  return module;
+}
+
+void runPipeline(Pipeline pipeline, Module& module, PassContext& context,
+                 const PassOptions& options) {
+  const std::vector<std::string_view> chosen(options.only.begin(), options.only.end());
+  if (!chosen.empty()) pipeline = {chosen};
+  std::vector<const Pass*> passes;
+  passes.reserve(pipeline.passes.size());
+  for (std::string_view name : pipeline.passes) passes.push_back(&passNamed(name));
+  for (const auto& function : module.functions) {
+    FunctionRun(module, *function, context, options).run(passes, pipeline.repeats);
+  }
+}
+
+void finish(Module& module) {
+  for (const auto& function : module.functions) {
+    inlineSmallConstants(*function);
+    settleNames(*function);
+  }
+  placeWeights(module);
+  // Folding can bring out a bad size or index that would otherwise have failed only the run.
+  verify(module);
+}
+
+}  // namespace milane::passes
