@@ -1,4 +1,6 @@
 // Ops that cut parts out of a tensor, or replace them.
+#include "ir/ops/slicing.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -8,15 +10,6 @@
 
 namespace milane::ir {
 namespace {
-
-/// What a slice takes from one axis. `first` means something only when every argument is known.
-struct Cut {
-  int64_t first = 0;
-  int64_t count = unknownSize;
-  int64_t step = 1;
-  bool dropsAxis = false;
-};
-using Cuts = std::vector<Cut>;
 
 /// Python's `begin:end:step` on an axis of `size`. An absent bound is that end of the axis.
 Cut cutBetween(int64_t size, std::optional<int64_t> begin, std::optional<int64_t> end,
@@ -45,52 +38,6 @@ int64_t checkedBegin(const Call& call, int64_t axis, int64_t begin, int64_t coun
 Shape constantsPerAxis(const Call& call, std::string_view param) {
   entriesPerAxis(call, param);
   return call.integers(param);
-}
-
-Cuts cutsByIndex(const Call& call) {
-  const PartialInts begin = entriesPerAxis(call, "begin");
-  const PartialInts end = entriesPerAxis(call, "end");
-  const Shape stride = constantsPerAxis(call, "stride");
-  const Shape ignoresBegin = constantsPerAxis(call, "begin_mask");
-  const Shape ignoresEnd = constantsPerAxis(call, "end_mask");
-  const Shape squeezes = constantsPerAxis(call, "squeeze_mask");
-  Cuts cuts(begin.size());
-  for (int64_t axis = 0; axis < std::ssize(cuts); ++axis) {
-    const int64_t size = call.shape("x")[axis];
-    const auto from = ignoresBegin[axis] ? std::nullopt : begin[axis];
-    const auto to = ignoresEnd[axis] ? std::nullopt : end[axis];
-    const bool knowsStart = size != unknownSize && (from || ignoresBegin[axis]);
-    if (squeezes[axis]) {
-      cuts[axis] = {knowsStart ? checkedBegin(call, axis, from.value_or(0), 1) : 0, 1, 1, true};
-    } else if (stride[axis] == 0) {
-      call.fail("stride", Code::argumentValue, "'stride' must not hold 0, but is {}",
-                intsText(stride));
-    } else if (knowsStart && (to || ignoresEnd[axis])) {
-      cuts[axis] = cutBetween(size, from, to, stride[axis]);
-    }
-  }
-  return cuts;
-}
-
-Cuts cutsBySize(const Call& call) {
-  const PartialInts begin = entriesPerAxis(call, "begin");
-  const PartialInts sizes = entriesPerAxis(call, "size");
-  Cuts cuts(begin.size());
-  for (int64_t axis = 0; axis < std::ssize(cuts); ++axis) {
-    const int64_t available = call.shape("x")[axis];
-    const std::optional<int64_t> size = sizes[axis];
-    if (size && (*size < -1 || (available != unknownSize && *size > available))) {
-      call.fail("size", Code::argumentValue,
-                "'size' must be -1 or fit 'x' of shape {}, but is {} for axis {}",
-                shapeText(call.shape("x")), *size, axis);
-    }
-    Cut& cut = cuts[axis];
-    if (size && *size >= 0) cut.count = *size;
-    if (available == unknownSize || !begin[axis]) continue;
-    cut.first = checkedBegin(call, axis, *begin[axis], std::max<int64_t>(cut.count, 0));
-    if (size == -1) cut.count = available - cut.first;
-  }
-  return cuts;
 }
 
 template <Cuts (*cutsOf)(const Call&)>
@@ -224,6 +171,52 @@ void allowSmallIntegers(Declaration slice) {
 }
 
 }  // namespace
+
+Cuts cutsByIndex(const Call& call) {
+  const PartialInts begin = entriesPerAxis(call, "begin");
+  const PartialInts end = entriesPerAxis(call, "end");
+  const Shape stride = constantsPerAxis(call, "stride");
+  const Shape ignoresBegin = constantsPerAxis(call, "begin_mask");
+  const Shape ignoresEnd = constantsPerAxis(call, "end_mask");
+  const Shape squeezes = constantsPerAxis(call, "squeeze_mask");
+  Cuts cuts(begin.size());
+  for (int64_t axis = 0; axis < std::ssize(cuts); ++axis) {
+    const int64_t size = call.shape("x")[axis];
+    const auto from = ignoresBegin[axis] ? std::nullopt : begin[axis];
+    const auto to = ignoresEnd[axis] ? std::nullopt : end[axis];
+    const bool knowsStart = size != unknownSize && (from || ignoresBegin[axis]);
+    if (squeezes[axis]) {
+      cuts[axis] = {knowsStart ? checkedBegin(call, axis, from.value_or(0), 1) : 0, 1, 1, true};
+    } else if (stride[axis] == 0) {
+      call.fail("stride", Code::argumentValue, "'stride' must not hold 0, but is {}",
+                intsText(stride));
+    } else if (knowsStart && (to || ignoresEnd[axis])) {
+      cuts[axis] = cutBetween(size, from, to, stride[axis]);
+    }
+  }
+  return cuts;
+}
+
+Cuts cutsBySize(const Call& call) {
+  const PartialInts begin = entriesPerAxis(call, "begin");
+  const PartialInts sizes = entriesPerAxis(call, "size");
+  Cuts cuts(begin.size());
+  for (int64_t axis = 0; axis < std::ssize(cuts); ++axis) {
+    const int64_t available = call.shape("x")[axis];
+    const std::optional<int64_t> size = sizes[axis];
+    if (size && (*size < -1 || (available != unknownSize && *size > available))) {
+      call.fail("size", Code::argumentValue,
+                "'size' must be -1 or fit 'x' of shape {}, but is {} for axis {}",
+                shapeText(call.shape("x")), *size, axis);
+    }
+    Cut& cut = cuts[axis];
+    if (size && *size >= 0) cut.count = *size;
+    if (available == unknownSize || !begin[axis]) continue;
+    cut.first = checkedBegin(call, axis, *begin[axis], std::max<int64_t>(cut.count, 0));
+    if (size == -1) cut.count = available - cut.first;
+  }
+  return cuts;
+}
 
 void declareSlicingOps(OpTable& ops) {
   allowSmallIntegers(withIndexBounds(declareSlice<cutsByIndex>(

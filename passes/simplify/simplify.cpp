@@ -8,7 +8,8 @@ namespace milane::passes {
 
 bool simplify(Function& function) {
   std::vector<Pattern> patterns;
-  for (const auto& list : {foldingPatterns(), castPatterns(), reshapingPatterns()}) {
+  for (const auto& list :
+       {foldingPatterns(), castPatterns(), compressedWeightPatterns(), reshapingPatterns()}) {
     patterns.insert(patterns.end(), list.begin(), list.end());
   }
   bool hasChanged = applyPatterns(function, patterns);

@@ -21,5 +21,6 @@ void inlineSmallConstants(Function& function);
 std::span<const Pattern> foldingPatterns();
 std::span<const Pattern> castPatterns();
 std::span<const Pattern> reshapingPatterns();
+std::span<const Pattern> compressedWeightPatterns();
 
 }  // namespace milane::passes
