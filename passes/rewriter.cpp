@@ -26,22 +26,22 @@ bool isDead(const Operation& op) {
 }  // namespace
 
 bool Rewriter::replace(Operation& op, llvm::ArrayRef<Value*> values) {
-  for (std::size_t i = 0; i < op.resultCount(); ++i) {
-    Value& old = *op.result(i);
-    Value& fresh = *values[i];
-    if (!compatible(old.type, fresh.type)) {
-      throw std::logic_error(
-          fmt::format("a rewrite of {} turned {} into {}", op.name(), old.type, fresh.type));
-    }
-    if (fresh.name.empty() && fresh.producer()) {
-      fresh.name = old.name;
-      fresh.producer()->isInline &= fresh.name.empty();
-    }
-    for (Operand& use : old.uses()) revisit(&use.user());
-    old.replaceAllUsesWith(&fresh);
-  }
+  for (std::size_t i = 0; i < op.resultCount(); ++i) replaceUses(*op.result(i), *values[i]);
   erase(op);
   return true;
+}
+
+void Rewriter::replaceUses(Value& old, Value& fresh) {
+  if (!compatible(old.type, fresh.type)) {
+    throw std::logic_error(fmt::format("a rewrite of {} turned {} into {}", old.producer()->name(),
+                                       old.type, fresh.type));
+  }
+  if (fresh.name.empty() && fresh.producer()) {
+    fresh.name = old.name;
+    fresh.producer()->isInline &= fresh.name.empty();
+  }
+  changed(old);
+  old.replaceAllUsesWith(&fresh);
 }
 
 void Rewriter::setOperand(Operation& op, std::string_view param, Value* value) {
@@ -53,9 +53,12 @@ void Rewriter::setOperand(Operation& op, std::string_view param, Value* value) {
   }
   if (old) revisitAfterRelease(*old);
   revisit(&op);
-  for (Value& result : op.results()) {
-    for (Operand& use : result.uses()) revisit(&use.user());
-  }
+  for (Value& result : op.results()) changed(result);
+}
+
+void Rewriter::changed(Value& value) {
+  revisit(value.producer());
+  for (Operand& use : value.uses()) revisit(&use.user());
 }
 
 void Rewriter::erase(Operation& op) {

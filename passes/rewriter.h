@@ -32,10 +32,14 @@ class Rewriter : public OpBuilder {
   /// Moves every use of `op`'s results to `values`, of the same types, and erases it. A value that
   /// has no name takes that of the result. Returns true, for a pattern to return.
   bool replace(Operation& op, llvm::ArrayRef<Value*> values);
+  /// The same for a single result. Its op is erased once it is dead.
+  void replaceUses(Value& old, Value& fresh);
   /// Changes one argument in a way that keeps the results' types. Null removes it.
   void setOperand(Operation& op, std::string_view param, Value* value);
   /// Nothing uses its results.
   void erase(Operation& op);
+  /// Reports that the type of `value` says more than it did, or that its op has moved.
+  void changed(Value& value);
 
  private:
   friend bool applyPatterns(Function& function, std::span<const Pattern> patterns);

@@ -3,11 +3,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/known_values.h"
+#include "passes/match.h"
 
 namespace milane::passes {
 namespace {
-
-using namespace ir;
 
 /// The slice takes all of `axis`, however long that is.
 bool takesAll(const Call& slice, int64_t axis) {
@@ -47,6 +46,27 @@ std::vector<Cuts> partsTakenBy(const Operation& op) try {
   return {cuts};
 } catch (const Error&) {
   return {};  // Folding has brought out a bad bound, which must still fail.
+}
+
+std::optional<Join> joinOf(const Operation* op) {
+  if (!op || !op->def() || !(op->is("concat") || op->is("stack"))) return std::nullopt;
+  const int64_t rank = op->result()->rank();
+  const std::optional<int64_t> axis = axisOf(*op, rank);
+  const std::optional<bool> takesTurns = interleaves(*op);
+  if (!axis || !takesTurns) return std::nullopt;
+  return Join{op->operandList("values"), *axis, *takesTurns, op->operand("values")->rank() < rank};
+}
+
+std::optional<int64_t> axisOf(const Operation& op, int64_t rank) {
+  const std::optional<double> axis = uniformValue(*op.operand("axis"));
+  if (!axis) return std::nullopt;
+  return (static_cast<int64_t>(*axis) + rank) % rank;
+}
+
+std::optional<bool> interleaves(const Operation& op) {
+  const Value* flag = op.operand("interleave");
+  if (flag && !flag->constant()) return std::nullopt;
+  return flag && uniformValue(*flag) != 0;
 }
 
 }  // namespace milane::passes

@@ -10,10 +10,21 @@ namespace {
 /// `reshape` can be told this shape: in its argument, 0 and -1 mean something else.
 bool isSpellable(const Shape& shape) { return elementCount(shape) > 0; }
 
-/// regroup(x) -> x, if it has that shape already.
+/// regroup(x), regroup(regroup(x)) -> x, if it has that shape already. One unknown size follows
+/// from the others. Several stay in their order only through `squeeze` and `expand_dims`.
 bool dropRegrouping(Operation& op, Rewriter& rewriter) {
-  Value* x = regrouped(&op);
-  return x && isStatic(x->shape()) && x->shape() == op.result()->shape() && rewriter.replace(op, x);
+  if (!regrouped(&op)) return false;
+  const Shape& shape = op.result()->shape();
+  const bool isDetermined = isStatic(shape) || (std::ranges::count(shape, unknownSize) == 1 &&
+                                                std::ranges::count(shape, 0) == 0);
+  const Operation* step = &op;
+  for (int steps = 0; steps < 2 && regrouped(step); ++steps) {
+    if (!isDetermined && !step->is("squeeze") && !step->is("expand_dims")) return false;
+    Value* x = regrouped(step);
+    if (x->shape() == shape) return rewriter.replace(op, x);
+    step = x->producer();
+  }
+  return false;
 }
 
 /// regroup(regroup(x)) -> reshape(x).

@@ -8,8 +8,10 @@ namespace milane::passes {
 
 bool simplify(Function& function) {
   std::vector<Pattern> patterns;
-  for (const auto& list :
-       {foldingPatterns(), castPatterns(), compressedWeightPatterns(), reshapingPatterns()}) {
+  // A fill must become a scalar before folding writes it out.
+  for (const auto& list : {elementwisePatterns(), foldingPatterns(), sizePatterns(), noOpPatterns(),
+                           castPatterns(), compressedWeightPatterns(), reshapingPatterns(),
+                           slicePatterns(), joinPatterns(), padPatterns(), controlFlowPatterns()}) {
     patterns.insert(patterns.end(), list.begin(), list.end());
   }
   bool hasChanged = applyPatterns(function, patterns);

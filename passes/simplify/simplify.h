@@ -1,4 +1,5 @@
-// Rewrites that make a function smaller and leave its numbers exactly as they are.
+// Rewrites that make a function smaller and leave its numbers exactly as they are, but for the sign
+// of a zero to which 0 is added.
 #pragma once
 
 #include <span>
@@ -22,5 +23,12 @@ std::span<const Pattern> foldingPatterns();
 std::span<const Pattern> castPatterns();
 std::span<const Pattern> reshapingPatterns();
 std::span<const Pattern> compressedWeightPatterns();
+std::span<const Pattern> sizePatterns();
+std::span<const Pattern> elementwisePatterns();
+std::span<const Pattern> noOpPatterns();
+std::span<const Pattern> slicePatterns();
+std::span<const Pattern> joinPatterns();
+std::span<const Pattern> padPatterns();
+std::span<const Pattern> controlFlowPatterns();
 
 }  // namespace milane::passes

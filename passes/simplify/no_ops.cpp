@@ -1,0 +1,74 @@
+// Ops whose settings make them copy their operand. No rounding changes.
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/known_values.h"
+#include "passes/match.h"
+#include "passes/simplify/simplify.h"
+
+namespace milane::passes {
+namespace {
+
+struct NeutralSetting {
+  std::string_view op;
+  std::string_view param;
+  double value;
+};
+
+/// An op does nothing if all of its rows hold.
+constexpr NeutralSetting neutralSettings[] = {
+    {"crop", "crop_height", 0},
+    {"crop", "crop_width", 0},
+    {"depth_to_space", "block_size", 1},
+    {"leaky_relu", "alpha", 1},
+    {"linear_activation", "alpha", 1},
+    {"linear_activation", "beta", 0},
+    {"pad", "pad", 0},
+    {"pixel_shuffle", "upscale_factor", 1},
+    {"pixel_unshuffle", "downscale_factor", 1},
+    {"space_to_depth", "block_size", 1},
+    {"tile", "reps", 1},
+    {"upsample_bilinear", "scale_factor_height", 1},
+    {"upsample_bilinear", "scale_factor_width", 1},
+    {"upsample_nearest_neighbor", "scale_factor_height", 1},
+    {"upsample_nearest_neighbor", "scale_factor_width", 1},
+};
+
+/// op(x, neutral settings) -> x.
+bool dropNeutralOp(Operation& op, Rewriter& rewriter) {
+  const auto rows = std::ranges::equal_range(neutralSettings, std::string_view(op.name()), {},
+                                             &NeutralSetting::op);
+  if (rows.empty()) return false;
+  const StaticCall call(op);
+  const auto holds = [&](const NeutralSetting& row) {
+    const Value* given = op.operand(row.param);
+    return given ? uniformValue(*given) == row.value
+                 : call.has(row.param) && call.real(row.param) == row.value;
+  };
+  return llvm::all_of(rows, holds) && rewriter.replace(op, op.operand("x"));
+}
+
+/// resize(x) -> x, if it has that shape already. "OFFSET_CORNERS" samples between pixels even then.
+bool dropResize(Operation& op, Rewriter& rewriter) {
+  if (!op.name().starts_with("resize")) return false;
+  Value* x = op.operand("x");
+  const Value* mode = op.operand("sampling_mode");
+  if (mode && (!mode->constant() || stringsOf(*mode->constant())[0] == "OFFSET_CORNERS")) {
+    return false;
+  }
+  const Shape& shape = x->shape();
+  const bool isSettled = op.is("resize") ? isStatic(shape) : isStatic(Ints(shape).last(2));
+  return isSettled && shape == op.result()->shape() && rewriter.replace(op, x);
+}
+
+}  // namespace
+
+std::span<const Pattern> noOpPatterns() {
+  static_assert(std::ranges::is_sorted(neutralSettings, {}, &NeutralSetting::op));
+  static constexpr Pattern patterns[] = {
+      {"drop-neutral-op", "", dropNeutralOp},
+      {"drop-resize", "", dropResize},
+  };
+  return patterns;
+}
+
+}  // namespace milane::passes
