@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/diagnostics.h"
 #include "ir/walk.h"
 
 namespace milane::passes {
@@ -32,9 +33,14 @@ bool Rewriter::replace(Operation& op, llvm::ArrayRef<Value*> values) {
 }
 
 void Rewriter::replaceUses(Value& old, Value& fresh) {
-  if (!compatible(old.type, fresh.type)) {
+  if (old.dtype() != fresh.dtype() || old.rank() != fresh.rank()) {
     throw std::logic_error(fmt::format("a rewrite of {} turned {} into {}", old.producer()->name(),
                                        old.type, fresh.type));
+  }
+  // An unknown size can hide a wrong declaration from the verifier, until it is refined.
+  if (!compatible(old.type, fresh.type)) {
+    fail(old.location, Code::shapeMismatch, "'{}' is declared as {}, but its operands make it {}",
+         old.name, old.type, fresh.type);
   }
   if (fresh.name.empty() && fresh.producer()) {
     fresh.name = old.name;

@@ -1,6 +1,7 @@
 // Chains of reshapes and transposes. These only move elements, so no rounding changes.
 #include <algorithm>
 
+#include "ir/known_values.h"
 #include "passes/match.h"
 #include "passes/simplify/simplify.h"
 
@@ -9,6 +10,16 @@ namespace {
 
 /// `reshape` can be told this shape: in its argument, 0 and -1 mean something else.
 bool isSpellable(const Shape& shape) { return elementCount(shape) > 0; }
+
+/// `op` adds or drops only axes that are known to have size 1.
+bool keepsUnknownSizes(const Operation& op) {
+  if (!op.is("squeeze")) return op.is("expand_dims");
+  const Value* axes = op.operand("axes");
+  if (!axes || !axes->constant()) return false;
+  const Shape& sizes = op.operand("x")->shape();
+  return std::ranges::all_of(StaticCall(op).axes("axes", rankOf(sizes)),
+                             [&](int64_t axis) { return sizes[axis] == 1; });
+}
 
 /// regroup(x), regroup(regroup(x)) -> x, if it has that shape already. One unknown size follows
 /// from the others. Several stay in their order only through `squeeze` and `expand_dims`.
@@ -19,7 +30,7 @@ bool dropRegrouping(Operation& op, Rewriter& rewriter) {
                                                 std::ranges::count(shape, 0) == 0);
   const Operation* step = &op;
   for (int steps = 0; steps < 2 && regrouped(step); ++steps) {
-    if (!isDetermined && !step->is("squeeze") && !step->is("expand_dims")) return false;
+    if (!isDetermined && !keepsUnknownSizes(*step)) return false;
     Value* x = regrouped(step);
     if (x->shape() == shape) return rewriter.replace(op, x);
     step = x->producer();

@@ -58,11 +58,8 @@ class Refinement {
   /// Supposes that each carried value keeps the sizes that it starts with, and withdraws those that
   /// the body then fails to give back. What remains holds by induction.
   void guessCarried(Operation& loop, int depth) {
-    Block& body = loop.block(1);
     std::vector<Shape> guesses;
-    for (auto&& [param, start] : llvm::zip(body.params(), loop.operands())) {
-      guesses.push_back(refinedShape(param, start.value()->type));
-    }
+    for (const Operand& start : loop.operands()) guesses.push_back(start.value()->shape());
     for (const std::size_t mark = before.size();;) {
       for (Block& block : loop.blocks()) {
         for (auto&& [param, guess] : llvm::zip(block.params(), guesses)) {
@@ -72,7 +69,7 @@ class Refinement {
       if (before.size() == mark) return;
       runBlocks(loop, depth + 1);
       bool holds = true;
-      for (auto&& [guess, next] : llvm::zip(guesses, body.outputs())) {
+      for (auto&& [guess, next] : llvm::zip(guesses, loop.block(1).outputs())) {
         for (auto&& [size, given] : llvm::zip(guess, next.value()->shape())) {
           if (size == given || size == unknownSize) continue;
           size = unknownSize;

@@ -85,9 +85,9 @@ std::optional<Source> sourceOf(const Join& join, Cuts cuts) {
     cut = {cut.first / count, cut.count, cut.count > 1 ? cut.step / count : 1, cut.dropsAxis};
   } else {
     const auto length = [&] { return join.parts[index]->shape()[join.axis]; };
-    for (; cut.first >= length(); ++index) cut.first -= length();
+    for (; index + 1 < count && cut.first >= length(); ++index) cut.first -= length();
     const int64_t last = cut.first + (cut.count - 1) * cut.step;
-    if (last < 0 || last >= length()) return std::nullopt;
+    if (last < 0 || std::max(cut.first, last) >= length()) return std::nullopt;
   }
   if (join.addsAxis) cuts.erase(cuts.begin() + join.axis);
   return Source{join.parts[index], std::move(cuts)};
