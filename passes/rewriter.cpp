@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/diagnostics.h"
 #include "ir/walk.h"
 
 namespace milane::passes {
@@ -26,22 +27,27 @@ bool isDead(const Operation& op) {
 }  // namespace
 
 bool Rewriter::replace(Operation& op, llvm::ArrayRef<Value*> values) {
-  for (std::size_t i = 0; i < op.resultCount(); ++i) {
-    Value& old = *op.result(i);
-    Value& fresh = *values[i];
-    if (!compatible(old.type, fresh.type)) {
-      throw std::logic_error(
-          fmt::format("a rewrite of {} turned {} into {}", op.name(), old.type, fresh.type));
-    }
-    if (fresh.name.empty() && fresh.producer()) {
-      fresh.name = old.name;
-      fresh.producer()->isInline &= fresh.name.empty();
-    }
-    for (Operand& use : old.uses()) revisit(&use.user());
-    old.replaceAllUsesWith(&fresh);
-  }
+  for (std::size_t i = 0; i < op.resultCount(); ++i) replaceUses(*op.result(i), *values[i]);
   erase(op);
   return true;
+}
+
+void Rewriter::replaceUses(Value& old, Value& fresh) {
+  if (old.dtype() != fresh.dtype() || old.rank() != fresh.rank()) {
+    throw std::logic_error(fmt::format("a rewrite of {} turned {} into {}", old.producer()->name(),
+                                       old.type, fresh.type));
+  }
+  // An unknown size can hide a wrong declaration from the verifier, until it is refined.
+  if (!compatible(old.type, fresh.type)) {
+    fail(old.location, Code::shapeMismatch, "'{}' is declared as {}, but its operands make it {}",
+         old.name, old.type, fresh.type);
+  }
+  if (fresh.name.empty() && fresh.producer()) {
+    fresh.name = old.name;
+    fresh.producer()->isInline &= fresh.name.empty();
+  }
+  changed(old);
+  old.replaceAllUsesWith(&fresh);
 }
 
 void Rewriter::setOperand(Operation& op, std::string_view param, Value* value) {
@@ -53,9 +59,12 @@ void Rewriter::setOperand(Operation& op, std::string_view param, Value* value) {
   }
   if (old) revisitAfterRelease(*old);
   revisit(&op);
-  for (Value& result : op.results()) {
-    for (Operand& use : result.uses()) revisit(&use.user());
-  }
+  for (Value& result : op.results()) changed(result);
+}
+
+void Rewriter::changed(Value& value) {
+  revisit(value.producer());
+  for (Operand& use : value.uses()) revisit(&use.user());
 }
 
 void Rewriter::erase(Operation& op) {

@@ -1,6 +1,7 @@
 // Chains of reshapes and transposes. These only move elements, so no rounding changes.
 #include <algorithm>
 
+#include "ir/known_values.h"
 #include "passes/match.h"
 #include "passes/simplify/simplify.h"
 
@@ -10,10 +11,31 @@ namespace {
 /// `reshape` can be told this shape: in its argument, 0 and -1 mean something else.
 bool isSpellable(const Shape& shape) { return elementCount(shape) > 0; }
 
-/// regroup(x) -> x, if it has that shape already.
+/// `op` adds or drops only axes that are known to have size 1.
+bool keepsUnknownSizes(const Operation& op) {
+  if (!op.is("squeeze")) return op.is("expand_dims");
+  const Value* axes = op.operand("axes");
+  if (!axes || !axes->constant()) return false;
+  const Shape& sizes = op.operand("x")->shape();
+  return std::ranges::all_of(StaticCall(op).axes("axes", rankOf(sizes)),
+                             [&](int64_t axis) { return sizes[axis] == 1; });
+}
+
+/// regroup(x), regroup(regroup(x)) -> x, if it has that shape already. One unknown size follows
+/// from the others. Several stay in their order only through `squeeze` and `expand_dims`.
 bool dropRegrouping(Operation& op, Rewriter& rewriter) {
-  Value* x = regrouped(&op);
-  return x && isStatic(x->shape()) && x->shape() == op.result()->shape() && rewriter.replace(op, x);
+  if (!regrouped(&op)) return false;
+  const Shape& shape = op.result()->shape();
+  const bool isDetermined = isStatic(shape) || (std::ranges::count(shape, unknownSize) == 1 &&
+                                                std::ranges::count(shape, 0) == 0);
+  const Operation* step = &op;
+  for (int steps = 0; steps < 2 && regrouped(step); ++steps) {
+    if (!isDetermined && !keepsUnknownSizes(*step)) return false;
+    Value* x = regrouped(step);
+    if (x->shape() == shape) return rewriter.replace(op, x);
+    step = x->producer();
+  }
+  return false;
 }
 
 /// regroup(regroup(x)) -> reshape(x).
