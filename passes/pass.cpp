@@ -8,6 +8,7 @@
 #include "ir/weight_placement.h"
 #include "passes/ane/defaults.h"
 #include "passes/ane/half_precision.h"
+#include "passes/fuse/fuse.h"
 #include "passes/layout/products.h"
 #include "passes/simplify/simplify.h"
 
@@ -23,6 +24,10 @@ std::span<const Pass> allPasses() {
        "Folds constants and shortens chains of casts, reshapes and transposes, along with "
        "`dead-code` and `merge`.",
        [](Function& function, PassContext&) { simplify(function); }},
+      {"fuse",
+       "Makes one op of a spelled-out activation or normalisation, and takes scales, biases and "
+       "padding into the layers beside them.",
+       [](Function& function, PassContext&) { fuse(function); }},
       {"defaults", "Writes out each argument left to its default, as Apple's compiler demands.",
        spellOutDefaults},
       {"fp16", "Lowers the ops that the ANE can run to fp16.", lowerToHalf},
@@ -38,7 +43,7 @@ const Pass* findPass(std::string_view name) {
 }
 
 Pipeline optimizePipeline() {
-  static constexpr std::string_view names[] = {"simplify"};
+  static constexpr std::string_view names[] = {"simplify", "fuse", "simplify"};
   return names;
 }
 
