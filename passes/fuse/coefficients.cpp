@@ -135,7 +135,8 @@ Coefficients operator+(const Coefficients& a, const Coefficients& b) {
 }
 
 Coefficients operator*(const Coefficients& a, const Coefficients& b) {
-  return Coefficients(zip(a.values_, b.values_, std::multiplies()));
+  // Adding 0 keeps -0 out of the printed constants.
+  return Coefficients(zip(a.values_, b.values_, [](double u, double v) { return u * v + 0.0; }));
 }
 
 }  // namespace milane::passes

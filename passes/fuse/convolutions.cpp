@@ -105,7 +105,7 @@ bool differByUnit(const Operation& op, const Value& wide, const Value& narrow, i
   return keepsSizes && wide.shape()[axis] == 1 && without(wide.shape(), axis) == narrow.shape();
 }
 
-/// Steps `value` back over a transpose that only `user`'s chain uses, and gives its order.
+/// Steps `value` back over a transpose that has no other use, if there is one, and gives the order.
 Shape skipTranspose(const Operation& user, Value*& value) {
   const Operation* transpose = privateProducer(user, value, "transpose");
   if (!transpose) return iota(value->rank());
@@ -114,8 +114,8 @@ Shape skipTranspose(const Operation& user, Value*& value) {
 }
 
 /// squeeze(conv(expand_dims(x))) -> conv(x), of rank 3, also with a transpose on either side of the
-/// convolution. Along the added axis it has one tap and no padding, and its weight has no other
-/// use.
+/// convolution. Along the added axis it has one tap and no padding, and a constant weight has no
+/// other use.
 bool fuseConv1d(Operation& op, Rewriter& rewriter) {
   Value* squeezed = regrouped(&op);
   if (!squeezed || squeezed->rank() != 4 || op.result()->rank() != 3) return false;

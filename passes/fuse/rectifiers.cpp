@@ -48,7 +48,8 @@ Value* clippedAtZero(const Operation* op) {
   return first ? first : againstZero(*op, "x");
 }
 
-/// maximum(x, alpha * x) -> rectifier, if alpha <= 1; and the same for minimum, if alpha >= 1.
+/// maximum(x, alpha * x) -> rectifier, if alpha <= 1 and the product has no other user; and the
+/// same for minimum, if alpha >= 1.
 bool fuseExtremum(Operation& op, Rewriter& rewriter) {
   if (!isFloat(op.result()->dtype())) return false;
   const double sign = op.is("maximum") ? 1 : -1;
@@ -63,7 +64,8 @@ bool fuseExtremum(Operation& op, Rewriter& rewriter) {
   return false;
 }
 
-/// select(x > 0, x, alpha * x) -> rectifier, with any of the four orderings as the condition.
+/// select(x > 0, x, alpha * x) -> rectifier, with any of the four orderings as the condition, if
+/// neither that nor the product has another user.
 bool fuseSelect(Operation& op, Rewriter& rewriter) {
   const Operation* test = op.operand("cond")->producer();
   if (!test || !isFloat(op.result()->dtype())) return false;

@@ -1,5 +1,6 @@
 // A scale and a shift, taken into the weight and bias of a convolution or a matrix product.
 #include <cmath>
+#include <vector>
 
 #include "ir/kernels/strided.h"
 #include "ir/known_values.h"
@@ -110,13 +111,15 @@ Value* absorbIntoProduct(const Operation& layer, const Affine& affine, Rewriter&
   if (!becomesLinear) {
     return rebuild(rewriter, layer, {{channels->weightParam, weight}, {"bias", newBias}});
   }
-  Value* rows = weight;
   if (channels->inWeight == 1) {
-    rows = rewriter.transpose(weight, {1, 0});
-    rows->name = weight->name;
+    // A plain weight stays plain, so that a further scale can follow at once.
+    const Shape swap{1, 0};
+    weight = weight->constant()
+                 ? rewriter.constant(transposed(*weight->constant(), swap), weight->name)
+                 : rewriter.transpose(weight, swap);
   }
   return rewriter.create("linear",
-                         {{"x", layer.operand("x")}, {"weight", rows}, {"bias", newBias}});
+                         {{"x", layer.operand("x")}, {"weight", weight}, {"bias", newBias}});
 }
 
 }  // namespace milane::passes
