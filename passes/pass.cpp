@@ -5,6 +5,7 @@
 #include "milane/passes.h"
 #include "passes/ane/defaults.h"
 #include "passes/ane/half_precision.h"
+#include "passes/fuse/fuse.h"
 #include "passes/layout/layout.h"
 #include "passes/layout/products.h"
 #include "passes/simplify/simplify.h"
@@ -28,6 +29,10 @@ std::span<const Pass> allPasses() {
        "Folds constants, drops ops that do nothing, and shortens chains of casts, reshapes, "
        "transposes, slices and concats, along with `dead-code` and `merge`.",
        withoutContext<simplify>},
+      {"fuse",
+       "Makes one op of a spelled-out activation or normalisation, and takes scales, biases and "
+       "padding into the layers beside them.",
+       withoutContext<fuse>},
       {"transposes",
        "Removes transposes by running the ops between them in another order, or by moving them "
        "into `matmul`'s flags.",
@@ -55,14 +60,15 @@ const Pass& passNamed(std::string_view name) {
 }
 
 Pipeline optimizePipeline() {
-  static constexpr std::string_view names[] = {"simplify", "transposes"};
+  static constexpr std::string_view names[] = {"simplify", "fuse", "transposes"};
   return {names, true};
 }
 
 Pipeline compilePipeline() {
   // `defaults` comes before `fp16` so that a default epsilon is lowered like a written one.
-  static constexpr std::string_view names[] = {"simplify", "defaults", "fp16",     "products",
-                                               "simplify", "layout",   "simplify", "defaults"};
+  static constexpr std::string_view names[] = {"simplify", "fuse",     "defaults", "fp16",
+                                               "products", "simplify", "layout",   "simplify",
+                                               "fuse",     "simplify", "defaults"};
   return {names};
 }
 

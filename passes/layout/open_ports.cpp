@@ -10,11 +10,11 @@ bool isCandidate(const Value& value) {
 }
 
 /// Of `[N, S, C]` or `[S, C]`, in the terms of `view`'s flow.
-Form channelsFirst(const View& view) {
+Form channelsFirst(const FlowView& view) {
   return renamed(view.axes.size() == 3 ? Form{0, 2, unit, 1} : Form{unit, 1, unit, 0}, view.axes);
 }
 
-bool saves(const View& view, const Form& neighbour) {
+bool saves(const FlowView& view, const Form& neighbour) {
   return haveSameOrder(neighbour, channelsFirst(view)) && !haveSameOrder(neighbour, view.axes);
 }
 
@@ -39,21 +39,21 @@ OpenPorts::OpenPorts(Problem& problem, bool isWanted) : problem_(problem) {
     }
     if (!isCandidate(*inner->value()) || !problem.views.count(inner->value())) continue;
     outputs_.push_back({&port, inner});
-    const View& view = problem.views[inner->value()];
+    const FlowView& view = problem.views[inner->value()];
     problem.flows[view.flow].addNeed(view.axes, false, -1);
   }
 }
 
 bool OpenPorts::close() {
   for (const Input& input : inputs_) {
-    const View& view = problem_.views[input.inner];
+    const FlowView& view = problem_.views[input.inner];
     Flow& flow = problem_.flows[view.flow];
     flow.isFree = false;
     const auto isSaved = [&](const Flow::Need& need) { return saves(view, need.form); };
     if (!flow.needs.empty() && llvm::all_of(flow.needs, isSaved)) flow.made = channelsFirst(view);
   }
   for (const Output& output : outputs_) {
-    const View& view = problem_.views[output.inner->value()];
+    const FlowView& view = problem_.views[output.inner->value()];
     Flow& flow = problem_.flows[view.flow];
     const bool changes = saves(view, flow.made);
     if (changes) problem_.reformedUses[output.inner] = channelsFirst(view);

@@ -59,7 +59,7 @@ Problem::Problem(Block& block, std::optional<Chip> chip) : block(block), chip_(c
   const auto needAsWritten = [&](const Operation& user) {
     for (const Operand& use : user.operands()) {
       if (use.value()->constant()) continue;
-      if (const View* view = viewOf(*use.value())) flows[view->flow].addNeed(view->axes, false);
+      if (const FlowView* view = viewOf(*use.value())) flows[view->flow].addNeed(view->axes, false);
     }
   };
   for (Operation& op : block) {
@@ -71,7 +71,7 @@ Problem::Problem(Block& block, std::optional<Chip> chip) : block(block), chip_(c
   needAsWritten(block.terminator());
 }
 
-const View* Problem::viewOf(Value& value) {
+const FlowView* Problem::viewOf(Value& value) {
   if (!hasForm(value)) return nullptr;
   const auto [entry, isNew] = views.try_emplace(&value);
   if (isNew) {
@@ -110,7 +110,7 @@ bool Problem::addNode(Operation& op) {
   if (!node.flexible) return false;
   const FlexibleOp& flexible = *node.flexible;
   for (Value* tensor : flexible.tensors) {
-    const View& view = node.views.emplace_back(*viewOf(*tensor));
+    const FlowView& view = node.views.emplace_back(*viewOf(*tensor));
     Flow& flow = flows[view.flow];
     flow.links.push_back({static_cast<int>(nodes.size()), static_cast<int>(node.views.size() - 1)});
     if (node.views.size() <= flexible.operandCount()) {
@@ -122,7 +122,7 @@ bool Problem::addNode(Operation& op) {
   // Other operands, such as a runtime scalar, stay as they are written.
   for (const Operand& use : op.operands()) {
     if (use.value()->constant() || llvm::is_contained(flexible.tensors, use.value())) continue;
-    const View* view = viewOf(*use.value());
+    const FlowView* view = viewOf(*use.value());
     flows[view->flow].addNeed(view->axes, false);
   }
   nodes.push_back(std::move(node));
@@ -166,9 +166,9 @@ Problem::Conversions Problem::conversionsOf(const Flow& flow) const {
 
 Cost Problem::costAround(const Node& node) const {
   Cost cost = 0;
-  for (const View& view : node.views) {
-    const bool isRepeated = std::any_of(node.views.begin(), &view,
-                                        [&](const View& other) { return other.flow == view.flow; });
+  for (const FlowView& view : node.views) {
+    const bool isRepeated = std::any_of(
+        node.views.begin(), &view, [&](const FlowView& other) { return other.flow == view.flow; });
     if (!isRepeated) cost += conversionsOf(flows[view.flow]).cost;
   }
   const FlexibleOp& flexible = *node.flexible;

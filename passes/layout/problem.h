@@ -47,7 +47,7 @@ struct Flow {
 };
 
 /// A value as a part of a flow.
-struct View {
+struct FlowView {
   int flow;
   /// For each of the value's axes, the root's. This is also the form that it is written in.
   Form axes;
@@ -56,7 +56,7 @@ struct View {
 struct Node {
   std::unique_ptr<FlexibleOp> flexible;
   /// One for each of its tensors.
-  llvm::SmallVector<View, 3> views;
+  llvm::SmallVector<FlowView, 3> views;
 
   /// The form of tensor `index`, in its flow's terms.
   Form formOf(std::size_t index) const {
@@ -74,7 +74,7 @@ class Problem {
   /// In program order.
   std::vector<Node> nodes;
   /// Has each value that the block uses and that can have a Form.
-  llvm::DenseMap<const Value*, View> views;
+  llvm::DenseMap<const Value*, FlowView> views;
   /// Uses that get another form than they are written with.
   llvm::DenseMap<const Operand*, Form> reformedUses;
 
@@ -91,7 +91,7 @@ class Problem {
   bool isView(const Operation& op) const;
 
  private:
-  const View* viewOf(Value& value);
+  const FlowView* viewOf(Value& value);
   bool addView(const Operation& op);
   bool addNode(Operation& op);
   Cost bytesOf(const Value& tensor, const Form& form) const;

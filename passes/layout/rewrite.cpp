@@ -31,7 +31,7 @@ class Rewrite {
     }
     for (const Node& node : problem.nodes) {
       if (!hasMoved(node)) continue;
-      for (const View& view : node.views) states_[view.flow].isRedone = true;
+      for (const FlowView& view : node.views) states_[view.flow].isRedone = true;
     }
     for (const auto& [use, form] : problem.reformedUses) {
       states_[problem.views[use->value()].flow].isRedone = true;

@@ -110,7 +110,7 @@ class Search {
     Node& node = problem_.nodes[link.node];
     const FlexibleOp& flexible = *node.flexible;
     if (flexible.caresForForm && !movesAll_) return std::nullopt;
-    const View& view = node.views[link.index];
+    const FlowView& view = node.views[link.index];
     Form wanted = reached_[view.flow].form;
     for (auto& axis : wanted) axis = axis == unit ? unit : positionIn(view.axes, axis);
     const Form& has = flexible.placement.forms[link.index];
