@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
 #include "ir/op_def.h"
@@ -21,37 +22,57 @@ bool isWeight(const Tensor& tensor) {
          (weightTypes.contains(tensor.dtype()) && tensor.size() >= fewestElements);
 }
 
+/// The value of each constant, in the order of the canonical text. An inline constant counts where
+/// it is used, since its place among the ops is lost in print.
+void forEachConstant(Function& function, llvm::function_ref<void(Literal&)> visit) {
+  const auto visitValue = [&](Operation& op) {
+    for (auto& [name, literal] : op.attributes) {
+      if (op.is("const") && name == "val") visit(literal);
+    }
+  };
+  function.body.walk([&](Operation& op) {
+    if (op.isInline) return;
+    llvm::SmallVector<Operand*> operands(llvm::make_pointer_range(op.operands()));
+    llvm::stable_sort(operands, [](const Operand* a, const Operand* b) {
+      return std::tie(a->asAttribute, a->param) < std::tie(b->asAttribute, b->param);
+    });
+    for (const Operand* operand : operands) {
+      Operation* producer = operand->value() ? operand->value()->producer() : nullptr;
+      if (producer && producer->isInline) visitValue(*producer);
+    }
+    visitValue(op);
+  });
+}
+
 }  // namespace
 
 std::vector<PlacedBlob> placeWeights(Module& module) {
-  for (const auto& function : module.functions) {
-    function->body.walk([](Operation& op) {
-      if (!op.is("const")) return;
-      for (auto& [name, literal] : op.attributes) {
-        if (name == "val" && literal.tensor && isWeight(*literal.tensor)) literal.blob.emplace();
-      }
-    });
-  }
-
   const std::string path = fmt::format("{}{}", modelPathPrefix, weightFileName);
   std::vector<PlacedBlob> blobs;
   std::map<std::tuple<const std::byte*, int64_t, DType>, std::uint64_t> offsets;
   std::uint64_t end = sizeof(WeightFileHeader);
-  forEachLiteral(module, [&](Literal& literal) {
+  const auto place = [&](Literal& literal) {
     if (!literal.blob) return;
     if (!literal.tensor) {
       fail(literal.location, Code::weightsNotLoaded,
            "this constant is needed, but the program was read without its weights");
     }
     const Tensor& tensor = *literal.tensor;
-    const auto [place, isNew] =
+    const auto [entry, isNew] =
         offsets.try_emplace({tensor.bytes().data(), tensor.size(), tensor.dtype()}, end);
     literal.type = Type::of(tensor);
-    literal.blob = {path, place->second};
+    literal.blob = {path, entry->second};
     if (!isNew) return;
     blobs.push_back({end, tensor});
     end = llvm::alignTo(end + sizeof(BlobRecord) + tensor.bytes().size(), sizeof(BlobRecord));
-  });
+  };
+  for (const auto& function : module.functions) {
+    forEachConstant(*function, [&](Literal& literal) {
+      if (literal.tensor && isWeight(*literal.tensor)) literal.blob.emplace();
+      place(literal);
+    });
+  }
+  forEachLiteral(module, place);  // Any other attribute may name a blob too.
   return blobs;
 }
 
