@@ -1,11 +1,12 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(milane_test_support STATIC ${sources})
 target_include_directories(milane_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(milane_test_support PRIVATE MILANE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(milane_test_support PUBLIC milane_grammar GTest::gtest PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(milane_test_support PUBLIC milane_grammar GTest::gtest
+                      PRIVATE milane_codegen ${CMAKE_DL_LIBS})
 
 add_subdirectory(ane_double)
 set(ane_double_path "")
@@ -27,6 +28,9 @@ endfunction()
 # Tests spend their time in the product, so their own code is not worth optimising.
 add_compile_options($<$<CONFIG:Release>:-O0>)
 target_compile_options(milane_test_support PRIVATE $<$<CONFIG:Release>:-O0>)
+# Except for the loops over every element of every random program.
+set_property(SOURCE support/random/conditioning.cpp support/random/draft.cpp
+             PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 milane_test(ir milane_ir)
 milane_test(builder milane_builder milane_runtime)
