@@ -48,6 +48,7 @@ struct CompileArguments {
   std::string output;
   std::optional<Chip> target;
   std::string function;
+  std::optional<int> interleave;
 };
 void compileCommand(const CompileArguments& arguments);
 

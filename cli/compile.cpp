@@ -38,7 +38,8 @@ void compileCommand(const CompileArguments& arguments) {
       compile(load(arguments.model, {.onWarning = report}), {.target = arguments.target,
                                                              .device = Device::cpu,
                                                              .function = arguments.function,
-                                                             .onWarning = report});
+                                                             .onWarning = report,
+                                                             .interleave = arguments.interleave});
   model.save(arguments.output);
   printSteps(model);
 

@@ -130,6 +130,10 @@ void addCompile(CLI::App& app) {
   addOption(parser, "--target", "CHIP",
             "m1..m6, a14..a19 or h13..h18. Default: this machine's, else m1",
             [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addOption(parser, "--interleave", "N",
+            "Give ANE steps tensor_buffer ports, N channels to a plane",
+            [&factor = arguments->interleave](const std::string& n) { factor = std::stoi(n); })
+      ->check(CLI::IsMember({"1", "2", "3", "4", "8"}));
   addFunction(parser, arguments->function);
 }
 

@@ -1,5 +1,6 @@
 #include "codegen/port_layout.h"
 
+#include <algorithm>
 #include <array>
 
 #include "ir/diagnostics.h"
@@ -52,9 +53,8 @@ int64_t interleaveOf(const ir::Type& buffer, const Axes& axes) {
   return interleave;
 }
 
-}  // namespace
-
-PortLayout portLayout(const ir::Type& type) {
+/// `interleave` counts only if `type` has channels and is no buffer, which has its own.
+PortLayout layOut(const ir::Type& type, int64_t interleave) {
   const bool isBuffer = type.kind() == ir::TypeKind::buffer;
   const int bits = ir::bitWidth(type.dtype);
   require(isBuffer || type.isTensor() || type.kind() == ir::TypeKind::state, type,
@@ -64,13 +64,14 @@ PortLayout portLayout(const ir::Type& type) {
   require(bits > 0 && bits % 8 == 0, type, "an element must be a whole number of bytes");
 
   const Axes& axes = axesByRank[type.rank()];
+  if (axes.c == absent) interleave = 1;
   const auto extent = [&](int axis) { return axis == absent ? 1 : type.shape[axis]; };
   PortLayout layout{.batches = extent(axes.n),
                     .channels = extent(axes.c),
                     .depth = extent(axes.d),
                     .height = extent(axes.h),
                     .width = extent(axes.w),
-                    .interleave = isBuffer ? interleaveOf(type, axes) : 1,
+                    .interleave = isBuffer ? interleaveOf(type, axes) : interleave,
                     .elementSize = bits / 8};
 
   const auto stride = [&](int axis, int64_t byDefault) {
@@ -86,6 +87,31 @@ PortLayout portLayout(const ir::Type& type) {
   layout.batchStride = stride(axes.n, multiplySizes(planes, layout.planeStride));
   layout.bytes = multiplySizes(layout.batches, layout.batchStride);
   return layout;
+}
+
+}  // namespace
+
+PortLayout portLayout(const ir::Type& type) { return layOut(type, 1); }
+
+void checkInterleave(int64_t interleave) {
+  if (std::ranges::count(std::array{1, 2, 3, 4, 8}, interleave) > 0) return;
+  ir::fail({}, ir::Code::badOption, "the interleave factor must be 1, 2, 3, 4 or 8, but is {}",
+           interleave);
+}
+
+ir::Type bufferType(const ir::Type& tensor, int64_t interleave) {
+  const PortLayout layout = layOut(tensor, interleave);
+  const Axes& axes = axesByRank[tensor.rank()];
+  Shape strides(tensor.rank(), layout.interleave);
+  for (const auto& [axis, bytes] : {std::pair{axes.n, layout.batchStride},
+                                    {axes.c, layout.planeStride},
+                                    {axes.d, layout.depthStride},
+                                    {axes.h, layout.rowStride}}) {
+    if (axis != absent) strides[axis] = bytes / layout.elementSize;
+  }
+  Shape factors(tensor.rank(), 1);
+  if (axes.c != absent) factors[axes.c] = layout.interleave;
+  return ir::Type::buffer(tensor, std::move(strides), std::move(factors));
 }
 
 }  // namespace milane::codegen

@@ -40,4 +40,11 @@ struct PortLayout {
 /// type: a size is unknown, the rank is above 5, or an element is not a whole number of bytes.
 PortLayout portLayout(const ir::Type& type);
 
+/// Throws Error unless `interleave` is 1, 2, 3, 4 or 8, the factors in Apple's compiler's tables.
+void checkInterleave(std::int64_t interleave);
+
+/// The `tensor_buffer` that holds `tensor` with its rows padded and its channels interleaved. Below
+/// rank 3 there are no channels, and every factor is 1. Throws Error as portLayout does.
+ir::Type bufferType(const ir::Type& tensor, std::int64_t interleave);
+
 }  // namespace milane::codegen

@@ -4,11 +4,13 @@
 
 #include "codegen/manifest.h"
 #include "codegen/model_folder.h"
+#include "codegen/port_layout.h"
 #include "ir/clone.h"
 #include "ir/op_def.h"
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
+#include "passes/ane/buffer_ports.h"
 #include "passes/ane/partition.h"
 #include "passes/pass.h"
 #include "runtime/ane/host.h"
@@ -71,6 +73,8 @@ Plan Plan::asWritten(const Program& program, const std::string& function) {
 }
 
 Plan Plan::compile(const Program& program, const CompileOptions& options) {
+  if (options.interleave) codegen::checkInterleave(*options.interleave);
+  const auto buffer = [&](const Type& t) { return codegen::bufferType(t, *options.interleave); };
   const std::unique_ptr<Module> module =
       passes::workingCopy(program, &program.module().function(options.function));
   Plan plan = interfaceOf(*module);
@@ -79,6 +83,7 @@ Plan Plan::compile(const Program& program, const CompileOptions& options) {
   passes::PassContext context{*plan.target};
   passes::runPipeline(passes::compilePipeline(), module->function(), context);
   for (auto& [onAne, step] : passes::partition(module->function(), module->version, *plan.target)) {
+    if (onAne && options.interleave) passes::useBufferPorts(*step, buffer);
     plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step))});
   }
   context.diagnostics.flush(options.onWarning);

@@ -29,7 +29,7 @@ DevicePort::DevicePort(std::string name, std::string symbol, const ir::Type& typ
     const int64_t stride = type.strides().at(axis);
     const int64_t factor = type.interleave().at(axis);
     require(stride >= 1 && stride <= ir::limits::elements);
-    require(factor == 1 || (places[back] == c && factor > 1 && factor <= 8));
+    require(factor == 1 || (places[back] == c && ((factor >= 2 && factor <= 4) || factor == 8)));
     given[places[back]] = stride * elementSize_;
     interleave_ *= factor;
   }

@@ -308,6 +308,27 @@ TEST_F(Command, WithoutAnAneItSaysSo) {
   EXPECT_EQ(loadNpz(results), doubled);
 }
 
+TEST_F(Command, CompileTakesAnInterleaveFactor) {
+  for (const char* factor : {"0", "5", "16", "-1", "2.0", "two", ""}) {
+    EXPECT_TRUE(
+        milane({"compile", model, "-o", output, "--interleave", factor}).is(2, "--interleave"))
+        << factor;
+  }
+  EXPECT_FALSE(fs::exists(output));
+
+  const std::string image = scratch.write("image.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp32, [2, 1, 1]> x) {
+      tensor<fp32, [2, 1, 1]> y = add(x = x, y = x);
+    } -> (y); })");
+  EXPECT_TRUE(milane({"compile", image, "-o", output, "--interleave", "8"}, noAne).is(0));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, R"("interleave": 8)",
+                      contentsOf(output + "/manifest.json"));
+  EXPECT_TRUE(milane({"check", output + "/step0-ane", "--deny-warnings"}).is(0));
+  const std::string inputs = archive({{"x", x.reshaped({2, 1, 1})}});
+  EXPECT_TRUE(milane({"run", output, "--inputs", inputs, "-o", results, "--device", "cpu"}).is(0));
+  EXPECT_EQ(loadNpz(results), (Tensors{{"y", doubled.at("y").reshaped({2, 1, 1})}}));
+}
+
 TEST_F(Command, TheTestDoubleIsNeverReportedAsHardware) {
   if (test::aneDoublePath().empty()) GTEST_SKIP() << "the test double is not built";
   const Words environment{"MILANE_ANE_LIBRARY=" + test::aneDoublePath()};

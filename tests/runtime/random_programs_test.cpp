@@ -1,5 +1,6 @@
 // What `optimize` and `compile` must keep, checked on random programs. MILANE_SEEDS=FIRST-LAST, or
 // one number, chooses the programs.
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -69,8 +70,10 @@ void checkOptimize(const RandomProgram& source, const Scratch& scratch) {
   requireSameText(optimize(reread), optimized, "optimize, a second time");
 }
 
-void checkCompile(const RandomProgram& source, Chip chip, Device device) {
-  const Model model = compile(source.program, {.target = chip, .device = device});
+void checkCompile(const RandomProgram& source, Chip chip, Device device,
+                  std::optional<int> interleave = {}) {
+  const Model model =
+      compile(source.program, {.target = chip, .device = device, .interleave = interleave});
   const std::string what = fmt::format("compile for {} on {}", toString(chip), toString(device));
   const bool hasAneStep = std::ranges::count(model.steps(), Device::ane, &Step::device) > 0;
   if (device != Device::cpu && hasAneStep && model.device() != Device::ane) {
@@ -90,9 +93,10 @@ TEST(RandomPrograms, SurviveOptimizeAndCompile) {
     std::optional<RandomProgram> source;
     try {
       checkOptimize(source.emplace(randomProgram(seed)), scratch);
-      // The chips take turns at the double, which is the slowest part.
+      // The chips take turns at the double, which is the slowest part. m4 gets buffer ports.
       checkCompile(*source, Chip::m1, seed % 2 == 0 ? other : Device::cpu);
-      checkCompile(*source, Chip::m4, seed % 2 == 0 ? Device::cpu : other);
+      checkCompile(*source, Chip::m4, seed % 2 == 0 ? Device::cpu : other,
+                   std::array{1, 2, 3, 4, 8}[seed % 5]);
     } catch (const std::exception& problem) {
       ++failures;
       ADD_FAILURE() << "MILANE_SEEDS=" << seed << ": " << problem.what() << "\nThe program:\n"

@@ -38,6 +38,9 @@ struct CompileOptions {
   /// By default `main`, else the only function.
   std::string function{};
   WarningHandler onWarning{};
+  /// 1, 2, 3, 4 or 8: ANE steps get `tensor_buffer` ports with so many channels side by side. No
+  /// hardware recording has a factor above 1. The model's own inputs and outputs do not change.
+  std::optional<int> interleave{};
 };
 
 /// A part of a model that runs on one device. Steps run in order, and are wired by name.
