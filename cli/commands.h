@@ -52,6 +52,7 @@ struct CompileArguments {
   std::string function;
   bool channelsFirstIo = false;
   PassArguments passes;
+  std::optional<int> interleave;
 };
 void compileCommand(const CompileArguments& arguments);
 

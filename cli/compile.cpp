@@ -52,6 +52,7 @@ void compileCommand(const CompileArguments& arguments) {
   const Model model = compile(source, {.target = arguments.target,
                                        .device = Device::cpu,
                                        .function = arguments.function,
+                                       .interleave = arguments.interleave,
                                        .channelsFirstIo = arguments.channelsFirstIo,
                                        .passes = watcher.options(),
                                        .onWarning = report});

@@ -4,11 +4,13 @@
 
 #include "codegen/manifest.h"
 #include "codegen/model_folder.h"
+#include "codegen/port_layout.h"
 #include "ir/clone.h"
 #include "ir/op_def.h"
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
+#include "passes/ane/buffer_ports.h"
 #include "passes/ane/partition.h"
 #include "passes/input_shapes.h"
 #include "passes/pass_manager.h"
@@ -72,6 +74,8 @@ Plan Plan::asWritten(const Program& program, const std::string& function) {
 }
 
 Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes shapes) {
+  if (options.interleave) codegen::checkInterleave(*options.interleave);
+  const auto buffer = [&](const Type& t) { return codegen::bufferType(t, *options.interleave); };
   const std::unique_ptr<Module> module =
       passes::workingCopy(program, &program.module().function(options.function));
   passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1)),
@@ -82,6 +86,7 @@ Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes
   Plan plan = interfaceOf(*module);
   plan.target = context.target;
   for (auto& [onAne, step] : passes::partition(module->function(), module->version, *plan.target)) {
+    if (onAne && options.interleave) passes::useBufferPorts(*step, buffer);
     plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step))});
   }
   context.diagnostics.flush(options.onWarning);

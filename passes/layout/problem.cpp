@@ -136,6 +136,8 @@ Cost Problem::bytesOf(const Value& tensor, const Form& form) const {
   return count / width * ((byteSize(tensor.dtype(), width) + rowBytes - 1) / rowBytes * rowBytes);
 }
 
+Cost Problem::transposeOverhead() const { return (chip_ ? onAne : anywhere).transpose; }
+
 Problem::Conversions Problem::conversionsOf(const Flow& flow) const {
   if (flow.isFree) return {};
   const Overheads& overhead = chip_ ? onAne : anywhere;

@@ -87,6 +87,8 @@ class Problem {
   };
   Conversions conversionsOf(const Flow& flow) const;
 
+  /// The least that a transpose costs.
+  Cost transposeOverhead() const;
   /// `op` is a transpose or a reshape that only gives another view of a flow.
   bool isView(const Operation& op) const;
 

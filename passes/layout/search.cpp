@@ -11,7 +11,8 @@
 namespace milane::passes {
 namespace {
 
-/// How far a flood goes beyond its best result, in moves. A loss counts as several.
+/// How far a flood goes beyond its best result, in moves. One that adds a transpose counts as
+/// several.
 constexpr int patience = 128;
 constexpr int lossWeight = 16;
 constexpr int mostRounds = 8;
@@ -87,7 +88,7 @@ class Search {
         reach(node.views[i].flow, node.formOf(i));
       }
       undo.emplace_back(pull.link.node, std::move(move->placement));
-      spent += move->change > 0 ? lossWeight : 1;
+      spent += move->change >= problem_.transposeOverhead() ? lossWeight : 1;
       if (total < best) {
         best = total;
         spent = 0;

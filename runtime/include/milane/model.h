@@ -38,6 +38,9 @@ struct CompileOptions {
   Device device = Device::automatic;
   /// By default `main`, else the only function.
   std::string function{};
+  /// 1, 2, 3, 4 or 8: ANE steps get `tensor_buffer` ports with so many channels side by side. No
+  /// hardware recording has a factor above 1. The model's own inputs and outputs do not change.
+  std::optional<int> interleave{};
   /// Lets a float input or output `[N, S, C]` or `[S, C]` become `[N, C, 1, S]`, where that saves a
   /// transpose. The model's `inputs` and `outputs` tell which did.
   bool channelsFirstIo = false;
