@@ -5,7 +5,9 @@
 #include <functional>
 
 #include "ir/kernels/map.h"
+#include "ir/known_values.h"
 #include "ir/op_table.h"
+#include "ir/operation.h"
 #include "ir/ops/sliding_window.h"
 
 namespace milane::ir {
@@ -58,9 +60,19 @@ Sliding windowOf(const Call& call) {
   return slideWindow(call, spatialSizes(call.shape("x")), spatialSizes(call.shape("weight")));
 }
 
+void checkDilatedWeight(const Call& call) {
+  const Shape dilations = spatialIntegers(call, "dilations");
+  if (std::ranges::max(dilations) == 1 || isFixedBeforeRun(*call.op().operand("weight"))) return;
+  call.fail(
+      "weight", Code::notConstant,
+      "with 'dilations' of {}, 'weight' must be a constant, but depends on what the run brings",
+      intsText(dilations));
+}
+
 Type inferConv(const Call& call) {
   checkWeight(call);
   checkChannels(call);
+  checkDilatedWeight(call);
   return {call.dtype("x"), slidShape(call.shape("x")[0], call.shape("weight")[0], windowOf(call))};
 }
 
@@ -147,7 +159,7 @@ void declareConvolutions(OpTable& ops) {
   ops.declare("conv",
               "Slides `weight`, which is [outputs, inputs / groups, kernel...], over `x`, which is "
               "[batch, inputs, spatial...], and adds `bias`. `pad` counts only if `pad_type` is "
-              "\"custom\".")
+              "\"custom\". With `dilations` above 1, `weight` must be a constant.")
       .where(T, floats)
       .param(input("x", T).rank(3, 5))
       .param(input("weight", T).rank(3, 5))

@@ -37,7 +37,9 @@ DType productType(const Call& call) {
   const bool yIsConstant = call.op().operand("y")->producer("const") != nullptr;
   if (xIsConstant != yIsConstant) return call.dtype(xIsConstant ? "y" : "x");
   // Folding has made the other operand constant too, which must not change the result.
-  if (xIsConstant && call.op().resultCount() == 1) return call.op().result()->dtype();
+  if (xIsConstant && call.op().resultCount() == 1) {
+    return call.dtype(call.op().result()->dtype() == call.dtype("y") ? "y" : "x");
+  }
   call.fail("y", Code::argumentType,
             "'y' is {} but 'x' is {}; they may differ only if just one of them is a constant",
             call.dtype("y"), call.dtype("x"));

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from oracle.command import Milane
+from oracle.inference import apple
 from oracle.inference import compare as inference
 from oracle.numerics import compare as numerics
 from oracle.report import Report
@@ -22,7 +23,7 @@ def main() -> int:
     if not options.milane.is_file():
         parser.error(f"there is no command at {options.milane}")
 
-    known = set(numerics.REFERENCES if options.only == "numbers" else inference.op_names())
+    known = set(numerics.REFERENCES if options.only == "numbers" else apple.OPS)
     if unknown := set(options.ops) - known:
         parser.error(f"nothing to compare for {', '.join(sorted(unknown))}")
     ops = sorted(set(options.ops) or known)

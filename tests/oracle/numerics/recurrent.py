@@ -1,6 +1,7 @@
 """rnn, gru and lstm, through torch.nn's layers."""
 
 import torch
+from torch.nn import functional
 
 from oracle.numerics.case import Case, Fed, Tensor, TensorDice
 
@@ -23,12 +24,23 @@ def _load(d: TensorDice, layer: torch.nn.Module, name: str, is_zero: bool = Fals
 def _weights(d: TensorDice, layer: torch.nn.Module, is_back: bool) -> dict[str, object]:
     theirs, ours = ("_l0_reverse", "_back") if is_back else ("_l0", "")
     weights = {name + ours: _load(d, layer, name + theirs) for name in ("weight_ih", "weight_hh")}
-    has_two_biases = d.op == "gru" and d.opset >= 18 and d.flip()
+    has_two_biases = d.op == "gru" and d.opset >= 18 and d.flip(0.7)
     outer = _load(d, layer, "bias_ih" + theirs, is_zero=d.flip(0.3))
     inner = _load(d, layer, "bias_hh" + theirs, is_zero=not has_two_biases)
     if has_two_biases:
         return weights | {"input_bias": outer, "bias": inner, "reset_after": True}
     return weights | {"bias" + ours: outer}
+
+
+def _reset_first(layer: torch.nn.Module, x: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+    """Without `reset_after`, Core ML resets the state before its product, which nn.GRU cannot."""
+    reset, update, output = layer.weight_hh_l0.chunk(3)
+    states = [first[0]]
+    for step in functional.linear(x, layer.weight_ih_l0, layer.bias_ih_l0):
+        h, (r, z, o) = states[-1], step.chunk(3, 1)
+        candidate = torch.tanh(o + (torch.sigmoid(r + h @ reset.T) * h) @ output.T)
+        states.append(torch.lerp(candidate, h, torch.sigmoid(z + h @ update.T)))
+    return torch.stack(states[1:]), states[-1][None]
 
 
 def recurrent(d: TensorDice) -> Case:
@@ -55,6 +67,10 @@ def recurrent(d: TensorDice) -> Case:
 
     # A reversed layer gives its sequence in the order of its steps.
     first = tuple(states.values()) if d.op == "lstm" else states["initial_h"]
-    sequence, last = layer(x.flip(0) if direction == "reverse" else x, first)
+    ordered = x.flip(0) if direction == "reverse" else x
+    if d.op == "gru" and "reset_after" not in arguments:
+        sequence, last = _reset_first(layer, ordered, first)
+    else:
+        sequence, last = layer(ordered, first)
     finals = [torch.cat(list(state), 1) for state in (last if d.op == "lstm" else [last])]
     return Case(arguments, [sequence if every_step else finals[0][None], *finals])
