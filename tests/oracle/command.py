@@ -30,7 +30,7 @@ class Milane:
     scratch: Path
 
     def check(self, functions: Sequence[Function]) -> list[list[Diagnostic]]:
-        """Each function's errors. An unknown op counts as one, since nothing about it is checked."""
+        """Each function's errors. An unknown op counts as one, since nothing checks it."""
         lines: list[str] = []
         owners: list[int] = []
         for index, function in enumerate(functions):

@@ -43,4 +43,6 @@ class Dice(random.Random):
         return [self.spelt(axis, rank) for axis in chosen]
 
     def pad_type(self) -> str:
-        return self.choice(["valid", "same", "custom", "custom"] + ["same_lower"] * (self.opset > 15))
+        return self.choice(
+            ["valid", "same", "custom", "custom"] + ["same_lower"] * (self.opset > 15)
+        )

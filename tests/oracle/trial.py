@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from oracle.command import CommandError, Milane
 from oracle.mil import Array, Block, Function, Statement, Value
 
-NUMPY_TYPES = {
+NUMPY_TYPES: dict[str, np.dtype[Any]] = {
     "fp16": np.dtype("float16"),
     "fp32": np.dtype("float32"),
     **{n: np.dtype(n) for n in ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32")},

@@ -64,7 +64,9 @@ def infer(call: Call) -> Accepted | str:
                 given[name] = lambda *_, gives=arguments: _copies(gives)
             else:
                 values = [_variable(argument) for argument in arguments]
-                given[name] = values if isinstance(specs.get(name), ct.TupleInputType) else values[0]
+                given[name] = (
+                    values if isinstance(specs.get(name), ct.TupleInputType) else values[0]
+                )
         try:
             with _without_folding(definition):
                 results = getattr(ct.Builder, call.op)(**given)

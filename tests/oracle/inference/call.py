@@ -29,11 +29,13 @@ class Argument:
         if dtype in _SUB_BYTE:
             least, most = _SUB_BYTE[dtype]
             return bool(self.shape) and bool(np.isin(self.data, range(least, most + 1)).all())
-        return dtype in NUMPY_TYPES and np.array_equal(self.data.astype(NUMPY_TYPES[dtype]), self.data)
+        return dtype in NUMPY_TYPES and np.array_equal(
+            self.data.astype(NUMPY_TYPES[dtype]), self.data
+        )
 
     @property
     def array(self) -> mil.Array:
-        return np.asarray(self.data, str if self.dtype == "string" else NUMPY_TYPES.get(self.dtype))
+        return np.asarray(self.data, NUMPY_TYPES.get(self.dtype))
 
     def operand(self, name: str) -> mil.Operand:
         type_: mil.TensorType | mil.ListType = mil.TensorType(self.dtype, self.shape)
@@ -88,5 +90,7 @@ class Call:
 def _block(name: str, takes: Sequence[mil.Operand], gives: Sequence[mil.Operand]) -> mil.Block:
     params = [mil.Value(f"in{name}{n}", x.type) for n, x in enumerate(takes)]
     outputs = [mil.Value(f"out{name}{n}", x.type) for n, x in enumerate(gives)]
-    copies = [mil.Statement([y], "identity", {"x": [x]}) for x, y in zip(gives, outputs, strict=True)]
+    copies = [
+        mil.Statement([y], "identity", {"x": [x]}) for x, y in zip(gives, outputs, strict=True)
+    ]
     return mil.Block(params, copies, outputs)

@@ -8,7 +8,7 @@ from oracle.command import Diagnostic, Milane
 from oracle.dice import Dice
 from oracle.inference import apple, compression, defaults, layers, tensors  # noqa: F401 (recipes)
 from oracle.inference.call import DTYPES, Call
-from oracle.inference.recipes import draw
+from oracle.inference.recipes import RECIPES, draw
 from oracle.mil import TensorType, Type, joined
 from oracle.report import Report
 
@@ -19,7 +19,9 @@ _SIZE = re.compile(r"\?|\b\d+\b")
 
 @dataclass(frozen=True)
 class Probe:
-    claim: str  # "call" as drawn, "vague" with unknown sizes, "early" an opset before, or a variant.
+    claim: (
+        str  # "call" as drawn, "vague" with unknown sizes, "early" an opset before, or a variant.
+    )
     call: Call
     verdict: apple.Accepted | str
     # For a variant that hides sizes or values, the types that it has when nothing is hidden.
@@ -28,13 +30,17 @@ class Probe:
 
 def _hidden(call: Call, d: Dice) -> Call:
     """Makes some sizes of the inputs unknown."""
-    return call.changed({
-        name: [
-            replace(x, shape=tuple(d.pick(n, n, None) for n in x.shape)) if x.data is None else x
-            for x in given
-        ]
-        for name, given in call.arguments.items()
-    })
+    return call.changed(
+        {
+            name: [
+                replace(x, shape=tuple(d.pick(n, n, None) for n in x.shape))
+                if x.data is None
+                else x
+                for x in given
+            ]
+            for name, given in call.arguments.items()
+        }
+    )
 
 
 def _variants(call: Call, name: str) -> Iterator[tuple[str, Call]]:
@@ -46,7 +52,9 @@ def _variants(call: Call, name: str) -> Iterator[tuple[str, Call]]:
     group = [k for k in call.arguments if parameters[k].group == parameters[name].group]
     for names in [[name], group] if group[0] == name and len(group) > 1 else [[name]]:
         for dtype in DTYPES:
-            if dtype != given[0].dtype and all(x.fits(dtype) for k in names for x in call.arguments[k]):
+            if dtype != given[0].dtype and all(
+                x.fits(dtype) for k in names for x in call.arguments[k]
+            ):
                 changes = {k: [replace(x, dtype=dtype) for x in call.arguments[k]] for k in names}
                 yield f"dtype {'+'.join(names)} {dtype}", call.changed(changes)
 
@@ -101,7 +109,9 @@ def _problem(probe: Probe, declared: list[Diagnostic], asked: list[Diagnostic]) 
     found = [error.text.partition(" gives ")[2].partition(" [result-type]")[0] for error in asked]
     if not found:
         return "milane infers nothing"
-    if len(found) != len(expected) or not all(map(_agrees, found, expected, probe.revealed or expected)):
+    if len(found) != len(expected) or not all(
+        map(_agrees, found, expected, probe.revealed or expected)
+    ):
         return f"milane infers {joined(found)}, and coremltools {joined(expected)}"
     return f"milane rejects the right types: {declared[0].text}" if declared else None
 
@@ -120,6 +130,9 @@ def _compare_defaults(probes: Sequence[Probe], report: Report) -> None:
 
 
 def compare(op: str, milane: Milane, report: Report) -> None:
+    if op not in RECIPES:
+        report.mismatch(op, "coverage", "coremltools defines it, but no recipe draws calls of it")
+        return
     for opset in apple.OPSETS:
         if not apple.parameters(op, opset):
             continue

@@ -19,7 +19,11 @@ def sliding(d: Dice) -> Arguments:
     elif d.op.endswith("pool") and ceil:
         pad[1::2] = pad[::2]
     strides, dilations = d.maybe(d.ints(rank, 1, 3)), d.maybe(d.ints(rank, 1, 2))
-    stated = [2, count * outputs, *(n * s for n, s in zip(sizes, strides or [1] * rank, strict=True))]
+    stated = [
+        2,
+        count * outputs,
+        *(n * s for n, s in zip(sizes, strides or [1] * rank, strict=True)),
+    ]
     return {
         "x": fed(2, count * inputs, *sizes),
         "weight": ones(*weight, *taps),
@@ -136,7 +140,13 @@ def image_blocks(d: Dice) -> Arguments:
     elif d.op == "space_to_batch":
         shape = [n, c, h * side - sum(edges[0]), w * other - sum(edges[1])]
     factors = dict.fromkeys(("block_size", "upscale_factor", "downscale_factor"), side)
-    return {"x": fed(*shape), "block_shape": [side, other], "crops": edges, "paddings": edges, **factors}
+    return {
+        "x": fed(*shape),
+        "block_shape": [side, other],
+        "crops": edges,
+        "paddings": edges,
+        **factors,
+    }
 
 
 def _grid(d: Dice) -> str | None:

@@ -1,4 +1,4 @@
-"""Random valid calls. A recipe gives shapes and values, and coremltools' domains give the dtypes."""
+"""Random valid calls. A recipe gives shapes and values; coremltools' domains give the dtypes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping

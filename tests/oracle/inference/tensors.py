@@ -84,7 +84,9 @@ def split(d: Dice) -> Arguments:
     shape, count, is_even = d.shape(), d.randint(2, 3), d.flip()
     axis, sizes = d.axis(len(shape)), d.ints(1, 1, 3) * count if is_even else d.ints(count, 1, 3)
     shape[axis] = sum(sizes)
-    parts = {"num_splits": count} if is_even else {"split_sizes": sizes, "num_splits": d.maybe(count)}
+    parts = (
+        {"num_splits": count} if is_even else {"split_sizes": sizes, "num_splits": d.maybe(count)}
+    )
     return {"x": fed(*shape), "axis": axis, **parts}
 
 
@@ -137,7 +139,12 @@ def per_axis(d: Dice) -> Arguments:
 def pad(d: Dice) -> Arguments:
     shape, mode = [n + 2 for n in d.shape()], d.maybe(d.pick("constant", "reflect", "replicate"))
     count = d.randint(1, len(shape) if mode in (None, "constant") else min(len(shape), 2))
-    return {"x": fed(*shape), "pad": d.ints(2 * count, 0, 2), "mode": mode, "constant_val": d.maybe(1)}
+    return {
+        "x": fed(*shape),
+        "pad": d.ints(2 * count, 0, 2),
+        "mode": mode,
+        "constant_val": d.maybe(1),
+    }
 
 
 @recipe("reverse_sequence")
@@ -163,7 +170,12 @@ def slice_by_size(d: Dice) -> Arguments:
     size = [d.pick(-1, d.randint(1, n - at)) for n, at in zip(shape, begin, strict=True)]
     begin = [at - n if d.flip(0.2) else at for n, at in zip(shape, begin, strict=True)]
     is_rest = any(at < 0 and n == -1 for at, n in zip(begin, size, strict=True))
-    return {"x": fed(*shape), "begin": begin, "size": size, "corner": is_rest and "rest from the end"}
+    return {
+        "x": fed(*shape),
+        "begin": begin,
+        "size": size,
+        "corner": is_rest and "rest from the end",
+    }
 
 
 @recipe("slice_by_index slice_update")
