@@ -72,8 +72,9 @@ void checkDilatedWeight(const Call& call) {
 Type inferConv(const Call& call) {
   checkWeight(call);
   checkChannels(call);
+  const Sliding window = windowOf(call);
   checkDilatedWeight(call);
-  return {call.dtype("x"), slidShape(call.shape("x")[0], call.shape("weight")[0], windowOf(call))};
+  return {call.dtype("x"), slidShape(call.shape("x")[0], call.shape("weight")[0], window)};
 }
 
 std::optional<Tensor> biasOf(const Call& call) {

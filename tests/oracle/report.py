@@ -33,7 +33,7 @@ class Report:
     ) -> None:
         """Records that `claim` does not hold for `op`, unless that is a known difference."""
         for difference in DIFFERENCES:
-            if difference.covers(op, f"{claim}: {found}"):
+            if difference.covers(op, claim, found):
                 self._excused[difference] += 1
                 self.count(op, "known")
                 return

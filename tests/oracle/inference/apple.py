@@ -44,6 +44,8 @@ def parameters(op: str, opset: int) -> dict[str, Parameter]:
         if hasattr(spec, "type_domain"):
             group = spec.type_domain_id or name
             domain = definition.type_domains.get(spec.type_domain_id, spec.type_domain)
+        if name == "_cond":
+            group, domain = name, [ct.types.bool]
         if name != "_existing_blocks":
             found[name] = Parameter(group, [_name(t) for t in domain] or ["fp16", "fp32", "int32"])
     return found
@@ -73,6 +75,8 @@ def infer(call: Call) -> Accepted | str:
         except Exception as error:  # It objects with exceptions of many classes.
             return f"{type(error).__name__}: {error}"
     results = results if isinstance(results, list | tuple) else [results]
+    if not results:
+        return "the call has no results"
     filled = results[0].op.inputs.items()
     defaults = {name: np.asarray(value.val) for name, value in filled if name not in given}
     return Accepted([_type(result.sym_type) for result in results], defaults)

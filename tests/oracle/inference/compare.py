@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from oracle.command import Diagnostic, Milane
 from oracle.dice import Dice
 from oracle.inference import apple, compression, defaults, layers, tensors  # noqa: F401 (recipes)
@@ -19,9 +21,8 @@ _SIZE = re.compile(r"\?|\b\d+\b")
 
 @dataclass(frozen=True)
 class Probe:
-    claim: (
-        str  # "call" as drawn, "vague" with unknown sizes, "early" an opset before, or a variant.
-    )
+    # "call" as drawn, "vague" with unknown sizes, "early" an opset before, or a variant.
+    claim: str
     call: Call
     verdict: apple.Accepted | str
     # For a variant that hides sizes or values, the types that it has when nothing is hidden.
@@ -59,6 +60,25 @@ def _variants(call: Call, name: str) -> Iterator[tuple[str, Call]]:
                 yield f"dtype {'+'.join(names)} {dtype}", call.changed(changes)
 
 
+def _spoilt(call: Call, d: Dice) -> tuple[str, Call]:
+    """Changes one size, rank or integer, which mostly makes the call wrong."""
+    name = d.choice(sorted(call.arguments))
+    first, *rest = call.arguments[name]
+    if first.data is None and first.kind == "tensor":
+        shape = list(first.shape)
+        at = d.randint(0, len(shape))
+        shape[at : at + d.randint(0, 1)] = d.ints(d.randint(0, 1), 1, 6)
+        first = replace(first, shape=tuple(shape))
+    elif first.data is not None and first.dtype == "int32":
+        data = first.data.copy()
+        data.flat[d.randrange(data.size)] += d.pick(-5, -2, -1, 1, 2, 5)
+        first = replace(first, data=data)
+    elif first.data is not None and first.shape:
+        data = np.concatenate([first.data] * 2, d.axis(first.data.ndim))
+        first = replace(first, shape=data.shape, data=data)
+    return f"spoilt {name}", call.changed({name: [first, *rest]})
+
+
 def _probes(op: str, opset: int, report: Report) -> Iterator[Probe]:
     unvaried = {name for name in apple.parameters(op, opset) if not name.startswith("_")}
     accepted = 0
@@ -73,6 +93,9 @@ def _probes(op: str, opset: int, report: Report) -> Iterator[Probe]:
         if opset - 1 in apple.OPSETS:
             early = replace(call, opset=opset - 1)
             yield Probe("early", early, apple.infer(early))
+        if not call.corner:
+            claim, spoilt = _spoilt(call, d)
+            yield Probe(claim, spoilt, apple.infer(spoilt))
         # Its objections to unknown sizes come from its own limits, so they prove nothing.
         vague = _hidden(call, d)
         if isinstance(vague_verdict := apple.infer(vague), apple.Accepted):
@@ -96,24 +119,36 @@ def _agrees(found: str, expected: Type, revealed: Type) -> bool:
     return found == str(expected) or all(a == b or (b == "?" and a == c) for a, b, c in sizes)
 
 
+def _fits(found: str, revealed: Type) -> bool:
+    """Each size is the true one, or unknown."""
+    sizes = zip(_SIZE.findall(found), _SIZE.findall(str(revealed)), strict=True)
+    is_alike = _SIZE.sub("", found) == _SIZE.sub("", str(revealed))
+    return is_alike and all(size in ("?", true) for size, true in sizes)
+
+
 def _problem(probe: Probe, declared: list[Diagnostic], asked: list[Diagnostic]) -> str | None:
     """The errors are for the call with coremltools' result types, and with impossible ones."""
-    objections = [error.text for error in asked if error.code != "result-type"]
     if isinstance(probe.verdict, str):
         if all(error.code in ("result-type", "result-count") for error in asked):
             return f"only coremltools rejects it: {probe.verdict}"
         return None
-    if objections:
-        return f"only milane rejects it: {objections[0]}"
+    if objections := [error.text for error in asked if error.code != "result-type"]:
+        # coremltools lets most nonsense through, so only its objections count for a spoilt call.
+        is_spoilt = probe.claim.startswith("spoilt")
+        return None if is_spoilt else f"only milane rejects it: {objections[0]}"
     expected = probe.verdict.types
     found = [error.text.partition(" gives ")[2].partition(" [result-type]")[0] for error in asked]
     if not found:
         return "milane infers nothing"
-    if len(found) != len(expected) or not all(
+    if len(found) == len(expected) and all(
         map(_agrees, found, expected, probe.revealed or expected)
     ):
-        return f"milane infers {joined(found)}, and coremltools {joined(expected)}"
-    return f"milane rejects the right types: {declared[0].text}" if declared else None
+        return f"milane rejects the right types: {declared[0].text}" if declared else None
+    is_true = len(found) == len(probe.revealed) and all(map(_fits, found, probe.revealed))
+    return (
+        f"milane infers {joined(found)},{' which fits what is hidden,' * is_true} "
+        f"and coremltools {joined(expected)}, which milane {'rejects' if declared else 'accepts'}"
+    )
 
 
 def _compare_defaults(probes: Sequence[Probe], report: Report) -> None:
