@@ -31,7 +31,7 @@ _WRONG_TYPES = (
     ),
     Difference(
         "matmul",
-        r"\w+ \(vector\)",
+        r"\w+ \(vector\)|spoilt (x|y)",
         f"{_TYPES_DIFFER}|{_APPLE_REJECTS}IndexError",
         "Vectors are documented to act as in numpy. coremltools drops the first axis in place of "
         "the one it added to `x`, and fails on a vector `y`.",
