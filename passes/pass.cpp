@@ -66,9 +66,10 @@ Pipeline optimizePipeline() {
 
 Pipeline compilePipeline() {
   // `defaults` comes before `fp16` so that a default epsilon is lowered like a written one.
-  static constexpr std::string_view names[] = {"simplify", "fuse",     "defaults", "fp16",
-                                               "products", "simplify", "layout",   "simplify",
-                                               "fuse",     "simplify", "defaults"};
+  // `fuse` cannot follow `products`: it would take `[N, C, 1, S]` back to a 1-D convolution.
+  static constexpr std::string_view names[] = {"simplify", "fuse",     "defaults",
+                                               "fp16",     "products", "simplify",
+                                               "layout",   "simplify", "defaults"};
   return {names};
 }
 
