@@ -10,7 +10,7 @@
 
 #include "ir/names.h"
 #include "ir/op_builder.h"
-#include "passes/pass.h"
+#include "passes/pass_manager.h"
 
 namespace milane::passes {
 namespace {
