@@ -92,6 +92,9 @@ class Lowering {
     Value* half = nullptr;
     if (value.constant()) {
       half = builder_.constant(narrow(*value.constant(), purpose, value), value.name);
+    } else if (const Operation* widened = value.producer("constexpr_cast");
+               widened && widened->operand("source_val")->constant()) {
+      half = builder_.constant(*widened->operand("source_val")->constant(), value.name);
     } else if (isStoredConstant(value.producer())) {
       half = lowerCompressed(value);
     } else {

@@ -1,11 +1,13 @@
 #include "passes/ane/partition.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
 
 #include "ir/clone.h"
 #include "ir/elements.h"
 #include "ir/names.h"
+#include "ir/op_def.h"
 #include "ir/walk.h"
 #include "passes/ane/schedule.h"
 #include "passes/pass.h"
@@ -18,6 +20,34 @@ Attribute buildInfo() {
   const Literal key = Literal::of(stringTensor("milane-version"));
   const Literal value = Literal::of(stringTensor(MILANE_VERSION));
   return {"buildInfo", {.type = Type::dict(key.type, value.type), .members = {key, value}}};
+}
+
+/// What is computed from constants alone for a parameter that must be constant, with each step on
+/// the way.
+llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
+  llvm::DenseSet<const Value*> pure;
+  std::vector<const Value*> pending;
+  body.walk([&](const Operation& op) {
+    bool isPure = op.blockCount() == 0 && !op.hasEffects();
+    for (const Operand& operand : op.operands()) {
+      if (!pure.contains(operand.value())) {
+        isPure = false;
+      } else if (op.def() && op.def()->param(operand.param)->isConstant) {
+        pending.push_back(operand.value());
+      }
+    }
+    for (const Value& result : op.results()) {
+      if (isPure) pure.insert(&result);
+    }
+  });
+  llvm::DenseSet<const Value*> needed;
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (!needed.insert(value).second) continue;
+    for (const Operand& operand : value->producer()->operands()) pending.push_back(operand.value());
+  }
+  return needed;
 }
 
 class Partitioner {
@@ -78,7 +108,9 @@ class Partitioner {
   Value* provide(int stage, Value* value) {
     ValueMap& copies = stages_[stage].copies;
     if (Value* copy = copies.lookup(value)) return copy;
-    if (schedule_.isConstant(value->producer())) {
+    // As an input of the step it would be no constant, so a CPU step computes it afresh.
+    const bool mustBeLocal = !Schedule::isOnAne(stage) && neededAsConstants_.contains(value);
+    if (mustBeLocal || schedule_.isConstant(value->producer())) {
       copyConstant(stage, *value->producer());
     } else if (Value* source = schedule_.unconverted(value);
                source == value || arrivesConverted(stage, *source)) {
@@ -147,6 +179,7 @@ class Partitioner {
   Function& source_;
   Schedule schedule_;
   std::vector<Stage> stages_;
+  llvm::DenseSet<const Value*> neededAsConstants_ = neededAsConstants(source_.body);
   NamePool names_;
   /// The name under which a value passes between steps.
   llvm::DenseMap<const Value*, std::string> wires_;

@@ -57,6 +57,31 @@ TEST_F(Compile, CutsAroundWhatTheAneCannotRun) {
   EXPECT_EQ(compileAndCompare(convolutionAroundLstm()), "ane cpu ane ");
 }
 
+TEST_F(Compile, TakesAWeightThatIsStoredAsFp16) {
+  EXPECT_EQ(compileAndCompare(parse(R"(program(1.3) {
+    func main<ios16>(tensor<fp32, [3, 2]> x) {
+      tensor<fp32, [1, 2]> w = constexpr_cast()[output_dtype = string("fp32"),
+                                                source_val = tensor<fp16, [1, 2]>([[0.5, -2]])];
+      tensor<fp32, [3, 1]> y = linear(x = x, weight = w);
+    } -> (y);
+  })")),
+            "ane ");
+}
+
+TEST_F(Compile, KeepsAComputedWeightConstantInALaterStep) {
+  // `w` cannot be folded, and an ANE step needs it before the `linear` does.
+  EXPECT_EQ(compileAndCompare(parse(R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [2, 2]> x) {
+      tensor<fp16, [2, 2]> stored = constexpr_blockwise_shift_scale(
+          data = tensor<int8, [2, 2]>([[1, 2], [3, -4]]), scale = tensor<fp16, [1, 1]>([[0.25]]));
+      tensor<fp16, [2, 2]> w = cumsum(x = stored);
+      tensor<fp16, [2, 2]> sum = add(x = x, y = w);
+      tensor<fp16, [2, 2]> y = linear(x = sum, weight = w);
+    } -> (y);
+  })")),
+            "cpu ane cpu ");
+}
+
 TEST_F(Compile, KeepsEveryKindOfOutput) {
   Graph g;
   const Value x = g.input("x", fp32, {2, 3});

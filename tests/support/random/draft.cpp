@@ -158,7 +158,9 @@ Value* Draft::scalar(const Value* like, double value) {
 
 Value* Draft::weight(DType dtype, const Shape& shape, double bound) {
   const bool compresses = opset() >= Opset::ios16 && !shape.empty() && chance(25);
-  return compresses ? compressed(dtype, shape, bound) : noise(dtype, shape, -bound, bound);
+  Value* stored = compresses ? compressed(dtype, shape, bound) : noise(dtype, shape, -bound, bound);
+  if (shape.empty() || chance(90)) return stored;
+  return unary(pick({"reverse", "tanh", "sin"}), stored);
 }
 
 Value* Draft::compressed(DType dtype, const Shape& shape, double bound) {

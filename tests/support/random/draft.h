@@ -50,7 +50,7 @@ class Draft : public Dice, public ir::OpBuilder {
   Value* noise(DType dtype, const Shape& shape, double low = -1, double high = 1);
   /// `value` in the element type of `like`.
   Value* scalar(const Value* like, double value);
-  /// Floats within about `bound` of zero, at times from a `constexpr_*` op.
+  /// Floats within about `bound` of zero, at times compressed, or computed from other constants.
   Value* weight(DType dtype, const Shape& shape, double bound);
 
   // Types and axes.
