@@ -70,7 +70,7 @@ def infer(call: Call) -> Accepted | str:
                     values if isinstance(specs.get(name), ct.TupleInputType) else values[0]
                 )
         try:
-            with _without_folding(definition):
+            with _without_folding(definition), np.errstate(all="ignore"):
                 results = getattr(ct.Builder, call.op)(**given)
         except Exception as error:  # It objects with exceptions of many classes.
             return f"{type(error).__name__}: {error}"
