@@ -2,7 +2,7 @@
 #include "passes/simplify/simplify.h"
 
 #include "milane/read.h"
-#include "passes/pass.h"
+#include "passes/pass_manager.h"
 #include "passes/weights.h"
 #include "support/checks.h"
 
