@@ -48,7 +48,8 @@ std::string layoutText(const PortLayout& layout) {
                      layout.interleave, layout.bytes);
 }
 
-std::string portsText(const std::vector<Port>& ports, const Layouts& layouts = {}) {
+std::string portsText(const std::vector<Port>& ports, const Layouts& layouts = {},
+                      const NextStates& nextStates = {}) {
   Lines items;
   for (const Port& port : ports) {
     Lines sizes;
@@ -58,6 +59,9 @@ std::string portsText(const std::vector<Port>& ports, const Layouts& layouts = {
     std::string item = fmt::format(R"({{"name": {}, "dtype": "{}", "shape": [{}])",
                                    jsonString(port.name), port.dtype, fmt::join(sizes, ", "));
     if (port.isState) item += R"(, "state": true)";
+    if (const auto next = nextStates.find(port.name); next != nextStates.end()) {
+      item += R"(, "next": )" + jsonString(next->second);
+    }
     if (const auto layout = layouts.find(port.name); layout != layouts.end()) {
       item += ",\n \"layout\": " + layoutText(layout->second);
     }
@@ -78,10 +82,11 @@ std::string stepText(const CompiledStep& step, std::size_t index) {
 std::string manifestText(const CompiledModel& model) {
   Lines steps(model.steps.size());
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = stepText(model.steps[i], i);
-  return block(
-      "{}", {R"("version": )" + std::to_string(manifestVersion),
-             R"("target": )" + jsonString(model.target), R"("inputs": )" + portsText(model.inputs),
-             R"("outputs": )" + portsText(model.outputs), R"("steps": )" + block("[]", steps)});
+  return block("{}",
+               {R"("version": )" + std::to_string(manifestVersion),
+                R"("target": )" + jsonString(model.target),
+                R"("inputs": )" + portsText(model.inputs, {}, model.nextStates),
+                R"("outputs": )" + portsText(model.outputs), R"("steps": )" + block("[]", steps)});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,6 +14,9 @@ namespace milane::codegen {
 
 /// The format that this release writes, and the latest that it reads.
 inline constexpr int manifestVersion = 1;
+
+/// For a state that the steps take as a plain input, the output of a step that is its next value.
+using NextStates = std::map<std::string, std::string>;
 
 struct CompiledStep {
   bool onAne = false;
@@ -27,6 +31,7 @@ struct CompiledModel {
   std::vector<CompiledStep> steps;
   /// The path of the input, which saving must not destroy. It is not stored.
   std::string origin;
+  NextStates nextStates{};
 };
 
 /// Writes the folder whole or not at all, under the rules of replaceModelFolder. Throws Error.
@@ -42,6 +47,7 @@ struct Manifest {
   std::string target;
   std::vector<Port> inputs, outputs;
   std::vector<ManifestStep> steps;
+  NextStates nextStates;
 };
 
 /// `folder` has a manifest.json and no model.mil.

@@ -79,6 +79,10 @@ Manifest readManifest(const fs::path& folder) {
     }
     manifest.target = root["target"].string();
     manifest.inputs = readPorts(root["inputs"]);
+    for (const JsonNode& input : root["inputs"].items()) {
+      const JsonNode next = input["next"];
+      if (next.isPresent()) manifest.nextStates[input["name"].string()] = next.string();
+    }
     manifest.outputs = readPorts(root["outputs"]);
     for (const JsonNode& step : root["steps"].items())
       manifest.steps.push_back(readStep(step, folder));

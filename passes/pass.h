@@ -1,7 +1,9 @@
 // The table of passes, and the pipelines that `optimize` and `compile` run.
 #pragma once
 
+#include <set>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "ir/diagnostics.h"
@@ -14,8 +16,8 @@ using namespace ir;
 
 struct PassContext {
   Chip target = Chip::m1;
-  /// `layout` may change a port from `[N, S, C]` to `[N, C, 1, S]`.
-  bool channelsFirstPorts = false;
+  /// The ports that `layout` may change from `[N, S, C]` to `[N, C, 1, S]`.
+  std::set<std::string> openPorts{};
   Diagnostics diagnostics{};
 };
 

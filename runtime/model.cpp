@@ -8,9 +8,7 @@
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "runtime/plan.h"
-#include "runtime/step_runner.h"
-#include "runtime/temporary_folder.h"
+#include "runtime/model_impl.h"
 
 namespace milane {
 
@@ -45,35 +43,38 @@ std::string_view toString(Device device) {
   return device == Device::automatic ? "auto" : device == Device::cpu ? "cpu" : "ane";
 }
 
-struct Model::Impl {
-  Impl(Plan given, Device wanted) : plan(std::move(given)) {
-    const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
-    if (choosesAne(wanted) && hasAneStep) device = Device::ane;
-    if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
-    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-      const ir::Function& function = plan.steps[i].program.module().function();
-      if (device == Device::ane && plan.steps[i].device == Device::ane) {
-        runners.emplace_back(function, folderOfStep(i));
-      } else {
-        runners.emplace_back(function);
-      }
+Model::Impl::Impl(Plan given, Device wanted) : plan(std::move(given)) {
+  const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
+  if (choosesAne(wanted) && hasAneStep) device = Device::ane;
+  if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const ir::Function& function = plan.steps[i].program.module().function();
+    if (device == Device::ane && plan.steps[i].device == Device::ane) {
+      runners.emplace_back(function, folderOfStep(i));
+    } else {
+      runners.emplace_back(function);
     }
   }
+}
 
-  /// Apple's compiler reads files, so a step that exists only in memory is written out for it.
-  std::filesystem::path folderOfStep(std::size_t index) {
-    if (!plan.stepFolders.empty()) return plan.stepFolders[index];
-    if (!scratch) scratch.emplace();
-    std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
-    milane::save(plan.steps[index].program, folder);
-    return folder;
-  }
+std::filesystem::path Model::Impl::folderOfStep(std::size_t index) {
+  if (!plan.stepFolders.empty()) return plan.stepFolders[index];
+  if (!scratch) scratch.emplace();
+  std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
+  milane::save(plan.steps[index].program, folder);
+  return folder;
+}
 
-  Plan plan;
-  Device device = Device::cpu;
-  std::optional<runtime::TemporaryFolder> scratch;  // Outlives the programs loaded from it.
-  std::vector<runtime::StepRunner> runners;
-};
+Tensors Model::Impl::outputsIn(const Tensors& values) const {
+  Tensors outputs;
+  for (const Port& port : plan.outputs) outputs[port.name] = values.at(port.name).to(port.dtype);
+  return outputs;
+}
+
+Tensor Model::Impl::stateIn(const Tensors& values, const Port& state) const {
+  const auto next = plan.nextStates.find(state.name);
+  return values.at(next == plan.nextStates.end() ? state.name : next->second).to(state.dtype);
+}
 
 Model::Model(const Program& program, const RunOptions& options)
     : Model(std::make_shared<Impl>(planFor(program, options), options.device)) {}
@@ -106,10 +107,9 @@ Tensors Model::run(const Tensors& inputs) const {
   const Plan& plan = impl_->plan;
   Tensors values = ir::conformInputs(plan.inputs, inputs, plan.location);
   for (const runtime::StepRunner& runner : impl_->runners) runner.run(values);
-  Tensors results;
-  for (const Port& port : plan.outputs) results[port.name] = values.at(port.name).to(port.dtype);
+  Tensors results = impl_->outputsIn(values);
   for (const Port& port : plan.inputs) {
-    if (port.isState) results[port.name] = values.at(port.name);
+    if (port.isState) results[port.name] = impl_->stateIn(values, port);
   }
   return results;
 }

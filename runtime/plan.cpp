@@ -12,6 +12,7 @@
 #include "milane/write.h"
 #include "passes/ane/buffer_ports.h"
 #include "passes/ane/partition.h"
+#include "passes/ane/state.h"
 #include "passes/input_shapes.h"
 #include "passes/pass_manager.h"
 #include "runtime/ane/host.h"
@@ -29,6 +30,11 @@ Plan interfaceOf(const Module& module) {
   plan.origin = module.origin.path;
   plan.location = function.location;
   return plan;
+}
+
+/// `now` starts with the same ports.
+void takeShapes(std::vector<Port>& ports, const std::vector<Port>& now) {
+  for (std::size_t i = 0; i < ports.size(); ++i) ports[i].shape = now[i].shape;
 }
 
 /// A compiled folder is the user's to edit or damage, so its wiring is checked before any run.
@@ -59,6 +65,12 @@ void checkWiring(const Plan& plan) {
     offer(outputPorts(function));
   }
   require(plan.outputs, "the list of outputs");
+  for (Port state : plan.inputs) {
+    const auto next = plan.nextStates.find(state.name);
+    if (next == plan.nextStates.end()) continue;
+    state.name = next->second;
+    require({state}, fmt::format("the state '{}'", next->first));
+  }
 }
 
 }  // namespace
@@ -78,14 +90,24 @@ Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes
   const auto buffer = [&](const Type& t) { return codegen::bufferType(t, *options.interleave); };
   const std::unique_ptr<Module> module =
       passes::workingCopy(program, &program.module().function(options.function));
-  passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1)),
-                              options.channelsFirstIo};
+  Function& function = module->function();
+  passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1))};
   if (shapes == Shapes::fixed) passes::fixInputShapes(*module, options.passes);
-  passes::warnOfFlexibleInputs(module->function(), context.diagnostics);
-  passes::runPipeline(passes::compilePipeline(), *module, context, options.passes);
+  passes::warnOfFlexibleInputs(function, context.diagnostics);
+
   Plan plan = interfaceOf(*module);
+  for (const auto* ports : {&plan.inputs, &plan.outputs}) {
+    for (const Port& port : *ports) {
+      if (options.channelsFirstIo && !port.isState) context.openPorts.insert(port.name);
+    }
+  }
+  plan.nextStates = passes::exposeStates(function);
+  passes::runPipeline(passes::compilePipeline(), *module, context, options.passes);
+  takeShapes(plan.inputs, inputPorts(function));
+  takeShapes(plan.outputs, outputPorts(function));
+
   plan.target = context.target;
-  for (auto& [onAne, step] : passes::partition(module->function(), module->version, *plan.target)) {
+  for (auto& [onAne, step] : passes::partition(function, module->version, *plan.target)) {
     if (onAne && options.interleave) passes::useBufferPorts(*step, buffer);
     plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step))});
   }
@@ -98,6 +120,7 @@ Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandle
   Plan plan;
   plan.inputs = std::move(manifest.inputs);
   plan.outputs = std::move(manifest.outputs);
+  plan.nextStates = std::move(manifest.nextStates);
   plan.origin = compiledFolder / codegen::manifestFileName;
   plan.location = Location::inFile(plan.origin);
   try {
@@ -115,7 +138,8 @@ Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandle
 
 void Plan::save(const std::filesystem::path& folder) const {
   if (!target) return milane::save(steps.front().program, folder);
-  codegen::CompiledModel model{std::string(toString(*target)), inputs, outputs, {}, origin};
+  codegen::CompiledModel model{
+      std::string(toString(*target)), inputs, outputs, {}, origin, nextStates};
   for (const Step& step : steps) {
     const auto held = std::make_shared<Program>(step.program);
     model.steps.push_back({step.device == Device::ane, {held, &held->module()}});

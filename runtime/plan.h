@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/manifest.h"
 #include "ir/location.h"
 #include "milane/model.h"
 
@@ -15,6 +16,7 @@ struct Plan {
   std::vector<Port> inputs, outputs;
   /// Each has one function, and is verified.
   std::vector<Step> steps;
+  codegen::NextStates nextStates;
   /// Nothing if it is a program as written.
   std::optional<Chip> target;
   /// Each step's folder, if it was read from a compiled folder.

@@ -11,10 +11,10 @@ StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path
     : inputs_(ir::inputPorts(function)),
       device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, ir::outputPorts(function)) {}
 
-void StepRunner::run(Tensors& values) const {
+void StepRunner::run(Tensors& values, const ane::LoadedProgram::Feedback* feedback) const {
   Tensors results;
-  if (const auto* program = std::get_if<ane::LoadedProgram>(&device_)) {
-    results = program->run(values);  // It converts as it packs.
+  if (program()) {
+    results = program()->run(values, feedback);  // It converts as it packs.
   } else {
     Tensors inputs;
     for (const Port& port : inputs_) inputs[port.name] = values.at(port.name).to(port.dtype);

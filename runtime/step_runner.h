@@ -19,7 +19,11 @@ class StepRunner {
 
   /// Takes the step's inputs from `values` by name, converting between float types, and adds its
   /// outputs and states.
-  void run(Tensors& values) const;
+  void run(Tensors& values, const ane::LoadedProgram::Feedback* feedback = nullptr) const;
+
+  const std::vector<Port>& inputs() const { return inputs_; }
+  /// Null on the CPU.
+  const ane::LoadedProgram* program() const { return std::get_if<ane::LoadedProgram>(&device_); }
 
  private:
   std::vector<Port> inputs_;

@@ -22,8 +22,8 @@ Attribute buildInfo() {
   return {"buildInfo", {.type = Type::dict(key.type, value.type), .members = {key, value}}};
 }
 
-/// What is computed from constants alone for a parameter that must be constant, with each step on
-/// the way.
+/// What is computed from constants alone for a parameter that must be constant, as a dilated weight
+/// must, with each step on the way.
 llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
   llvm::DenseSet<const Value*> pure;
   std::vector<const Value*> pending;
@@ -32,7 +32,8 @@ llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
     for (const Operand& operand : op.operands()) {
       if (!pure.contains(operand.value())) {
         isPure = false;
-      } else if (op.def() && op.def()->param(operand.param)->isConstant) {
+      } else if (op.def() &&
+                 (op.def()->param(operand.param)->isConstant || operand.param == "weight")) {
         pending.push_back(operand.value());
       }
     }

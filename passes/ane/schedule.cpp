@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/known_values.h"
 #include "ir/op_def.h"
 #include "ir/walk.h"
 #include "passes/ane/support.h"
@@ -27,66 +28,103 @@ bool holdsList(const Block& body) {
   });
 }
 
+/// The CPU is done with it in far less time than a dispatch takes.
+bool isLight(const Operation& op) {
+  constexpr int64_t mostElements = 1 << 14;
+  const bool multiplies =
+      op.operand("weight") || op.is("einsum") || op.def()->axes == AxisRule::contracted;
+  int64_t elements = 0;
+  for (const Operand& operand : op.operands()) {
+    elements = std::max(elements, elementCount(operand.value()->shape()));
+  }
+  return !multiplies && std::max(elements, elementCount(op.result()->shape())) <= mostElements;
+}
+
 }  // namespace
 
 Schedule::Schedule(Function& function, Chip chip) {
-  placeEarly(function.body, chip);
-  delayCpuOps(function.body);
+  collectTasks(function.body, chip);
+  // With light ops on whichever device comes first, the other ops settle the number of stages.
+  for (Task& task : tasks_) {
+    task.stage = earliestStage(task);
+    lastStage_ = std::max(lastStage_, task.stage + isOnAne(task.stage));
+  }
+
+  // Within that number, light ops go to the ANE.
+  const std::vector<int> latest = deadlines(lastStage_, false);
+  int lastBusy = 0;
+  for (std::size_t i = 0; i < tasks_.size(); ++i) {
+    Task& task = tasks_[i];
+    task.stage = earliestStage(task);
+    if (task.place == Place::either && (task.stage | 1) <= latest[i]) task.stage |= 1;
+    if (!isOnAne(task.stage)) lastBusy = std::max(lastBusy, task.stage);
+  }
+
+  // A CPU op that nothing needs yet joins a later CPU step, which often leaves the first one empty.
+  const std::vector<int> delayed = deadlines(lastBusy, true);
+  for (std::size_t i = 0; i < tasks_.size(); ++i) tasks_[i].stage = delayed[i];
 }
 
 std::optional<int> Schedule::stageOf(const Operation* op) const {
-  const auto entry = stages_.find(op);
-  return entry == stages_.end() ? std::nullopt : std::optional(entry->second);
+  const auto entry = taskOf_.find(op);
+  return entry == taskOf_.end() ? std::nullopt : std::optional(tasks_[entry->second].stage);
 }
 
 Value* Schedule::unconverted(Value* value) const {
   return conversions_.contains(value->producer()) ? value->producer()->operand("x") : value;
 }
 
-void Schedule::placeEarly(const Block& body, Chip chip) {
+void Schedule::collectTasks(const Block& body, Chip chip) {
   const bool mayUseAne = !holdsList(body);
-  int lastEffect = 0;
+  std::optional<int> lastEffect;
   for (const Operation& op : body) {
     const Values used = valuesUsedBy(op);
     const bool usesOnlyConstants =
         llvm::all_of(used, [&](const Value* value) { return isConstant(value->producer()); });
-    const bool fits = mayUseAne && fitsAne(op, chip);
+    // A weight that only the CPU can compute would reach an ANE step as an input.
+    const Value* weight = op.operand("weight");
+    const bool losesWeight = weight && !isConstant(weight->producer()) && isFixedBeforeRun(*weight);
+    const bool fits = mayUseAne && !losesWeight && fitsAne(op, chip);
     if (usesOnlyConstants && (isStoredConstant(&op) || fits)) {
       constants_.insert(&op);
     } else if (!usesOnlyConstants && castsBetweenFloats(op) &&
                unconverted(op.operand("x")) == op.operand("x")) {
       conversions_.insert(&op);
     } else {
-      int stage = op.hasEffects() ? lastEffect : 0;
+      const int index = taskOf_[&op] = static_cast<int>(tasks_.size());
+      Task& task = tasks_.emplace_back(Task{!fits         ? Place::cpu
+                                            : isLight(op) ? Place::either
+                                                          : Place::ane});
       for (Value* value : used) {
-        stage = std::max(stage, stageOf(unconverted(value)->producer()).value_or(0));
+        const auto source = taskOf_.find(unconverted(value)->producer());
+        if (source != taskOf_.end()) task.after.push_back(source->second);
       }
-      if (isOnAne(stage) != fits) ++stage;
-      if (op.hasEffects()) lastEffect = stage;
-      stages_[&op] = stage;
-      stageCount_ = std::max(stageCount_, (stage + 1) | 1);
+      if (!op.hasEffects()) continue;
+      if (lastEffect) task.after.push_back(*lastEffect);
+      lastEffect = index;
     }
   }
 }
 
-/// A CPU op that nothing needs yet joins a later CPU step, which often leaves the first one empty.
-void Schedule::delayCpuOps(Block& body) {
-  int lastBusy = 0;
-  for (const auto& [op, stage] : stages_) {
-    if (!isOnAne(stage)) lastBusy = std::max(lastBusy, stage);
-  }
-  llvm::DenseMap<const Operation*, int> deadlines;
-  for (const Operation& op : llvm::reverse(body)) {
-    const auto entry = stages_.find(&op);
-    if (entry == stages_.end()) continue;
-    int& stage = entry->second;
-    if (!isOnAne(stage) && !op.hasEffects())
-      stage = deadlines.try_emplace(&op, lastBusy).first->second;
-    for (Value* value : valuesUsedBy(op)) {
-      int& deadline = deadlines.try_emplace(unconverted(value)->producer(), lastBusy).first->second;
-      deadline = std::min(deadline, stage & ~1);
+int Schedule::earliestStage(const Task& task) const {
+  int stage = 0;
+  for (const int source : task.after) stage = std::max(stage, tasks_[source].stage);
+  return stage + (task.place != Place::either && isOnAne(stage) != (task.place == Place::ane));
+}
+
+std::vector<int> Schedule::deadlines(int last, bool keepsAneStages) const {
+  std::vector<int> stages(tasks_.size(), last);
+  for (std::size_t i = tasks_.size(); i-- > 0;) {
+    const Task& task = tasks_[i];
+    int& stage = stages[i];
+    if (keepsAneStages) {
+      stage = isOnAne(task.stage) ? task.stage : stage & ~1;
+    } else if (task.place != Place::either) {
+      stage -= isOnAne(stage) != (task.place == Place::ane);
     }
+    for (const int source : task.after) stages[source] = std::min(stages[source], stage);
   }
+  return stages;
 }
 
 }  // namespace milane::passes

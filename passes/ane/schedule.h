@@ -9,8 +9,9 @@
 
 namespace milane::passes {
 
-/// Stages alternate between the devices, from the CPU at 0. Some may be empty. There are as few ANE
-/// stages as the dependencies allow, since each costs a dispatch.
+/// Stages alternate between the devices, from the CPU at 0. Some may be empty. Each ANE stage costs
+/// a dispatch, so there are as few as the dependencies allow, and beyond the first, none is made
+/// for light ops alone.
 ///
 /// Two kinds of op have no stage. A constant is copied into each step that uses it. A conversion, a
 /// cast between fp16 and fp32, is left to the runtime wherever it falls between steps.
@@ -19,9 +20,8 @@ class Schedule {
   Schedule(ir::Function& function, Chip chip);
 
   static bool isOnAne(int stage) { return stage % 2 == 1; }
-
   /// One more than the last stage, which is the CPU's.
-  int stageCount() const { return stageCount_; }
+  int stageCount() const { return lastStage_ + 1; }
   /// Nothing for a constant, a conversion, or null: the producer of an input.
   std::optional<int> stageOf(const ir::Operation* op) const;
   bool isConstant(const ir::Operation* op) const { return constants_.contains(op); }
@@ -29,13 +29,25 @@ class Schedule {
   ir::Value* unconverted(ir::Value* value) const;
 
  private:
-  void placeEarly(const ir::Block& body, Chip chip);
-  void delayCpuOps(ir::Block& body);
+  enum class Place { cpu, ane, either };
 
-  llvm::DenseMap<const ir::Operation*, int> stages_;
+  struct Task {
+    Place place;
+    /// Earlier tasks that it must not run before.
+    llvm::SmallVector<int, 2> after{};
+    int stage = 0;
+  };
+
+  void collectTasks(const ir::Block& body, Chip chip);
+  int earliestStage(const Task& task) const;
+  /// For each task, the last stage that leaves room for those after it, which end by `last`.
+  std::vector<int> deadlines(int last, bool keepsAneStages) const;
+
+  std::vector<Task> tasks_;
+  llvm::DenseMap<const ir::Operation*, int> taskOf_;
   llvm::DenseSet<const ir::Operation*> constants_;
   llvm::DenseSet<const ir::Operation*> conversions_;
-  int stageCount_ = 1;
+  int lastStage_ = 2;
 };
 
 }  // namespace milane::passes

@@ -33,7 +33,7 @@ bool reduceTransposes(Function& function) {
 
 bool layOutForAne(Function& function, PassContext& context) {
   Problem problem(function.body, context.target);
-  OpenPorts ports(problem, context.channelsFirstPorts);
+  OpenPorts ports(problem, context.openPorts);
   improve(problem);
   if (ports.close()) improve(problem);
   ports.retypeInputs();

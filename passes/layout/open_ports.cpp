@@ -20,9 +20,9 @@ bool saves(const FlowView& view, const Form& neighbour) {
 
 }  // namespace
 
-OpenPorts::OpenPorts(Problem& problem, bool isWanted) : problem_(problem) {
-  if (!isWanted) return;
+OpenPorts::OpenPorts(Problem& problem, const std::set<std::string>& names) : problem_(problem) {
   for (Value& port : problem.block.params()) {
+    if (!names.contains(port.name)) continue;
     Value* inner = &port;
     if (port.dtype() == fp32 && port.hasOneUse() && port.uses().front().user().is("cast")) {
       inner = port.uses().front().user().result();
@@ -32,6 +32,7 @@ OpenPorts::OpenPorts(Problem& problem, bool isWanted) : problem_(problem) {
     problem.flows[problem.views[inner].flow].isFree = true;
   }
   for (Operand& port : problem.block.outputs()) {
+    if (!names.contains(port.param)) continue;
     Operand* inner = &port;
     const Operation* cast = port.value()->producer("cast");
     if (cast && port.value()->dtype() == fp32 && port.value()->hasOneUse()) {
@@ -50,7 +51,7 @@ bool OpenPorts::close() {
     Flow& flow = problem_.flows[view.flow];
     flow.isFree = false;
     const auto isSaved = [&](const Flow::Need& need) { return saves(view, need.form); };
-    if (!flow.needs.empty() && llvm::all_of(flow.needs, isSaved)) flow.made = channelsFirst(view);
+    if (llvm::any_of(flow.needs, isSaved)) flow.made = channelsFirst(view);
   }
   for (const Output& output : outputs_) {
     const FlowView& view = problem_.views[output.inner->value()];

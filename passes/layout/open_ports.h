@@ -1,17 +1,19 @@
 // `--channels-first-io`: lets the layout decide whether a port is `[N, S, C]` or `[N, C, 1, S]`.
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "passes/layout/problem.h"
 
 namespace milane::passes {
 
-/// A float port of rank 2 or 3 changes if, and only if, that saves a transpose next to it.
+/// A float port of rank 2 or 3 changes if an op next to it would otherwise need a transpose.
 class OpenPorts {
  public:
-  /// If `isWanted`, takes the ports' demands out of the problem. Otherwise nothing here acts.
-  OpenPorts(Problem& problem, bool isWanted);
+  /// Takes the demands of the ports with these names out of the problem.
+  OpenPorts(Problem& problem, const std::set<std::string>& names);
 
   /// Gives each port the form that suits its neighbours now. Returns whether there is any.
   bool close();

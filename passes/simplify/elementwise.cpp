@@ -65,12 +65,14 @@ bool dropNeutralOperand(Operation& op, Rewriter& rewriter) {
   return keepOnly(x, y) || (neutral->commutes && keepOnly(y, x));
 }
 
-/// f(f(x)) -> f(x), for an f that leaves its own results as they are.
+/// f(f(x)) -> f(x), for an f that leaves its own results as they are, also across a transpose.
 bool dropRepetition(Operation& op, Rewriter& rewriter) {
   static constexpr std::string_view idempotent[] = {"abs",   "ceil",  "floor", "relu",
                                                     "relu6", "round", "sign"};
-  return llvm::is_contained(idempotent, op.name()) && op.operand("x")->producer(op.name()) &&
-         rewriter.replace(op, op.operand("x"));
+  if (!llvm::is_contained(idempotent, op.name())) return false;
+  const Value* source = op.operand("x");
+  if (const Operation* transpose = source->producer("transpose")) source = transpose->operand("x");
+  return source->producer(op.name()) && rewriter.replace(op, op.operand("x"));
 }
 
 /// logical_not(logical_not(x)) -> x.

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "milane/program.h"
@@ -12,6 +15,27 @@ namespace milane::ane {
 
 class LoadedProgram {
  public:
+  /// Outputs that are inputs of the next run, and stay on the device. Each has two surfaces, which
+  /// change places. The program must outlive it.
+  class Feedback {
+   public:
+    /// `links` maps inputs to outputs. Those whose two ports differ in memory are left out.
+    Feedback(const LoadedProgram& program, const std::map<std::string, std::string>& links);
+    ~Feedback();
+
+    /// Whether `input` is among the links. It starts as zeros.
+    bool holds(std::string_view input) const;
+    Tensor read(std::string_view input) const;
+    void write(std::string_view input, const Tensor& value);
+    /// Makes what the last run gave the inputs of the next.
+    void advance();
+
+   private:
+    friend LoadedProgram;
+    struct Impl;
+    std::unique_ptr<Impl> impl_;
+  };
+
   /// Has Apple's daemon compile and load `folder`/model.mil, whose function `main` (else its only
   /// one) has these ports, in any order. The folder must stay as it is while this lives. Throws
   /// DeviceError, or Error if the folder cannot be read.
@@ -24,11 +48,12 @@ class LoadedProgram {
 
   /// Takes its inputs from `values`, which may hold others too, and converts each to its port's
   /// type as Tensor::to does. Returns the outputs. Calls from several threads take turns. Throws
-  /// Error if an input is missing or has another shape, and DeviceError.
-  Tensors run(const Tensors& values) const;
+  /// Error if an input is missing or has another shape, and DeviceError. The ports of `feedback`
+  /// are neither taken nor returned.
+  Tensors run(const Tensors& values, const Feedback* feedback = nullptr) const;
 
  private:
-  class Impl;
+  struct Impl;
   std::unique_ptr<Impl> impl_;
 };
 

@@ -107,6 +107,53 @@ TEST_F(Command, WrongUsageIsStatus2) {
   EXPECT_FALSE(fs::exists(output));
 }
 
+TEST_F(Command, ChoosesListsPrintsAndTimesPasses) {
+  EXPECT_TRUE(milane({"opt", "--list-passes"}).is(0, "\nlayout "));
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--passes", "merge,fuss"}).is(2, "'fuss'"));
+  const Outcome outcome = milane({"opt", "--passes", "merge,dead-code", model, "-o", output,
+                                  "--print-after", "merge", "--time-passes"});
+  EXPECT_TRUE(outcome.is(0, "// After merge\n" + std::string(canonical) + "\nPass "));
+  EXPECT_TRUE(outcome.is(0, "\ndead-code        1 "));
+  EXPECT_EQ(contentsOf(output + "/model.mil").find("unused"), std::string::npos);
+}
+
+TEST_F(Command, VerifiesPasses) {
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify"}).is(0, "on seeded inputs"));
+  const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--verify", "--inputs", large}).is(0, "given"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify", "--inputs", large})
+                  .is(1, ":5:34: error: after pass 'fp16', 'y' has inf where it had 80000"));
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--inputs", large}).is(2, "--verify"));
+}
+
+TEST_F(Command, FixesFlexibleShapes) {
+  const std::string flexible = scratch.write("flexible.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [?, 2]> x, tensor<fp16, [?]> z)
+        [FlexibleShapeInformation = tuple<tuple<string, dict<string, tensor<int32, [?]>>>>(
+            (("DefaultShapes", {{"x", [3, 2]}})))] {
+      tensor<int32, [2]> sizes = shape(x = x);
+      tensor<int32, [2]> turned = reverse(x = sizes);
+      tensor<fp16, [?, ?]> flat = reshape(x = x, shape = turned);
+      tensor<fp16, [?, ?]> y = add(x = flat, y = z);
+    } -> (y);
+  })");
+  const auto compile = [&](const Words& shapes) {
+    Words words{"compile", flexible, "-o", output};
+    for (const std::string& shape : shapes) words.insert(words.end(), {"--shape", shape});
+    return milane(words);
+  };
+  EXPECT_TRUE(compile({"z=3"}).is(0, "0 ane (x: fp16 [3, 2], z: fp16 [3]) -> (y: fp16 [2, 3])"));
+  EXPECT_TRUE(compile({"z=1", "x=5x2"}).is(0, "-> (y: fp16 [2, 5])"));
+  EXPECT_NE(compile({}).err.find("--shape z=128"), std::string::npos);
+  EXPECT_NE(compile({}).err.find("[flexible-input]"), std::string::npos);
+  EXPECT_TRUE(compile({"z=4"}).is(1, ":8:"));
+  EXPECT_TRUE(compile({"x=5x3"}).is(1, "cannot be fixed to [5, 3] [bad-option]"));
+  EXPECT_TRUE(compile({"w=1"}).is(1, "the model takes x and z"));
+  for (const char* bad : {"x", "x=", "x=1x", "x=-1x2", "x=1,2", "=1"}) {
+    EXPECT_TRUE(compile({bad}).is(2, "NAME=1x128")) << bad;
+  }
+}
+
 TEST_F(Command, CheckLocatesErrors) {
   EXPECT_TRUE(milane({"check", model}).is(0, "No errors"));
   EXPECT_TRUE(milane({"check", variant("2]> y", "3]> y")}).is(1, "variant.mil:5:"));

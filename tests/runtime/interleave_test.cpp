@@ -119,10 +119,12 @@ TEST_F(InterleavedPorts, CarryEveryRank) {
 TEST_F(InterleavedPorts, JoinStepsOnBothDevices) {
   // `y` is an output that its own step reads, and `x_tensor` is a name that a conversion wants.
   const Program program = parse(R"(program(1.3) {
-    func main<ios16>(tensor<fp32, [5, 2, 3]> x, tensor<bool, [5, 2, 3]> mask) {
+    func main<ios16>(tensor<fp32, [5, 2, 3]> x, tensor<bool, [5, 2, 3]> mask,
+                     tensor<int32, [5]> order, tensor<fp32, [3, 3]> square) {
       tensor<fp32, [5, 2, 3]> y = tanh(x = x);
       tensor<fp32, [5, 2, 3]> x_tensor = select(cond = mask, a = y, b = x);
-      tensor<fp32, [5, 2, 3]> sums = cumsum(x = x_tensor, axis = int32(0));
+      tensor<fp32, [5, 2, 3]> picked = gather(x = x_tensor, indices = order);
+      tensor<fp32, [5, 2, 3]> sums = matmul(x = picked, y = square);
       tensor<bool, [5, 2, 3]> above = greater(x = sums, y = y);
     } -> (y, x_tensor, above, x);
   })");

@@ -5,10 +5,12 @@
 
 #include <fmt/format.h>
 
+#include "ir/kernels/strided.h"
 #include "milane/graph.h"
 #include "milane/ops.h"
 #include "milane/optimize.h"
 #include "milane/read.h"
+#include "milane/statistics.h"
 #include "milane/write.h"
 #include "support/ane_double.h"
 #include "support/checks.h"
@@ -38,15 +40,14 @@ std::string compileAndCompare(const Program& program) {
   return devices;
 }
 
-Graph convolutionAroundLstm() {
+Graph layersAroundGather() {
   Graph g;
   const Value x = g.input("x", fp32, {1, 3, 5});
-  const Value h = g.input("h", fp32, {1, 2});
+  const Value rows = g.input("rows", int32, {2});
   const Value features = transpose(relu(conv(x, seededTensor(fp32, {4, 3, 2}, 1))), {2, 0, 1});
-  const auto [sequence, hidden, cell] =
-      lstm(features, h, h, seededTensor(fp32, {8, 4}, 2), seededTensor(fp32, {8, 2}, 3));
-  g.output("y", sigmoid(sequence * h));
-  g.output("hidden", hidden);
+  const Value picked = gather(features, rows);
+  g.output("y", sigmoid(linear(picked, seededTensor(fp32, {2, 4}, 2))));
+  g.output("picked", picked);
   g.output("features", features);
   return g;
 }
@@ -54,7 +55,7 @@ Graph convolutionAroundLstm() {
 class Compile : public AneDoubleTest {};
 
 TEST_F(Compile, CutsAroundWhatTheAneCannotRun) {
-  EXPECT_EQ(compileAndCompare(convolutionAroundLstm()), "ane cpu ane ");
+  EXPECT_EQ(compileAndCompare(layersAroundGather()), "ane cpu ane ");
 }
 
 TEST_F(Compile, TakesAWeightThatIsStoredAsFp16) {
@@ -131,15 +132,54 @@ TEST_F(Compile, TurnsEveryProductWithAConstantMatrixIntoAConvolution) {
   EXPECT_GT(valid, 150);
 }
 
+/// Two layers around a residual connection, channels last.
+Graph residualLayers() {
+  Graph g;
+  const Value x = g.input("x", fp32, {2, 40, 8});
+  const Value hidden =
+      gelu(linear(layer_norm(x, {.axes = {{-1}}}), seededTensor(fp32, {16, 8}, 1)));
+  g.output("y", x + linear(hidden, seededTensor(fp32, {8, 16}, 2)));
+  return g;
+}
+
+TEST_F(Compile, LosesTheLastTransposesWithChannelsFirstPorts) {
+  const Graph g = residualLayers();
+  const Model usual = compile(g, {.passes = {.verify = true}});
+  EXPECT_EQ(statistics(usual.steps().at(0).program).transposes, 2);
+  const Model open = compile(g, {.channelsFirstIo = true, .passes = {.verify = true}});
+  EXPECT_EQ(statistics(open.steps().at(0).program).transposes, 0);
+  EXPECT_EQ(open.inputs().at(0), (Port{"x", fp32, {2, 8, 1, 40}}));
+  EXPECT_EQ(open.outputs().at(0), (Port{"y", fp32, {2, 8, 1, 40}}));
+
+  const auto channelsFirst = [](const Tensor& tensor) {
+    return ir::transposed(tensor.reshaped({2, 40, 1, 8}), Shape{0, 3, 2, 1});
+  };
+  const Tensor x = seededTensor(fp32, {2, 40, 8}, 3);
+  EXPECT_TRUE(isClose(open.run({{"x", channelsFirst(x)}}).at("y"),
+                      channelsFirst(usual.run({{"x", x}}).at("y")), 1e-2));
+}
+
+TEST_F(Compile, MakesNoExtraDispatchForLightOps) {
+  const auto devicesFor = [](int64_t size) {
+    Graph g;
+    const Value x = g.input("x", fp32, {size});
+    const Value order = g.input("order", int32, {size});
+    g.output("y", relu(gather(x * 2, order)) + 1);
+    return compileAndCompare(g);
+  };
+  EXPECT_EQ(devicesFor(8), "ane cpu ");
+  EXPECT_EQ(devicesFor(20000), "ane cpu ane ");
+}
+
 TEST_F(Compile, GivesTheSameBytesEveryTime) {
-  const auto text = [] { return toMil(compile(convolutionAroundLstm()).steps().at(2).program); };
+  const auto text = [] { return toMil(compile(layersAroundGather()).steps().at(2).program); };
   EXPECT_EQ(text(), text());
-  const Program once = optimize(convolutionAroundLstm());
+  const Program once = optimize(layersAroundGather());
   EXPECT_EQ(toMil(optimize(once)), toMil(once));
 }
 
 TEST_F(Compile, RunsFromSeveralThreads) {
-  const Model model = compile(convolutionAroundLstm(), {.device = Device::ane});
+  const Model model = compile(layersAroundGather(), {.device = Device::ane});
   EXPECT_EQ(model.device(), Device::ane);
   std::vector<std::thread> threads;
   for (std::uint32_t seed = 0; seed < 4; ++seed) {
@@ -153,7 +193,7 @@ TEST_F(Compile, RunsFromSeveralThreads) {
 
 TEST(Model, RefusesACompiledFolderWhoseStepsDoNotFit) {
   const Scratch scratch;
-  compile(convolutionAroundLstm(), {.device = Device::cpu}).save(scratch / "compiled");
+  compile(layersAroundGather(), {.device = Device::cpu}).save(scratch / "compiled");
   Graph other;
   other.output("z", relu(other.input("stranger", fp16, {1})));
   save(other, scratch / "compiled/step1-cpu");

@@ -87,9 +87,32 @@ class Model {
  private:
   struct Impl;
   explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  friend class Session;
   friend Model compile(const Program& program, const CompileOptions& options);
 
   std::shared_ptr<const Impl> impl_;
+};
+
+/// A series of runs of one model, each of which starts from the states that the last one left, such
+/// as a KV cache. A state that only one ANE step reads and writes stays in the device's memory. One
+/// thread may use a session at a time; a model may have many.
+class Session {
+ public:
+  /// States start as zeros. Throws DeviceError.
+  explicit Session(Model model);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// As Model::run, but returns no state. A state among the inputs is set before the run. A run
+  /// that fails changes no state beyond that.
+  Tensors run(const Tensors& inputs);
+  /// The value of each state now.
+  Tensors states() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 /// Optimises `program`, lowers it to fp16, lays it out for the Neural Engine and splits it into
