@@ -159,7 +159,7 @@ KnownValues::Answers KnownValues::compute(const Operation& op) {
     if (moved.size() != answers.size()) return {};
     for (std::size_t i = 0; i < moved.size(); ++i) answers[i].mask = moved[i];
   } else if (isPartial) {
-    Tensor all = scalarTensor(boolean, 1);
+    Tensor all = filled(*op.result(), 1);
     for (const auto& [value, mask] : masks.tensors) {
       all = zipElements<bool>(all, mask, op.result()->shape(), std::logical_and());
     }

@@ -121,7 +121,7 @@ TEST_F(InterleavedPorts, JoinStepsOnBothDevices) {
   const Program program = parse(R"(program(1.3) {
     func main<ios16>(tensor<fp32, [5, 2, 3]> x, tensor<bool, [5, 2, 3]> mask,
                      tensor<int32, [5]> order, tensor<fp32, [3, 3]> square) {
-      tensor<fp32, [5, 2, 3]> y = tanh(x = x);
+      tensor<fp32, [5, 2, 3]> y = matmul(x = x, y = square);
       tensor<fp32, [5, 2, 3]> x_tensor = select(cond = mask, a = y, b = x);
       tensor<fp32, [5, 2, 3]> picked = gather(x = x_tensor, indices = order);
       tensor<fp32, [5, 2, 3]> sums = matmul(x = picked, y = square);
