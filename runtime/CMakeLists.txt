@@ -1,4 +1,5 @@
 milane_module(runtime USES grammar passes codegen LINKS ZLIB::ZLIB ${CMAKE_DL_LIBS})
+set_source_files_properties(ane/packing.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # milane::milane is what a user's program links: all of the code, and only the public headers.
 add_library(milane_api INTERFACE)

@@ -55,6 +55,12 @@ Model::Impl::Impl(Plan given, Device wanted) : plan(std::move(given)) {
       runners.emplace_back(function);
     }
   }
+  // What the device is recorded to allow also bounds the threads of `runAsync` on the CPU.
+  int depth = 127;
+  for (const runtime::StepRunner& runner : runners) {
+    if (runner.program()) depth = std::min(depth, runner.program()->queueDepth());
+  }
+  turnstile = std::make_unique<runtime::Turnstile>(depth);
 }
 
 std::filesystem::path Model::Impl::folderOfStep(std::size_t index) {
@@ -65,15 +71,23 @@ std::filesystem::path Model::Impl::folderOfStep(std::size_t index) {
   return folder;
 }
 
-Tensors Model::Impl::outputsIn(const Tensors& values) const {
-  Tensors outputs;
-  for (const Port& port : plan.outputs) outputs[port.name] = values.at(port.name).to(port.dtype);
-  return outputs;
-}
-
-Tensor Model::Impl::stateIn(const Tensors& values, const Port& state) const {
-  const auto next = plan.nextStates.find(state.name);
-  return values.at(next == plan.nextStates.end() ? state.name : next->second).to(state.dtype);
+Tensors Model::Impl::run(const Tensors& inputs) const {
+  std::unique_ptr<runtime::Frame> frame;
+  if (const std::lock_guard lock(idleFramesInUse); !idleFrames.empty()) {
+    frame = std::move(idleFrames.back());
+    idleFrames.pop_back();
+  }
+  if (!frame) frame = std::make_unique<runtime::Frame>(plan, runners);
+  frame->setInputs(inputs, runtime::Frame::AbsentStates::becomeZeros);
+  frame->run();
+  Tensors results = frame->outputs();
+  for (const Port& port : plan.inputs) {
+    if (port.isState) results[port.name] = frame->buffer(port.name).read();
+  }
+  frame->forget();
+  const std::lock_guard lock(idleFramesInUse);
+  idleFrames.push_back(std::move(frame));
+  return results;
 }
 
 Model::Model(const Program& program, const RunOptions& options)
@@ -104,14 +118,18 @@ std::optional<Chip> Model::target() const { return impl_->plan.target; }
 Device Model::device() const { return impl_->device; }
 
 Tensors Model::run(const Tensors& inputs) const {
-  const Plan& plan = impl_->plan;
-  Tensors values = ir::conformInputs(plan.inputs, inputs, plan.location);
-  for (const runtime::StepRunner& runner : impl_->runners) runner.run(values);
-  Tensors results = impl_->outputsIn(values);
-  for (const Port& port : plan.inputs) {
-    if (port.isState) results[port.name] = impl_->stateIn(values, port);
-  }
-  return results;
+  const runtime::Turn turn(*impl_->turnstile);
+  return impl_->run(inputs);
+}
+
+std::future<Tensors> Model::runAsync(Tensors inputs) const {
+  const auto task = [](const std::shared_ptr<const Impl>& impl, runtime::Turn&& waited,
+                       const Tensors& given) {
+    const runtime::Turn turn(std::move(waited));  // It ends with the run, not with the future.
+    return impl->run(given);
+  };
+  return std::async(std::launch::async, task, impl_, runtime::Turn(*impl_->turnstile),
+                    std::move(inputs));
 }
 
 void Model::save(const std::filesystem::path& folder) const { impl_->plan.save(folder); }

@@ -1,10 +1,12 @@
 // A plan, with each step ready on its device.
 #pragma once
 
+#include <mutex>
+
 #include "milane/model.h"
-#include "runtime/plan.h"
-#include "runtime/step_runner.h"
+#include "runtime/frame.h"
 #include "runtime/temporary_folder.h"
+#include "runtime/turnstile.h"
 
 namespace milane {
 
@@ -14,14 +16,17 @@ struct Model::Impl {
   /// Apple's compiler reads files, so a step that exists only in memory is written out for it.
   std::filesystem::path folderOfStep(std::size_t index);
 
-  // `values` is what the last step left.
-  Tensors outputsIn(const Tensors& values) const;
-  Tensor stateIn(const Tensors& values, const Port& state) const;
+  /// Model::run, for a caller who has a Turn.
+  Tensors run(const Tensors& inputs) const;
 
   runtime::Plan plan;
   Device device = Device::cpu;
   std::optional<runtime::TemporaryFolder> scratch;  // Outlives the programs loaded from it.
   std::vector<runtime::StepRunner> runners;
+  std::unique_ptr<runtime::Turnstile> turnstile;
+  /// As many as there have been runs at once.
+  mutable std::vector<std::unique_ptr<runtime::Frame>> idleFrames;
+  mutable std::mutex idleFramesInUse;
 };
 
 }  // namespace milane

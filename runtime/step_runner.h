@@ -17,16 +17,17 @@ class StepRunner {
   /// On the Neural Engine. `folder` holds `function` as an ordinary model.
   StepRunner(const ir::Function& function, const std::filesystem::path& folder);
 
-  /// Takes the step's inputs from `values` by name, converting between float types, and adds its
-  /// outputs and states.
-  void run(Tensors& values, const ane::LoadedProgram::Feedback* feedback = nullptr) const;
-
   const std::vector<Port>& inputs() const { return inputs_; }
+  /// The outputs, and then the states.
+  const std::vector<Port>& results() const { return results_; }
+
   /// Null on the CPU.
   const ane::LoadedProgram* program() const { return std::get_if<ane::LoadedProgram>(&device_); }
+  /// Only on the CPU.
+  Tensors interpret(const Tensors& inputs) const;
 
  private:
-  std::vector<Port> inputs_;
+  std::vector<Port> inputs_, results_;
   std::variant<ir::Interpreter, ane::LoadedProgram> device_;
 };
 

@@ -43,6 +43,8 @@ milane_test(cli milane_runtime)
 target_compile_definitions(cli_tests PRIVATE MILANE_COMMAND="$<TARGET_FILE:milane>")
 add_dependencies(cli_tests milane)
 
+add_subdirectory(bench)
+
 include(DocPrograms)
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/README.md")
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/builder.md")

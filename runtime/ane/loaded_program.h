@@ -2,55 +2,59 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <memory>
-#include <string>
-#include <string_view>
+#include <span>
 #include <vector>
 
+#include "codegen/port_layout.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
+#include "runtime/ane/surface.h"
 
 namespace milane::ane {
 
+/// A port, as the program declares it and as the loaded model wants it in memory.
+struct DevicePort {
+  Port port;
+  codegen::PortLayout layout;
+  /// What a request calls it.
+  std::int64_t symbol;
+
+  /// One surface can serve both.
+  bool hasFormOf(const DevicePort& other) const {
+    return port.dtype == other.port.dtype && layout == other.layout;
+  }
+};
+
+/// Several threads may use it at once. Everything throws DeviceError.
 class LoadedProgram {
  public:
-  /// Outputs that are inputs of the next run, and stay on the device. Each has two surfaces, which
-  /// change places. The program must outlive it.
-  class Feedback {
-   public:
-    /// `links` maps inputs to outputs. Those whose two ports differ in memory are left out.
-    Feedback(const LoadedProgram& program, const std::map<std::string, std::string>& links);
-    ~Feedback();
-
-    /// Whether `input` is among the links. It starts as zeros.
-    bool holds(std::string_view input) const;
-    Tensor read(std::string_view input) const;
-    void write(std::string_view input, const Tensor& value);
-    /// Makes what the last run gave the inputs of the next.
-    void advance();
-
-   private:
-    friend LoadedProgram;
-    struct Impl;
-    std::unique_ptr<Impl> impl_;
-  };
-
   /// Has Apple's daemon compile and load `folder`/model.mil, whose function `main` (else its only
-  /// one) has these ports, in any order. The folder must stay as it is while this lives. Throws
-  /// DeviceError, or Error if the folder cannot be read.
+  /// one) has these ports, in any order. The folder must stay as it is while this lives. Also
+  /// throws Error if the folder cannot be read.
   LoadedProgram(const std::filesystem::path& folder, std::vector<Port> inputs,
                 std::vector<Port> outputs);
   LoadedProgram(LoadedProgram&&) noexcept;
   LoadedProgram& operator=(LoadedProgram&&) noexcept;
-  /// Unloads the program.
+  /// Unloads the program. Its surfaces and requests must be gone.
   ~LoadedProgram();
 
-  /// Takes its inputs from `values`, which may hold others too, and converts each to its port's
-  /// type as Tensor::to does. Returns the outputs. Calls from several threads take turns. Throws
-  /// Error if an input is missing or has another shape, and DeviceError. The ports of `feedback`
-  /// are neither taken nor returned.
-  Tensors run(const Tensors& values, const Feedback* feedback = nullptr) const;
+  /// Apple's compiler may have dropped an input that nothing reads.
+  const std::vector<DevicePort>& inputs() const;
+  const std::vector<DevicePort>& outputs() const;
+  /// How many evaluations may be in flight.
+  int queueDepth() const;
+
+  std::unique_ptr<Surface> makeSurface(const DevicePort& port) const;
+  /// Takes one surface for each port, in the order above. It can be evaluated any number of times.
+  std::unique_ptr<Retained> makeRequest(std::span<const SurfaceRef> inputs,
+                                        std::span<const SurfaceRef> outputs) const;
+  /// Returns when the request's output surfaces are filled.
+  void evaluate(const Retained& request) const;
+
+  /// All of the above for a single run. Takes its inputs from `values`, which may hold others too,
+  /// and converts each as Tensor::to does. Throws Error if one is missing or has another shape.
+  Tensors run(const Tensors& values) const;
 
  private:
   struct Impl;

@@ -8,11 +8,17 @@
 
 namespace milane::ane {
 
-/// Writes the elements of `value` as `dtype`, and leaves the padding as it is. `value` is numeric
-/// or bool, and has as many elements as `layout`.
-void pack(const Tensor& value, DType dtype, const codegen::PortLayout& layout, std::byte* memory);
+// `dense` has as many elements as `layout`, in row-major order, and each takes whole bytes. These
+// two convert as Tensor::to does, and allocate nothing.
 
-/// `shape` has as many elements as `layout`.
+/// Leaves the padding of rows as it is.
+void packFrom(const std::byte* dense, DType denseType, const codegen::PortLayout& layout,
+              DType portType, std::byte* memory);
+void unpackInto(const std::byte* memory, DType portType, const codegen::PortLayout& layout,
+                DType denseType, std::byte* dense);
+
+/// `value` is numeric or bool.
+void pack(const Tensor& value, DType dtype, const codegen::PortLayout& layout, std::byte* memory);
 Tensor unpack(const std::byte* memory, const codegen::PortLayout& layout, DType dtype, Shape shape);
 
 }  // namespace milane::ane

@@ -12,6 +12,7 @@
 #include "milane/program.h"
 #include "milane/read.h"
 #include "milane/report.h"
+#include "milane/session.h"
 #include "milane/statistics.h"
 #include "milane/tensor.h"
 #include "milane/write.h"

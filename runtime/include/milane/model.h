@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -79,6 +80,9 @@ class Model {
   /// Returns every output, and the last value of each state. An input of another numeric type is
   /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
   Tensors run(const Tensors& inputs) const;
+  /// The same on another thread. It first waits while as many runs are in flight as the device's
+  /// queue holds. The future keeps the model alive, and destroying it waits for the run.
+  std::future<Tensors> runAsync(Tensors inputs) const;
 
   /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
   /// written as the program that it is.
@@ -91,28 +95,6 @@ class Model {
   friend Model compile(const Program& program, const CompileOptions& options);
 
   std::shared_ptr<const Impl> impl_;
-};
-
-/// A series of runs of one model, each of which starts from the states that the last one left, such
-/// as a KV cache. A state that only one ANE step reads and writes stays in the device's memory. One
-/// thread may use a session at a time; a model may have many.
-class Session {
- public:
-  /// States start as zeros. Throws DeviceError.
-  explicit Session(Model model);
-  Session(Session&&) noexcept;
-  Session& operator=(Session&&) noexcept;
-  ~Session();
-
-  /// As Model::run, but returns no state. A state among the inputs is set before the run. A run
-  /// that fails changes no state beyond that.
-  Tensors run(const Tensors& inputs);
-  /// The value of each state now.
-  Tensors states() const;
-
- private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
 };
 
 /// Optimises `program`, lowers it to fp16, lays it out for the Neural Engine and splits it into

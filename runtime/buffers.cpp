@@ -1,0 +1,127 @@
+#include "runtime/buffers.h"
+
+#include <algorithm>
+
+#include "ir/diagnostics.h"
+#include "ir/elements.h"
+#include "ir/kernels/convert.h"
+#include "ir/ports.h"
+#include "runtime/ane/packing.h"
+
+namespace milane::runtime {
+
+using namespace ir;
+
+void ValueBuffer::write(const Tensor& value) {
+  if (value.dtype() == port_.dtype && compatible(value.shape(), port_.shape)) return store(value);
+  store(conformInputs({&port_, 1}, {{port_.name, value}}, location_).at(port_.name));
+}
+
+void ValueBuffer::requireFloats(std::size_t count, const Shape& shape) const {
+  if (!isFloat(port_.dtype)) refuse(fmt::format("is {}, so it takes a Tensor", port_.dtype));
+  if (std::cmp_not_equal(count, elementCount(shape))) {
+    refuse(fmt::format("has shape {}, which is not {}", shapeText(shape),
+                       countOf(static_cast<int64_t>(count), "element")));
+  }
+}
+
+void ValueBuffer::refuse(std::string_view problem) const {
+  fail(location_, Code::badInput, "'{}' {}", port_.name, problem);
+}
+
+Tensor HostBuffer::load(DType dtype) const {
+  if (value_) return value_->to(dtype);
+  if (!isStatic(port().shape)) refuse("has no size until a Tensor is written to it");
+  return Tensor::zeros(dtype, port().shape);
+}
+
+void HostBuffer::write(std::span<const float> values) {
+  requireFloats(values.size(), port().shape);
+  Buffer<float> copy(port().shape);
+  std::ranges::copy(values, copy.begin());
+  store(copy.finish().to(port().dtype));
+}
+
+void HostBuffer::read(std::span<float> values) const {
+  const Tensor value = read();
+  requireFloats(values.size(), value.shape());
+  convertElements(value.dtype(), value.bytes().data(), fp32, std::as_writable_bytes(values).data(),
+                  value.size());
+}
+
+void HostBuffer::access(const std::function<void(const PortMemory&)>& use) {
+  const int64_t bits = bitWidth(port().dtype);
+  if (bits == 0 || bits % 8 != 0) refuse(fmt::format("is {}, so it takes a Tensor", port().dtype));
+  // Tensors are immutable, and earlier results may share this one.
+  const Tensor old = read();
+  RawBuffer copy(old.dtype(), old.shape());
+  std::ranges::copy(old.bytes(), copy.bytes());
+  Shape strides = denseStrides(old.shape());
+  for (int64_t& stride : strides) stride *= bits / 8;
+  use({old.dtype(),
+       {copy.bytes(), old.bytes().size()},
+       old.shape(),
+       strides,
+       Shape(strides.size(), 1)});
+  store(copy.finish());
+}
+
+SurfaceBuffer::SurfaceBuffer(Port port, Location location, const ane::LoadedProgram& program,
+                             const ane::DevicePort& devicePort)
+    : ValueBuffer(std::move(port), std::move(location)),
+      device_(devicePort),
+      surface_(program.makeSurface(devicePort)) {
+  // The axes longer than 1 are the same on both sides, in order, and only they have a stride.
+  const codegen::PortLayout& layout = device_.layout;
+  const Shape extents = layout.extents();
+  const Shape strides{layout.batchStride, layout.planeStride, layout.depthStride, layout.rowStride,
+                      layout.interleave * layout.elementSize};
+  std::size_t axis = 0;
+  for (const int64_t size : device_.port.shape) {
+    while (size != 1 && extents[axis] == 1) ++axis;
+    strides_.push_back(size == 1 ? 0 : strides[axis]);
+    interleave_.push_back(size != 1 && axis == 1 ? layout.interleave : 1);
+    axis += size != 1;
+  }
+}
+
+void SurfaceBuffer::store(const Tensor& value) {
+  if (value.shape() != device_.port.shape) {
+    refuse(fmt::format("has shape {}, but the step that takes it needs {}",
+                       shapeText(value.shape()), shapeText(device_.port.shape)));
+  }
+  surface_->write(
+      [&](std::byte* memory) { ane::pack(value, device_.port.dtype, device_.layout, memory); });
+}
+
+Tensor SurfaceBuffer::load(DType dtype) const {
+  RawBuffer dense(dtype, device_.port.shape);
+  surface_->read([&](const std::byte* memory) {
+    ane::unpackInto(memory, device_.port.dtype, device_.layout, dtype, dense.bytes());
+  });
+  return dense.finish();
+}
+
+void SurfaceBuffer::write(std::span<const float> values) {
+  requireFloats(values.size(), device_.port.shape);
+  surface_->write([&](std::byte* memory) {
+    ane::packFrom(std::as_bytes(values).data(), fp32, device_.layout, device_.port.dtype, memory);
+  });
+}
+
+void SurfaceBuffer::read(std::span<float> values) const {
+  requireFloats(values.size(), device_.port.shape);
+  surface_->read([&](const std::byte* memory) {
+    ane::unpackInto(memory, device_.port.dtype, device_.layout, fp32,
+                    std::as_writable_bytes(values).data());
+  });
+}
+
+void SurfaceBuffer::access(const std::function<void(const PortMemory&)>& use) {
+  surface_->write([&](std::byte* memory) {
+    const auto size = static_cast<std::size_t>(device_.layout.bytes);
+    use({device_.port.dtype, {memory, size}, device_.port.shape, strides_, interleave_});
+  });
+}
+
+}  // namespace milane::runtime

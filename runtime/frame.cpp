@@ -1,0 +1,224 @@
+#include "runtime/frame.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "ir/diagnostics.h"
+#include "ir/ports.h"
+
+namespace milane::runtime {
+
+/// Follows each value from its producer to its users, and only then chooses where it lies.
+class FrameBuilder {
+ public:
+  FrameBuilder(Frame& frame, std::span<const StepRunner> runners)
+      : frame_(frame), plan_(frame.plan_), runners_(runners) {}
+
+  void build() {
+    traceValues();
+    for (Wire& wire : wires_) {
+      if (wire.home && (wire.isMadeOnAne || !wire.isNeededOnHost)) {
+        wire.buffer = wire.surface = addSurface(wire.port, *wire.program, *wire.home);
+      } else {
+        wire.buffer = add(std::make_unique<HostBuffer>(wire.port, plan_.location));
+      }
+    }
+    for (std::size_t i = 0; i < runners_.size(); ++i) addStage(runners_[i], steps_[i]);
+    addPorts();
+    do {
+      makeRequests();
+      frame_.swapStates();
+    } while (frame_.isOdd_);
+  }
+
+ private:
+  struct Wire {
+    Port port;
+    /// The first ANE port that it passes.
+    const ane::LoadedProgram* program = nullptr;
+    const ane::DevicePort* home = nullptr;
+    bool isMadeOnAne = false;
+    bool isNeededOnHost = false;
+    ValueBuffer* buffer = nullptr;
+    SurfaceBuffer* surface = nullptr;
+
+    /// Users read it as `seen`, so a surface may hold it only if that loses nothing.
+    void expose(const Port& seen) {
+      isNeededOnHost |= home && home->port.dtype != seen.dtype;
+      port = seen;
+    }
+  };
+  struct StepWires {
+    std::vector<Wire*> inputs, outputs;
+  };
+
+  Wire* define(const Port& port) { return current_[port.name] = &wires_.emplace_back(Wire{port}); }
+
+  void traceValues() {
+    for (const Port& port : plan_.inputs) initial_[port.name] = define(port);
+    for (const StepRunner& runner : runners_) {
+      StepWires& step = steps_.emplace_back();
+      if (const ane::LoadedProgram* program = runner.program()) {
+        for (const ane::DevicePort& input : program->inputs()) {
+          Wire* wire = step.inputs.emplace_back(current_.at(input.port.name));
+          if (!wire->home) std::tie(wire->program, wire->home) = std::pair(program, &input);
+        }
+        for (const ane::DevicePort& output : program->outputs()) {
+          *step.outputs.emplace_back(define(output.port)) = {output.port, program, &output, true};
+        }
+      } else {
+        for (const Port& input : runner.inputs()) {
+          step.inputs.emplace_back(current_.at(input.name))->isNeededOnHost = true;
+        }
+        for (const Port& output : runner.results()) step.outputs.push_back(define(output));
+      }
+    }
+    for (const Port& port : plan_.outputs) current_.at(port.name)->expose(port);
+    for (const Port& port : plan_.inputs) {
+      if (port.isState && nextOf(port) == initial_.at(port.name)) nextOf(port)->expose(port);
+    }
+  }
+
+  Wire* nextOf(const Port& state) const {
+    const auto next = plan_.nextStates.find(state.name);
+    return current_.at(next == plan_.nextStates.end() ? state.name : next->second);
+  }
+
+  template <class Kind>
+  Kind* add(std::unique_ptr<Kind> buffer) {
+    return static_cast<Kind*>(frame_.buffers_.emplace_back(std::move(buffer)).get());
+  }
+
+  SurfaceBuffer* addSurface(const Port& port, const ane::LoadedProgram& program,
+                            const ane::DevicePort& form) {
+    return add(std::make_unique<SurfaceBuffer>(port, plan_.location, program, form));
+  }
+
+  void addStage(const StepRunner& runner, const StepWires& wires) {
+    Frame::Stage& stage = frame_.stages_.emplace_back(Frame::Stage{&runner});
+    for (const Wire* output : wires.outputs) stage.outputs.push_back(output->buffer);
+    for (const Wire* input : wires.inputs) stage.inputs.push_back(input->buffer);
+    for (std::size_t i = 0; runner.program() && i < wires.inputs.size(); ++i) {
+      const ane::DevicePort& form = runner.program()->inputs()[i];
+      const SurfaceBuffer* held = wires.inputs[i]->surface;
+      if (held && held->devicePort().hasFormOf(form)) continue;
+      stage.inputs[i] = addSurface(form.port, *runner.program(), form);
+      stage.copies.push_back({wires.inputs[i]->buffer, stage.inputs[i]});
+    }
+  }
+
+  void addPorts() {
+    for (const Port& port : plan_.outputs)
+      frame_.outputs_[port.name] = current_.at(port.name)->buffer;
+    for (const Port& port : plan_.inputs) {
+      const Wire& now = *initial_.at(port.name);
+      frame_.inputs_[port.name] = now.buffer;
+      if (!port.isState || nextOf(port) == &now) continue;
+      const Wire& next = *nextOf(port);
+      // An output must keep its value after the run, so its surface cannot go elsewhere.
+      const auto isOutput = [&](const auto& output) {
+        return output.second == now.buffer || output.second == next.buffer;
+      };
+      if (now.surface && next.surface && now.home->hasFormOf(*next.home) &&
+          std::ranges::none_of(frame_.outputs_, isOutput)) {
+        frame_.swappedStates_.emplace_back(now.surface, next.surface);
+      } else {
+        frame_.copiedStates_.push_back({next.buffer, now.buffer});
+      }
+    }
+  }
+
+  void makeRequests() {
+    const auto surfacesOf = [](const std::vector<ValueBuffer*>& buffers) {
+      std::vector<ane::SurfaceRef> surfaces;
+      surfaces.reserve(buffers.size());
+      for (const ValueBuffer* buffer : buffers) {
+        surfaces.push_back(static_cast<ane::SurfaceRef>(buffer->surface()));
+      }
+      return surfaces;
+    };
+    for (Frame::Stage& stage : frame_.stages_) {
+      const ane::LoadedProgram* program = stage.runner->program();
+      if (!program) continue;
+      stage.requests[frame_.isOdd_] =
+          program->makeRequest(surfacesOf(stage.inputs), surfacesOf(stage.outputs));
+    }
+  }
+
+  Frame& frame_;
+  const Plan& plan_;
+  std::span<const StepRunner> runners_;
+  std::deque<Wire> wires_;
+  /// By name: as the run starts, and as the steps so far left it.
+  std::map<std::string, Wire*> initial_, current_;
+  std::vector<StepWires> steps_;
+};
+
+Frame::Frame(const Plan& plan, std::span<const StepRunner> runners) : plan_(plan) {
+  FrameBuilder(*this, runners).build();
+}
+
+void Frame::setInputs(const Tensors& inputs, AbsentStates absent) {
+  std::vector<Port> ports = plan_.inputs;
+  std::erase_if(ports, [&](const Port& port) {
+    return absent == AbsentStates::stay && port.isState && !inputs.contains(port.name);
+  });
+  for (const auto& [name, value] : ir::conformInputs(ports, inputs, plan_.location)) {
+    inputs_.at(name)->store(value);
+  }
+}
+
+void Frame::run() {
+  const auto copy = [](const Copy& of) { of.to->store(of.from->load(of.to->port().dtype)); };
+  for (const Stage& stage : stages_) {
+    if (const ane::LoadedProgram* program = stage.runner->program()) {
+      std::ranges::for_each(stage.copies, copy);
+      program->evaluate(*stage.requests[isOdd_]);
+    } else {
+      runOnCpu(stage);
+    }
+  }
+  std::ranges::for_each(copiedStates_, copy);
+  swapStates();
+}
+
+void Frame::runOnCpu(const Stage& stage) {
+  Tensors inputs;
+  auto input = stage.inputs.begin();
+  for (const Port& port : stage.runner->inputs()) inputs[port.name] = (*input++)->load(port.dtype);
+  const Tensors results = stage.runner->interpret(inputs);
+  auto output = stage.outputs.begin();
+  for (const Port& port : stage.runner->results()) (*output++)->store(results.at(port.name));
+}
+
+void Frame::swapStates() {
+  for (const auto& [now, next] : swappedStates_) now->swapSurfaces(*next);
+  isOdd_ = !isOdd_ && !swappedStates_.empty();
+}
+
+Tensors Frame::outputs() const {
+  Tensors values;
+  for (const auto& [name, buffer] : outputs_) values[name] = buffer->read();
+  return values;
+}
+
+ValueBuffer& Frame::buffer(std::string_view name) const {
+  for (const auto* ports : {&inputs_, &outputs_}) {
+    if (const auto found = ports->find(name); found != ports->end()) return *found->second;
+  }
+  std::vector<std::string_view> names;
+  for (const auto* ports : {&inputs_, &outputs_}) {
+    for (const auto& [known, buffer] : *ports) names.push_back(known);
+  }
+  Diagnostic error =
+      ir::makeError(plan_.location, ir::Code::badInput, "the model has no port '{}'; it has {}",
+                    name, ir::listOf(names, "and"));
+  error.fix = ir::didYouMean(name, names);
+  ir::fail(std::move(error));
+}
+
+void Frame::forget() {
+  for (const auto& buffer : buffers_) buffer->forget();
+}
+
+}  // namespace milane::runtime

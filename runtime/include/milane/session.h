@@ -1,0 +1,76 @@
+// Running a model many times: with state, and with inputs and outputs in place.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "milane/model.h"
+
+namespace milane {
+
+/// A port's elements as they lie in memory. Element (i, j, ...) starts at the sum, over the axes,
+/// of
+///
+///     index / interleave * stride + index % interleave * (bytes in one element)
+///
+/// Unless the model was compiled with an interleave, every factor is 1.
+struct PortMemory {
+  /// On the Neural Engine, fp16 for a port that the model declares as fp32.
+  DType dtype;
+  std::span<std::byte> bytes;
+  /// One entry for each axis. Strides count bytes.
+  std::span<const std::int64_t> shape, strides, interleave;
+};
+
+/// Holds one input, output or state of a Session, and lives as long as that does. It starts as
+/// zeros. Everything throws Error for data that does not fit the port, and DeviceError.
+class PortBuffer {
+ public:
+  virtual void write(const Tensor& value) = 0;
+  virtual Tensor read() const = 0;
+
+  /// For a float port: every element, dense and in row-major order. With a surface, these allocate
+  /// nothing.
+  virtual void write(std::span<const float> values) = 0;
+  virtual void read(std::span<float> values) const = 0;
+
+  /// Lets `use` read and write the memory itself, for the length of the call.
+  virtual void access(const std::function<void(const PortMemory&)>& use) = 0;
+
+  /// The `IOSurfaceRef` that the Neural Engine uses, to share with Metal; null if the port is in
+  /// ordinary memory. `access` tells its layout. Only a state's changes from one run to the next.
+  virtual void* surface() const = 0;
+
+ protected:
+  ~PortBuffer() = default;
+};
+
+/// A series of runs of one model, each of which starts from the states that the last one left, such
+/// as a KV cache. One thread may use a session at a time; a model may have many.
+class Session {
+ public:
+  /// Throws DeviceError.
+  explicit Session(Model model);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// As Model::run, but returns no state. A state among the inputs is set before the run. A run
+  /// that fails changes no state beyond that.
+  Tensors run(const Tensors& inputs);
+
+  /// Of the input, output or state called `name`. Throws Error if there is none.
+  PortBuffer& buffer(std::string_view name);
+  /// Runs on what the buffers hold, and leaves the results in them. If every step is on the Neural
+  /// Engine, this copies and allocates nothing.
+  void runInPlace();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace milane
