@@ -9,6 +9,7 @@
 #include "passes/layout/layout.h"
 #include "passes/layout/products.h"
 #include "passes/simplify/simplify.h"
+#include "passes/split/split.h"
 
 namespace milane::passes {
 namespace {
@@ -44,6 +45,8 @@ std::span<const Pass> allPasses() {
        withoutContext<convertProducts>},
       {"layout", "Chooses the order of every tensor's axes for the whole graph, to suit the ANE.",
        layOutForAne},
+      {"split", "Merges axes, and cuts tensors, kernels and windows, to fit the chip's limits.",
+       splitForAne},
   };
   return passes;
 }
@@ -67,9 +70,10 @@ Pipeline optimizePipeline() {
 Pipeline compilePipeline() {
   // `defaults` comes before `fp16` so that a default epsilon is lowered like a written one.
   // `fuse` cannot follow `products`: it would take `[N, C, 1, S]` back to a 1-D convolution.
-  static constexpr std::string_view names[] = {"simplify", "fuse",     "defaults",
-                                               "fp16",     "products", "simplify",
-                                               "layout",   "simplify", "defaults"};
+  // Nor can `simplify` follow `split`: it would join the pieces again.
+  static constexpr std::string_view names[] = {"simplify", "fuse",     "defaults", "fp16",
+                                               "products", "simplify", "layout",   "simplify",
+                                               "split",    "defaults"};
   return {names};
 }
 

@@ -9,7 +9,6 @@ namespace milane::passes {
 
 struct Limits {
   static constexpr std::int64_t rank = 5;
-  static constexpr std::int64_t batchOrChannels = 65536;
 
   /// Depth, height or width.
   std::int64_t extent;
@@ -18,6 +17,7 @@ struct Limits {
   std::int64_t kernelHeight, kernelWidth;
   /// Of the window of `max_pool`.
   std::int64_t poolWidth = 8;
+  std::int64_t batchOrChannels = 65536;
 
   /// The last two axes are H and W, and the third from last is D at rank 5. The others are N and C.
   std::int64_t ofAxis(std::int64_t axis, std::int64_t tensorRank) const {
