@@ -1,63 +1,77 @@
-// An op is listed here if people have recorded Apple's compiler taking it, and nobody has recorded
-// it giving wrong numbers. Everything else runs on the CPU.
 #include "passes/ane/support.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringMap.h>
 
 #include "ir/op_def.h"
+#include "passes/rules/finding.h"
 
 namespace milane::passes {
 namespace {
 
 using namespace ir;
+using namespace rules;
 
-/// The oldest chip that runs each op.
-llvm::StringMap<Chip> listSupportedOps() {
-  llvm::StringMap<Chip> ops;
-  const auto since = [&](Chip chip, llvm::StringRef names) {
-    llvm::SmallVector<llvm::StringRef> split;
-    names.split(split, ' ');
-    for (llvm::StringRef name : split) ops[name] = chip;
+struct Obstacle {
+  const Rule* rule;
+  Problem problem;
+};
+
+/// What is left for later passes to mend.
+struct Overlooked {
+  bool size = false;
+  bool precision = false;
+};
+
+std::optional<Obstacle> firstObstacle(const Operation& op, Chip chip, Overlooked overlooked);
+
+/// A stored constant, or a few ops on such that go into the ANE step along with them.
+bool isBakedIn(const Value& value, Chip chip, Overlooked overlooked, int depth = 4) {
+  const Operation* op = value.producer();
+  if (isStoredConstant(op)) return true;
+  const auto isBaked = [&](const Operand& operand) {
+    return isBakedIn(*operand.value(), chip, overlooked, depth - 1);
   };
-  since(
-      Chip::h13,
-      "abs add atan avg_pool batch_norm batch_to_space cast ceil clamped_relu clip concat conv "
-      "conv_transpose crop depth_to_space einsum elu equal erf exp exp2 expand_dims flatten2d "
-      "floor "
-      "floor_div gelu greater greater_equal instance_norm inverse l2_norm l2_pool layer_norm "
-      "leaky_relu less less_equal linear linear_activation local_response_norm log logical_not "
-      "matmul max_pool maximum minimum mul not_equal pad pixel_shuffle pixel_unshuffle pow prelu "
-      "real_div reduce_l1_norm reduce_l2_norm reduce_log_sum reduce_max reduce_mean reduce_min "
-      "reduce_sum reduce_sum_square relu relu6 reshape reverse round rsqrt scaled_tanh select "
-      "sigmoid sigmoid_hard sign silu slice_by_index slice_by_size softmax softsign space_to_batch "
-      "space_to_depth split sqrt square squeeze stack sub tanh threshold thresholded_relu tile "
-      "transpose");
-  since(Chip::h14,
-        "affine resample resize resize_bilinear resize_nearest_neighbor upsample_bilinear "
-        "upsample_nearest_neighbor");
-  since(Chip::h15, "cos sin");
-  return ops;
+  return op && depth > 0 && llvm::all_of(op->operands(), isBaked) &&
+         !firstObstacle(*op, chip, overlooked);
 }
 
-bool canLiveOnAne(const Value& value, DTypeSet dtypes) {
-  constexpr int64_t highestRank = 5;
-  return value.type.isTensor() && dtypes.contains(value.dtype()) && value.rank() <= highestRank &&
-         elementCount(value.shape()) > 0;
-}
-
-bool isSupported(const Operation& op, Chip chip, DTypeSet dtypes) {
-  static const llvm::StringMap<Chip> supported = listSupportedOps();
-  const auto entry = supported.find(op.name());
-  if (!op.def() || entry == supported.end() || chip < entry->second) return false;
-  const auto isUsable = [&](const Operand& operand) {
-    const Param& param = *op.def()->param(operand.param);
+/// A step may begin or end at any op, so its operands are judged along with its results.
+Answer askAboutValues(const Rule& rule, const Operation& op, const Context& context) {
+  for (const Operand& operand : op.operands()) {
     // Axes, sizes and the like are read by Apple's compiler, and never reach the device.
-    if (param.role != Role::data) return isStoredConstant(operand.value()->producer());
-    return canLiveOnAne(*operand.value(), dtypes);
+    if (op.def()->param(operand.param)->role != Role::data) continue;
+    if (Answer problem = ask(rule, *operand.value(), context)) return problem;
+  }
+  for (const Value& result : op.results()) {
+    if (Answer problem = ask(rule, result, context)) return problem;
+  }
+  return {};
+}
+
+std::optional<Obstacle> firstObstacle(const Operation& op, Chip chip, Overlooked overlooked) {
+  const auto isConstant = [&](const Value& value) {
+    return value.producer() != &op && isBakedIn(value, chip, overlooked);
   };
-  return llvm::all_of(op.operands(), isUsable) &&
-         llvm::all_of(op.results(), [&](const Value& v) { return canLiveOnAne(v, dtypes); });
+  const Context context{chip, isConstant};
+  // An opaque op stops at a rule about the text, and those come first.
+  for (const Rule& rule : allRules()) {
+    if ((overlooked.size && rule.topic == Topic::size) ||
+        (overlooked.precision && rule.topic == Topic::precision) ||
+        rule.code == missingDefaultCode) {
+      continue;
+    }
+    Answer problem = std::holds_alternative<ValueCondition>(rule.condition)
+                         ? askAboutValues(rule, op, context)
+                         : ask(rule, op, context);
+    if (!problem) continue;
+    if (rule.isWorthTheRisk && effectOn(chip, rule, *problem).severity != Severity::error) continue;
+    return Obstacle{&rule, std::move(*problem)};
+  }
+  return std::nullopt;
+}
+
+bool fits(const Operation& op, Chip chip, Overlooked overlooked) {
+  return !isStoredConstant(&op) && !firstObstacle(op, chip, overlooked);
 }
 
 }  // namespace
@@ -67,9 +81,22 @@ bool isStoredConstant(const Operation* op) {
 }
 
 bool suitsAneInHalf(const Operation& op, Chip chip) {
-  return isSupported(op, chip, floats | boolean);
+  return fits(op, chip, {.size = true, .precision = true});
 }
 
-bool fitsAne(const Operation& op, Chip chip) { return isSupported(op, chip, {fp16, boolean}); }
+bool fitsAneButForSize(const Operation& op, Chip chip) { return fits(op, chip, {.size = true}); }
+
+bool fitsAne(const Operation& op, Chip chip) { return fits(op, chip, {}); }
+
+std::optional<Diagnostic> whyNotOnAne(const Operation& op, Chip chip) {
+  const std::optional<Obstacle> obstacle = firstObstacle(op, chip, {});
+  if (!obstacle) return std::nullopt;
+  const auto& [rule, problem] = *obstacle;
+  Diagnostic diagnostic =
+      makeFinding(*rule, problem, {effectOn(chip, *rule, problem)}, op.location).diagnostic;
+  // This is asked after the cures have been tried.
+  diagnostic.fix = problem.advice.empty() ? rule->advice : problem.advice;
+  return diagnostic;
+}
 
 }  // namespace milane::passes

@@ -64,7 +64,8 @@ Problem::Problem(Block& block, std::optional<Chip> chip) : block(block), chip_(c
   };
   for (Operation& op : block) {
     if (op.is("const")) continue;
-    if (hasOnlyForms(op) && (!chip || fitsAne(op, *chip)) && (addView(op) || addNode(op))) continue;
+    if (hasOnlyForms(op) && (!chip || fitsAneButForSize(op, *chip)) && (addView(op) || addNode(op)))
+      continue;
     // What a nested block defines is a flow of its own with no link, and so stays as it is.
     walkWithin(op, needAsWritten);
   }

@@ -1,0 +1,60 @@
+// Whether Apple's ANE compiler is known to refuse a program. docs/ane-rules.md lists the rules.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "milane/chip.h"
+#include "milane/error.h"
+#include "milane/program.h"
+
+namespace milane {
+
+/// Whether `compile` rewrites a program so that the problem goes.
+enum class Cure { no, sometimes, yes };
+
+/// "no", "sometimes" or "yes".
+std::string_view toString(Cure cure);
+
+struct AffectedChip {
+  Chip chip = Chip::h13;
+  Severity severity = Severity::error;
+  /// For a rule about a size, the most that the chip is known to take.
+  std::optional<std::int64_t> limit{};
+};
+
+/// One problem at one place, however many chips have it.
+struct Finding {
+  /// An error if it is one on any chip. Its message and fix also say what the other members do.
+  Diagnostic diagnostic;
+  /// Oldest first.
+  std::vector<AffectedChip> chips;
+  Cure cure = Cure::no;
+};
+
+/// What is known against handing the program's text, as it stands, to Apple's compiler for each of
+/// `targets`, in source order. An empty answer is no promise that it will compile or run. Weights
+/// are not needed. Throws Error if the program is not valid MIL.
+std::vector<Finding> checkForAne(const Program& program, std::vector<Chip> targets);
+
+/// Its `buildInfo` names Core ML's tools. Core ML gives the CPU what the ANE refuses.
+bool isFromCoreMl(const Program& program);
+
+/// All but `meaning` are empty unless the code is an ANE rule's.
+struct Explanation {
+  std::string meaning{};
+  /// Where it is an error and where a warning.
+  std::string chips{};
+  std::string confidence{};
+  std::string evidence{};
+  /// What `compile` does about it, and what else can be done.
+  std::string cure{};
+};
+
+/// Takes any Diagnostic's code. For another word it throws Error, whose fix names the nearest code.
+Explanation explain(std::string_view code);
+
+}  // namespace milane

@@ -1,0 +1,233 @@
+// Ops that a chip lacks, may lack, or gets wrong.
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/rules/rule.h"
+
+namespace milane::passes::rules {
+namespace {
+
+using namespace ir;
+
+Answer isLacking(const Operation& op, const Context&) {
+  return Problem{fmt::format("the ANE has no '{}'", op.name())};
+}
+
+Answer isInDoubt(const Operation& op, const Context&) {
+  return Problem{fmt::format("the ANE may not take '{}'", op.name())};
+}
+
+Answer overflowsInside(const Operation& op, const Context&) {
+  return Problem{fmt::format("'{}' is reported to give 0 for large inputs", op.name())};
+}
+
+Answer hasMask(const Operation& op, const Context&) {
+  if (!op.operand("attn_mask")) return {};
+  return Problem{op.name() + ": 'attn_mask' is reported to be ignored"};
+}
+
+Rules lackingOps() {
+  return {
+      {.code = "ane-missing-function",
+       .topic = Topic::op,
+       .severities = alwaysError,
+       .meaning = "The ANE lacks this mathematical function.",
+       .ops = {"acos", "asin", "atanh", "cosh", "mod", "reduce_prod", "sinh", "tan"},
+       .condition = isLacking,
+       .confidence = Confidence::independentSources,
+       .evidence = "Each is refused on an M5 (ANEForge) and by the M4's validator (the M6 study). "
+                   "ironmill found the same for all but `atanh`.",
+       .cure = Cure::sometimes,
+       .rewrite = "builds the function from ones that the chip has"},
+      {.code = "ane-sine",
+       .topic = Topic::op,
+       .severities = errorOn(Chip::h13, Chip::h14),
+       .meaning = "Sine and cosine came with h15.",
+       .ops = {"cos", "sin"},
+       .condition = isLacking,
+       .confidence = Confidence::oneSource,
+       .evidence = "Only ane-guide gives the boundary. ironmill saw both refused on a chip that it "
+                   "does not name, and they run on an M5 and an M6.",
+       .cure = Cure::sometimes,
+       .rewrite = "builds the function from ones that the chip has",
+       .advice = "pass a table of the values as a constant or an input"},
+      {.code = "ane-recurrent",
+       .topic = Topic::op,
+       .severities = alwaysError,
+       .meaning = "The ANE has no recurrent layers.",
+       .ops = {"gru", "lstm", "rnn"},
+       .condition = isLacking,
+       .confidence = Confidence::independentSources,
+       .evidence = "Refused on an M5 (ANEForge) and by the M4's validator (the M6 study).",
+       .cure = Cure::sometimes,
+       .rewrite = "unrolls a short sequence of known length"},
+      {.code = "ane-control-flow",
+       .topic = Topic::op,
+       .severities = alwaysError,
+       .meaning = "The ANE has no branches, loops or lists.",
+       .ops = {"cond", "while_loop", "make_list", "list_gather", "list_length", "list_read",
+               "list_scatter", "list_write"},
+       .condition = isLacking,
+       .confidence = Confidence::oneSource,
+       .evidence = "Each was refused in ANEForge's sweep of an M5.",
+       .cure = Cure::sometimes,
+       .rewrite = "resolves a constant condition and unrolls a loop of fixed count",
+       .advice = "compute both branches and `select`"},
+      {.code = "ane-cumsum",
+       .topic = Topic::op,
+       .severities = alwaysError,
+       .meaning = "The ANE has no running sum.",
+       .ops = {"cumsum"},
+       .condition = isLacking,
+       .confidence = Confidence::independentSources,
+       .evidence = "Refused for h16 as an unsupported operation (the M6 study), and on an M5 "
+                   "(ANEForge). ane-guide lists it, but not for the usual way of compiling.",
+       .cure = Cure::sometimes,
+       .rewrite = "multiplies floats by a triangular constant"},
+      {.code = "ane-logic",
+       .topic = Topic::op,
+       .severities = alwaysError,
+       .meaning = "The ANE has no logical or, inclusive or exclusive.",
+       .ops = {"logical_or", "logical_xor"},
+       .condition = isLacking,
+       .confidence = Confidence::independentSources,
+       .evidence = "Refused in ironmill and ANEForge, both before macOS 27.",
+       .cure = Cure::yes,
+       .rewrite = "uses arithmetic on 0 and 1"},
+      {.code = "ane-rearrangement",
+       .topic = Topic::op,
+       .severities = alwaysError,
+       .meaning = "The ANE lacks this way of masking or copying elements.",
+       .ops = {"band_part", "sliding_windows"},
+       .condition = isLacking,
+       .confidence = Confidence::independentSources,
+       .evidence = "Refused for h16 (the M6 study) and on an M5 (ANEForge).",
+       .cure = Cure::sometimes,
+       .rewrite = "uses a constant mask, or slices"},
+      {.code = "ane-unsupported-op",
+       .topic = Topic::op,
+       .severities = alwaysError,
+       .meaning = "The ANE lacks this op, and has nothing to build it from.",
+       .ops = {"argsort", "conv_quantized", "crop_resize", "gather_nd", "non_zero", "one_hot",
+               "random_bernoulli", "random_categorical", "random_normal", "range_1d",
+               "reverse_sequence", "scatter", "scatter_along_axis", "scatter_nd"},
+       .condition = isLacking,
+       .confidence = Confidence::independentSources,
+       .evidence = "ANEForge's sweep of an M5 and the M4's validator (the M6 study) refuse most of "
+                   "them. `conv_quantized`, `random_bernoulli`, `random_categorical` and "
+                   "`reverse_sequence` rest on ANEForge alone, and `range_1d` with run-time "
+                   "arguments on the validator."},
+      {.code = "ane-shape-op",
+       .topic = Topic::op,
+       .severities = alwaysError,
+       .meaning = "The ANE cannot give a tensor's shape as a value.",
+       .ops = {"shape"},
+       .condition = isLacking,
+       .confidence = Confidence::oneSource,
+       .evidence = "Refused in ANEForge's sweep of an M5. Its result is int32 in any case.",
+       .cure = Cure::sometimes,
+       .rewrite = "folds the op once the sizes are known"},
+      {.code = "ane-needs-h14",
+       .topic = Topic::op,
+       .severities = errorOn(Chip::h13, Chip::h13),
+       .meaning = "Warping and `topk` came with h14.",
+       .ops = {"affine", "resample", "topk"},
+       .condition = isLacking,
+       .confidence = Confidence::oneSource,
+       .evidence = "ane-guide measured an M1 and an M2."},
+  };
+}
+
+Rules doubtfulOps() {
+  return {
+      {.code = "ane-logical-and",
+       .topic = Topic::op,
+       .severities = alwaysWarning,
+       .meaning = "`logical_and` seems to need macOS 27.",
+       .ops = {"logical_and"},
+       .condition = isInDoubt,
+       .confidence = Confidence::disputed,
+       .evidence = "Refused in ironmill and ANEForge on earlier systems. The M4's validator passes "
+                   "it on macOS 27 (the M6 study).",
+       .cure = Cure::yes,
+       .rewrite = "uses arithmetic on 0 and 1"},
+      {.code = "ane-resize",
+       .topic = Topic::op,
+       .severities = warningOn(Chip::h13, Chip::h13),
+       .meaning = "Hardware for resizing came with h14.",
+       .ops = {"resize", "resize_bilinear", "resize_nearest_neighbor", "upsample_bilinear",
+               "upsample_nearest_neighbor"},
+       .condition = isInDoubt,
+       .confidence = Confidence::oneSource,
+       .evidence = "ane-guide has h13 reach these only by decomposition or another route. No "
+                   "refusal is recorded."},
+      {.code = "ane-topk",
+       .topic = Topic::op,
+       .severities = warningOn(Chip::h14, Chip::h18),
+       .meaning = "`topk` may fail, and is slow where it works.",
+       .ops = {"topk"},
+       .condition = isInDoubt,
+       .confidence = Confidence::disputed,
+       .evidence = "Alone it failed to compile for h16, and within a network it took 6 to 10 ms "
+                   "(the M6 study). It ran on an M5 (ANEForge)."},
+      {.code = "ane-state",
+       .topic = Topic::op,
+       .severities = alwaysWarning,
+       .meaning = "States may work only through Core ML.",
+       .ops = {"read_state", "write_state"},
+       .condition = isInDoubt,
+       .confidence = Confidence::disputed,
+       .evidence = "ane-guide lists both ops for every chip, but `read_state` was refused when "
+                   "ANEForge called the compiler directly.",
+       .advice = "pass the state as an input and an output"},
+      {.code = "ane-doubtful-op",
+       .topic = Topic::op,
+       .severities = alwaysWarning,
+       .meaning = "Reports disagree on whether the ANE has this op.",
+       .ops = {"non_maximum_suppression", "random_uniform", "reshape_like", "slice_update"},
+       .condition =
+           [](const Operation& op, const Context& context) {
+             Answer problem = isInDoubt(op, context);
+             if (op.is("reshape_like") || op.is("slice_update")) problem->cure = Cure::sometimes;
+             return problem;
+           },
+       .confidence = Confidence::disputed,
+       .evidence = "ane-guide lists the last three, which ANEForge's sweep of an M5 saw refused. "
+                   "The first ran in that sweep, but ane-guide says that it leaves the ANE.",
+       .cure = Cure::sometimes,
+       .rewrite =
+           "spells `reshape_like` and `slice_update` with other ops when their bounds are known"},
+      {.code = "ane-exponential-overflow",
+       .topic = Topic::op,
+       .severities = alwaysWarning,
+       .meaning = "The op compiles, but its exponential overflows fp16 where the result would fit.",
+       .ops = {"reduce_log_sum_exp", "softplus"},
+       .condition = overflowsInside,
+       .confidence = Confidence::oneSource,
+       .evidence = "`softplus` gave 0 above about 10.4 (coremltools issue 2687), and "
+                   "`reduce_log_sum_exp` gave 0 when its sum passed fp16's range (issue 2690).",
+       .cure = Cure::yes,
+       .rewrite = "uses a form that takes the maximum out first"},
+      {.code = "ane-attention-mask",
+       .topic = Topic::op,
+       .severities = alwaysWarning,
+       .meaning = "The mask of fused attention may be ignored.",
+       .ops = {"scaled_dot_product_attention"},
+       .condition = hasMask,
+       .confidence = Confidence::disputed,
+       .evidence = "maderix/ANE and Orion report it, though the first's test may have swapped two "
+                   "buffers. ane-guide describes a mask operand in the hardware, and the M4's "
+                   "validator passes the op, with its numbers unchecked.",
+       .cure = Cure::yes,
+       .rewrite = "spells attention out as two products and a softmax"},
+  };
+}
+
+}  // namespace
+
+Rules opRules() {
+  Rules rules = lackingOps();
+  llvm::append_range(rules, doubtfulOps());
+  return rules;
+}
+
+}  // namespace milane::passes::rules
