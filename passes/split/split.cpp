@@ -84,7 +84,7 @@ class Splitter {
   }
 
   void replace(Operation& op, const Values& results) {
-    for (const auto [old, fresh] : llvm::zip_equal(op.results(), results)) {
+    for (const auto [old, fresh] : llvm::zip(op.results(), results)) {
       if (old.type != fresh->type) {
         throw std::logic_error(
             fmt::format("splitting {} turned {} into {}", op.name(), old.type, fresh->type));

@@ -337,7 +337,7 @@ TEST(Split, CuresRandomChainsAlongLongAxes) {
           break;
         }
         default:
-          if (axis > 0) {
+          if (axis > 0 && elementCount(shape) < 2000) {  // More would need too many pieces.
             shape[axis - 1] *= shape[axis];
             shape.erase(shape.begin() + axis);
           } else if (shape[0] % 2 == 0 && x->rank() < 4) {
