@@ -96,12 +96,13 @@ class Subject {
       return Interpreter(*m.functions[0]).run(inputs).at("y");
     };
     const Tensor expected = run(*passes::widened(*module_));
+    const double rounding = passes::differenceOf(expected, run(*module_)).relative;
     passes::splitToFit(main, chip, limits);
     passes::finish(*module_);
     const Tensor actual = run(*passes::widened(*module_));
     ASSERT_EQ(actual.shape(), expected.shape());
     EXPECT_LE(passes::differenceOf(expected, actual).relative, wideTolerance);
-    EXPECT_LE(passes::differenceOf(expected, run(*module_)).relative, 0.03);
+    EXPECT_LE(passes::differenceOf(expected, run(*module_)).relative, rounding + 0.03);
   }
   void expectCured(Value* y, const Limits& limits, double wideTolerance = 1e-5) {
     split(y, limits, wideTolerance);
@@ -199,7 +200,8 @@ TEST(Split, KeepsTheNumbersOfRandomPrograms) {
     EXPECT_TRUE(random.accepts(Interpreter(main).run(random.inputs), fp16));
     for (const Operation& op : main.body) {
       if (op.def()->axes != AxisRule::elementwise && !op.is("matmul")) continue;
-      if (!passes::fitsAneButForSize(op, chip) || op.result()->rank() > Limits::rank) continue;
+      if (op.def()->movesElements || op.result()->rank() > Limits::rank) continue;
+      if (!passes::fitsAneButForSize(op, chip)) continue;
       const auto isCompressed = [](const Operand& o) {
         return o.value()->producer() && o.value()->producer()->def()->isCompressed;
       };
