@@ -26,8 +26,11 @@ struct CheckArguments {
   bool noWeights = false;
   bool denyWarnings = false;
   Format format = Format::text;
+  std::vector<Chip> targets;
 };
 void checkCommand(const CheckArguments& arguments);
+
+void explainCommand(const std::string& code);
 
 struct FmtArguments {
   std::vector<std::string> models;

@@ -64,15 +64,41 @@ Format formatNamed(const std::string& name) {
   throw CLI::ValidationError("--format", "expected text, json or sarif, but found '" + name + "'");
 }
 
+Chip chipNamed(const std::string& name);
+
 void addCheck(CLI::App& app) {
-  const auto [parser, arguments] =
-      addCommand(app, checkCommand, "check", "Report every error in one or more models",
-                 "Checks syntax, names, types and weight records.\n\n"
-                 "Example:\n  milane check encoder.mlmodelc decoder.mlmodelc");
+  const auto [parser, arguments] = addCommand(
+      app, checkCommand, "check", "Report every error in one or more models",
+      "Checks syntax, names, types and weight records. With --target, also looks for what\n"
+      "Apple's ANE compiler is known to refuse in the text as it stands.\n\n"
+      "Examples:\n  milane check encoder.mlmodelc decoder.mlmodelc\n"
+      "  milane check kernel.mil --target m1,m4");
+  parser
+      ->add_option_function<std::vector<std::string>>(
+          "--target",
+          [&targets = arguments->targets](const std::vector<std::string>& names) {
+            for (const std::string& name : names) targets.push_back(chipNamed(name));
+          },
+          "Apply the rules of these chips: m1..m6, a14..a19 or h13..h18")
+      ->type_name("CHIP,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   parser->add_flag("--no-weights", arguments->noWeights, "Check the text alone");
   parser->add_flag("--deny-warnings", arguments->denyWarnings, "Fail on a warning too");
   addOption(parser, "--format", "FORMAT", "text (the default), or json or sarif on standard output",
             [&format = arguments->format](const std::string& name) { format = formatNamed(name); });
+}
+
+void addExplain(CLI::App& app) {
+  CLI::App* parser = app.add_subcommand("explain", "Say what a diagnostic's code means");
+  parser->footer(
+      "For a rule about the Neural Engine, also gives the chips, the evidence and the cure.\n\n"
+      "Example:\n  milane explain ane-kernel-width");
+  const auto code = std::make_shared<std::string>();
+  parser->add_option("CODE", *code, "What a diagnostic has in square brackets")
+      ->type_name("")
+      ->required();
+  parser->callback([code] { explainCommand(*code); });
 }
 
 void addFmt(CLI::App& app) {
@@ -253,6 +279,7 @@ ExitStatus parseAndRun(int argc, char** argv) {
       "wrong;\n"
       "2 wrong usage; 3 the device is missing or failed.");
   addCheck(app);
+  addExplain(app);
   addFmt(app);
   addOpt(app);
   addCompile(app);

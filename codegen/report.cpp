@@ -31,7 +31,18 @@ std::string jsonPlace(const Position& position) {
                      jsonString(position.file), position.line, position.column, position.length);
 }
 
-std::string jsonDiagnostic(const Diagnostic& diagnostic) {
+std::string jsonMembers(const RuleDetails& details) {
+  Items chips;
+  chips.reserve(details.chips.size());
+  for (const auto& [chip, severity, limit] : details.chips) {
+    chips.push_back(fmt::format(R"({{"chip": {}, "severity": "{}", "limit": {}}})",
+                                jsonString(chip), nameOf(severity),
+                                limit ? std::to_string(*limit) : "null"));
+  }
+  return fmt::format(R"("chips": {}, "cure": {})", inlineArray(chips), jsonString(details.cure));
+}
+
+std::string jsonDiagnostic(const Diagnostic& diagnostic, const RuleDetails* details) {
   Items notes;
   notes.reserve(diagnostic.notes.size());
   for (const Note& note : diagnostic.notes) {
@@ -39,9 +50,10 @@ std::string jsonDiagnostic(const Diagnostic& diagnostic) {
                                 jsonString(note.message)));
   }
   return fmt::format(
-      R"({{{}, "severity": "{}", "code": {}, "message": {}, "fix": {}, "notes": {}}})",
+      R"({{{}, "severity": "{}", "code": {}, "message": {}, "fix": {}, "notes": {}{}}})",
       jsonPlace(diagnostic.position), nameOf(diagnostic.severity), jsonString(diagnostic.code),
-      jsonString(diagnostic.message), jsonString(diagnostic.fix), inlineArray(notes));
+      jsonString(diagnostic.message), jsonString(diagnostic.fix), inlineArray(notes),
+      details ? ", " + jsonMembers(*details) : "");
 }
 
 std::string uriOf(std::string_view path) {
@@ -80,7 +92,7 @@ std::string sarifPlace(const Position& position) {
                      uriOf(position.file), region);
 }
 
-std::string sarifResult(const Diagnostic& diagnostic) {
+std::string sarifResult(const Diagnostic& diagnostic, const RuleDetails* details) {
   Items locations;
   if (!diagnostic.position.file.empty()) {
     locations.push_back(fmt::format("{{{}}}", sarifPlace(diagnostic.position)));
@@ -95,43 +107,57 @@ std::string sarifResult(const Diagnostic& diagnostic) {
   // SARIF's own `fixes` are edits of bytes, and ours are advice.
   const std::string advice = diagnostic.fix.empty() ? "" : "\nfix: " + diagnostic.fix;
   return fmt::format(
-      R"({{"ruleId": {}, "level": "{}", "message": {}, "locations": {}, "relatedLocations": {}}})",
+      R"({{"ruleId": {}, "level": "{}", "message": {}, "locations": {}, "relatedLocations": {}{}}})",
       jsonString(diagnostic.code), nameOf(diagnostic.severity),
-      sarifMessage(diagnostic.message + advice), inlineArray(locations), inlineArray(related));
+      sarifMessage(diagnostic.message + advice), inlineArray(locations), inlineArray(related),
+      details ? fmt::format(R"(, "properties": {{{}}})", jsonMembers(*details)) : "");
 }
 
-Items sarifRules(std::span<const Diagnostic> diagnostics) {
+const RuleDetails* detailsAt(std::span<const RuleDetails> details, std::size_t index) {
+  return index < details.size() && !details[index].chips.empty() ? &details[index] : nullptr;
+}
+
+Items sarifRules(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details) {
   Items rules;
+  const auto add = [&](std::string_view code, std::string_view meaning) {
+    std::string rule = fmt::format(R"({{"id": {}, "shortDescription": {}}})", jsonString(code),
+                                   sarifMessage(meaning));
+    if (std::ranges::count(rules, rule) == 0) rules.push_back(std::move(rule));
+  };
   for (const auto& [code, meaning] : ir::allCodes()) {
-    if (std::ranges::find(diagnostics, code, &Diagnostic::code) == diagnostics.end()) continue;
-    rules.push_back(
-        fmt::format(R"({{"id": "{}", "shortDescription": {}}})", code, sarifMessage(meaning)));
+    if (std::ranges::count(diagnostics, code, &Diagnostic::code) > 0) add(code, meaning);
+  }
+  for (std::size_t i = 0; i < diagnostics.size(); ++i) {
+    if (const RuleDetails* rule = detailsAt(details, i)) add(diagnostics[i].code, rule->meaning);
   }
   return rules;
 }
 
-Items each(std::span<const Diagnostic> diagnostics, std::string (*spell)(const Diagnostic&)) {
+Items each(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details,
+           std::string (*spell)(const Diagnostic&, const RuleDetails*)) {
   Items items(diagnostics.size());
-  std::ranges::transform(diagnostics, items.begin(), spell);
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    items[i] = spell(diagnostics[i], detailsAt(details, i));
+  }
   return items;
 }
 
 }  // namespace
 
-std::string toJson(std::span<const Diagnostic> diagnostics) {
+std::string toJson(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details) {
   return fmt::format("{{\"version\": 1, \"diagnostics\": {}}}\n",
-                     tallArray(each(diagnostics, jsonDiagnostic)));
+                     tallArray(each(diagnostics, details, jsonDiagnostic)));
 }
 
-std::string toSarif(std::span<const Diagnostic> diagnostics) {
+std::string toSarif(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details) {
   return fmt::format(
       R"({{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [{{
 "tool": {{"driver": {{"name": "milane", "version": "{}", "rules": {}}}}},
 "columnKind": "unicodeCodePoints",
 "results": {}}}]}}
 )",
-      MILANE_VERSION, tallArray(sarifRules(diagnostics)),
-      tallArray(each(diagnostics, sarifResult)));
+      MILANE_VERSION, tallArray(sarifRules(diagnostics, details)),
+      tallArray(each(diagnostics, details, sarifResult)));
 }
 
 }  // namespace milane

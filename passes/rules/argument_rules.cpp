@@ -14,7 +14,7 @@ Answer hasRefusedIndices(const Operation& op, const Context& context) {
   return Problem{.message = fmt::format("{}: 'indices' is {}", op.name(),
                                         isConstant ? "int32" : "computed at run time"),
                  .isDoubtful = op.is("gather_along_axis") && indices.dtype() != int32,
-                 .cure = isConstant && op.is("gather") ? Cure::sometimes : Cure::no};
+                 .cure = isConstant ? Cure::sometimes : Cure::no};
 }
 
 Answer hasRunTimeSetting(const Operation& op, const Context& context) {
@@ -82,7 +82,7 @@ Rules argumentRules() {
                    "indices passed for h16, and so did `gather_along_axis` once the CPU had cast "
                    "its indices.",
        .cure = Cure::sometimes,
-       .rewrite = "turns a `gather` of a few constant indices into slices"},
+       .rewrite = "turns constant indices into slices or a product"},
       {.code = "ane-run-time-argument",
        .topic = Topic::op,
        .severities = alwaysError,

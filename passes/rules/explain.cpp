@@ -1,3 +1,5 @@
+#include <map>
+
 #include "ir/diagnostics.h"
 #include "milane/check.h"
 #include "passes/rules/finding.h"
@@ -31,6 +33,17 @@ std::string severitiesText(const Rule& rule) {
   return text;
 }
 
+std::string limitsText(const Rule& rule) {
+  if (!rule.limit) return {};
+  std::map<std::int64_t, std::vector<Chip>> chipsByLimit;
+  for (const Chip chip : allChips) chipsByLimit[passes::limitsOf(chip).*rule.limit].push_back(chip);
+  std::string text;
+  for (const auto& [limit, chips] : chipsByLimit) {
+    text += fmt::format("{}{} on {}", text.empty() ? "" : "; ", limit, chipsText(chips));
+  }
+  return text;
+}
+
 std::string meaningOf(const Rule& rule) {
   std::string text(rule.meaning);
   for (const std::string_view& op : rule.ops) {
@@ -43,8 +56,12 @@ std::string meaningOf(const Rule& rule) {
 
 Explanation explain(std::string_view code) {
   if (const Rule* rule = ruleWithCode(code)) {
-    return {meaningOf(*rule), severitiesText(*rule), std::string(wordsFor(rule->confidence)),
-            std::string(rule->evidence), cureText(*rule, rule->cure, rule->advice)};
+    return {meaningOf(*rule),
+            severitiesText(*rule),
+            limitsText(*rule),
+            std::string(wordsFor(rule->confidence)),
+            std::string(rule->evidence),
+            cureText(*rule, rule->cure, rule->advice)};
   }
   std::vector<std::string_view> codes;
   for (const ir::CodeInfo& info : ir::allCodes()) {

@@ -31,13 +31,14 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE lacks this mathematical function.",
-       .ops = {"acos", "asin", "atanh", "cosh", "mod", "reduce_prod", "sinh", "tan"},
+       .ops = {"acos", "asin", "atanh", "cosh", "mod", "sinh", "tan"},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
        .evidence = "Each is refused on an M5 (ANEForge) and by the M4's validator (the M6 study). "
                    "ironmill found the same for all but `atanh`.",
        .cure = Cure::sometimes,
-       .rewrite = "builds the function from ones that the chip has"},
+       .rewrite =
+           "builds the function from ones that the chip has, though `mod` only for a few divisors"},
       {.code = "ane-sine",
        .topic = Topic::op,
        .severities = errorOn(Chip::h13, Chip::h14),
@@ -47,7 +48,7 @@ Rules lackingOps() {
        .confidence = Confidence::oneSource,
        .evidence = "Only ane-guide gives the boundary. ironmill saw both refused on a chip that it "
                    "does not name, and they run on an M5 and an M6.",
-       .cure = Cure::sometimes,
+       .cure = Cure::yes,
        .rewrite = "builds the function from ones that the chip has",
        .advice = "pass a table of the values as a constant or an input"},
       {.code = "ane-recurrent",
@@ -70,8 +71,7 @@ Rules lackingOps() {
        .confidence = Confidence::oneSource,
        .evidence = "Each was refused in ANEForge's sweep of an M5.",
        .cure = Cure::sometimes,
-       .rewrite = "resolves a constant condition and unrolls a loop of fixed count",
-       .advice = "compute both branches and `select`"},
+       .rewrite = "unrolls a loop of fixed count, and turns small branches into a `select`"},
       {.code = "ane-cumsum",
        .topic = Topic::op,
        .severities = alwaysError,
@@ -97,25 +97,26 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE lacks this way of masking or copying elements.",
-       .ops = {"band_part", "sliding_windows"},
+       .ops = {"band_part", "gather_nd", "reverse_sequence", "scatter", "scatter_along_axis",
+               "scatter_nd", "sliding_windows"},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
-       .evidence = "Refused for h16 (the M6 study) and on an M5 (ANEForge).",
+       .evidence = "Each was refused in ANEForge's sweep of an M5. The M6 study, for h16, or "
+                   "ironmill agrees on all but `reverse_sequence`.",
        .cure = Cure::sometimes,
-       .rewrite = "uses a constant mask, or slices"},
+       .rewrite = "uses a constant mask, or slices, if the indices are constant"},
       {.code = "ane-unsupported-op",
        .topic = Topic::op,
        .severities = alwaysError,
-       .meaning = "The ANE lacks this op, and has nothing to build it from.",
-       .ops = {"argsort", "conv_quantized", "crop_resize", "gather_nd", "non_zero", "one_hot",
+       .meaning = "The ANE lacks this op.",
+       .ops = {"argsort", "conv_quantized", "crop_resize", "non_zero", "one_hot",
                "random_bernoulli", "random_categorical", "random_normal", "range_1d",
-               "reverse_sequence", "scatter", "scatter_along_axis", "scatter_nd"},
+               "reduce_prod"},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
        .evidence = "ANEForge's sweep of an M5 and the M4's validator (the M6 study) refuse most of "
-                   "them. `conv_quantized`, `random_bernoulli`, `random_categorical` and "
-                   "`reverse_sequence` rest on ANEForge alone, and `range_1d` with run-time "
-                   "arguments on the validator."},
+                   "them. `conv_quantized`, `random_bernoulli` and `random_categorical` rest on "
+                   "ANEForge alone, and `range_1d` with run-time arguments on the validator."},
       {.code = "ane-shape-op",
        .topic = Topic::op,
        .severities = alwaysError,
@@ -178,7 +179,8 @@ Rules doubtfulOps() {
        .confidence = Confidence::disputed,
        .evidence = "ane-guide lists both ops for every chip, but `read_state` was refused when "
                    "ANEForge called the compiler directly.",
-       .advice = "pass the state as an input and an output"},
+       .cure = Cure::yes,
+       .rewrite = "passes the state as an input and an output"},
       {.code = "ane-doubtful-op",
        .topic = Topic::op,
        .severities = alwaysWarning,
@@ -194,8 +196,8 @@ Rules doubtfulOps() {
        .evidence = "ane-guide lists the last three, which ANEForge's sweep of an M5 saw refused. "
                    "The first ran in that sweep, but ane-guide says that it leaves the ANE.",
        .cure = Cure::sometimes,
-       .rewrite =
-           "spells `reshape_like` and `slice_update` with other ops when their bounds are known"},
+       .rewrite = "spells `reshape_like` and `slice_update` with other ops if their sizes and "
+                  "bounds are known"},
       {.code = "ane-exponential-overflow",
        .topic = Topic::op,
        .severities = alwaysWarning,
@@ -206,7 +208,7 @@ Rules doubtfulOps() {
        .evidence = "`softplus` gave 0 above about 10.4 (coremltools issue 2687), and "
                    "`reduce_log_sum_exp` gave 0 when its sum passed fp16's range (issue 2690).",
        .cure = Cure::yes,
-       .rewrite = "uses a form that takes the maximum out first"},
+       .rewrite = "uses a form that takes `exp` of nothing positive"},
       {.code = "ane-attention-mask",
        .topic = Topic::op,
        .severities = alwaysWarning,

@@ -16,6 +16,7 @@
 
 #include "ir/module.h"
 #include "milane/check.h"
+#include "passes/ane/limits.h"
 
 namespace milane::passes::rules {
 
@@ -104,6 +105,8 @@ struct Rule {
   std::variant<std::monostate, OpCondition, ValueCondition, OutputCondition, FunctionCondition,
                ModuleCondition>
       condition{};
+  /// The limit that the condition applies, if it is one of these.
+  std::int64_t Limits::* limit = nullptr;
   /// `compile` gives the op to the ANE in spite of a warning.
   bool isWorthTheRisk = false;
   Confidence confidence;

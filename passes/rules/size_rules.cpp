@@ -127,9 +127,11 @@ Rules sizeRules() {
       {.code = "ane-axis-size",
        .topic = Topic::size,
        .severities = alwaysError,
-       .meaning = "An axis of an input or a run-time value is too long. On h15, a size that h16 "
-                  "takes only warns.",
+       .meaning =
+           "The depth, height or width of an input or a run-time value is beyond the limit, or its "
+           "batch or channels beyond 65536. On h15, a size that h16 takes only warns.",
        .condition = hasLongAxis,
+       .limit = &Limits::extent,
        .confidence = Confidence::independentSources,
        .evidence =
            "A width of 16385 fails on an M1 (ane-guide), and ane-train and others quote the "
@@ -144,6 +146,7 @@ Rules sizeRules() {
                   "that h16 takes only warns.",
        .ops = {"matmul"},
        .condition = hasLongInnerAxis,
+       .limit = &Limits::innerSize,
        .confidence = Confidence::independentSources,
        .evidence = "For h16 and h18, 32768 passes and 40000 fails, with a message that compares "
                    "twice the size with 65536 (the M6 study). Older chips stop at their longest "
@@ -156,6 +159,7 @@ Rules sizeRules() {
        .meaning = "A convolution's kernel is too wide. On h14 and h15, 14 to 16 only warn.",
        .ops = {"conv"},
        .condition = hasWideKernel,
+       .limit = &Limits::kernelWidth,
        .confidence = Confidence::independentSources,
        .evidence =
            "14 fails on an M1 (ane-guide), and 16 for h16 and h18 (the M6 study), where a "
@@ -169,6 +173,7 @@ Rules sizeRules() {
        .meaning = "A convolution's kernel is too high. On h14 and h15, 30 and 31 only warn.",
        .ops = {"conv"},
        .condition = hasTallKernel,
+       .limit = &Limits::kernelHeight,
        .confidence = Confidence::oneSource,
        .evidence = "ane-guide gives 29 for an M1. For h16 and h18, 31 passes and 32 fails (the M6 "
                    "study). Nothing is recorded between them.",
@@ -181,6 +186,7 @@ Rules sizeRules() {
                   "width of 32 only warns.",
        .ops = {"max_pool"},
        .condition = hasWideWindow,
+       .limit = &Limits::poolWidth,
        .confidence = Confidence::oneSource,
        .evidence = "For h16 and h18, 9 and 13 fail, with a message that allows 1 to 8 or 32, the "
                    "input's width in that test; a height of 9 passes (the M6 study). ane-guide "

@@ -126,7 +126,8 @@ Rules typeRules() {
        .confidence = Confidence::oneSource,
        .evidence = "One user's model failed on an M4's ANE at width 270 and worked at 256, through "
                    "Core ML (coremltools issue 2631).",
-       .rewrite = "keeps the state's shape"},
+       .cure = Cure::yes,
+       .rewrite = "passes the state as an input and an output"},
       {.code = "ane-fp32",
        .topic = Topic::precision,
        .severities = alwaysWarning,

@@ -1,10 +1,12 @@
 #include "refusals.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <string_view>
 
 #include <llvm/ADT/DenseSet.h>
 
+#include "ir/known_values.h"
 #include "ir/op_def.h"
 
 namespace milane::test {
@@ -32,9 +34,46 @@ void refuseIf(bool refused, const Value& value, std::string_view reason) {
   if (refused) throw Unsupported(fmt::format("'{}' is {}: {}", value.name, value.type, reason));
 }
 
+/// Where nothing is recorded for a generation, the double takes what the next recorded one takes.
+void checkExtents(const Value& value) {
+  const Shape& shape = value.shape();
+  const std::size_t spatialAxes = shape.size() == 5 ? 3 : 2;
+  for (std::size_t fromLast = 0; fromLast < shape.size(); ++fromLast) {
+    const bool isNarrow = fromLast < spatialAxes && playedGeneration() <= 14;
+    refuseIf(shape[shape.size() - 1 - fromLast] > (isNarrow ? 16384 : 65536), value,
+             "its dimensions are not within the supported range");
+  }
+}
+
+void checkKernel(const Value& weight) {
+  const Shape& shape = weight.shape();
+  const int generation = playedGeneration();
+  const int widest = generation == 13 ? 13 : generation <= 15 ? 16 : 15;
+  refuseIf(shape.back() > widest, weight, "the kernel is too wide");
+  refuseIf(shape.size() > 3 && shape[shape.size() - 2] > (generation == 13 ? 29 : 31), weight,
+           "the kernel is too high");
+}
+
+void checkSizes(const Operation& op, const llvm::DenseSet<const Value*>& runTime) {
+  const Value* x = op.operand("x");
+  if (op.is("conv")) {
+    checkKernel(*op.operand("weight"));
+  } else if (op.is("linear")) {
+    refuseIf(x->rank() > 4, *x, "the rank is too high for linear");
+  } else if (op.is("max_pool") && playedGeneration() >= 16) {
+    const std::int64_t width = ir::StaticCall(op).integers("kernel_sizes").back();
+    refuseIf(width > 8 && width != x->shape().back(), *x, "the pool's kernel is too wide");
+  } else if (op.is("matmul") && runTime.contains(x) && runTime.contains(op.operand("y"))) {
+    const bool isTransposed = x->rank() > 1 && ir::StaticCall(op).flag("transpose_x");
+    const std::int64_t bytes = 2 * x->shape().rbegin()[isTransposed ? 1 : 0];
+    refuseIf(bytes > 65536, *x, "the inner axis does not fit the kernel memory");
+  }
+}
+
 void checkRunTimeValue(const Value& value) {
   refuseIf(!ir::isStatic(value.shape()), value, "a size is unknown");
   refuseIf(value.rank() > 5, value, "its rank is above 5");
+  checkExtents(value);
   refuseIf(refusedAtRunTime.contains(value.dtype()), value, "the device has no such elements");
 }
 
@@ -73,6 +112,7 @@ void checkFunction(const ir::Function& function) {
     }
     const auto operands = op.operands();
     if (std::none_of(operands.begin(), operands.end(), isRunTime)) continue;
+    checkSizes(op, runTime);
     for (const Value& result : op.results()) {
       checkRunTimeValue(result);
       runTime.insert(&result);
@@ -82,6 +122,15 @@ void checkFunction(const ir::Function& function) {
 }
 
 }  // namespace
+
+int playedGeneration() {
+  const char* chip = std::getenv("MILANE_ANE_DOUBLE_CHIP");
+  if (!chip) return 16;
+  for (int generation = 13; generation <= 18; ++generation) {
+    if (chip == fmt::format("h{}", generation)) return generation;
+  }
+  throw Invalid(fmt::format("MILANE_ANE_DOUBLE_CHIP is '{}', not one of h13 to h18", chip));
+}
 
 void refuseAsAppleDoes(const ir::Module& module) {
   if (module.origin.isShorthand) throw Invalid("the text is shorthand");

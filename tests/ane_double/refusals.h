@@ -18,6 +18,10 @@ struct Unsupported : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+/// The generation that the double plays, 13 to 18: MILANE_ANE_DOUBLE_CHIP, such as `h13`, else 16.
+/// Throws Invalid for any other setting.
+int playedGeneration();
+
 /// Throws one of them, or nothing.
 void refuseAsAppleDoes(const ir::Module& module);
 

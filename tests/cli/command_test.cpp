@@ -89,7 +89,7 @@ class Command : public testing::Test {
 TEST_F(Command, HelpHasExamples) {
   EXPECT_TRUE(milane({"--version"}).is(0, "milane "));
   EXPECT_TRUE(milane({"--help"}).is(0, "Exit status"));
-  for (const std::string name : {"check", "fmt", "opt", "compile", "run"}) {
+  for (const std::string name : {"check", "explain", "fmt", "opt", "compile", "run"}) {
     EXPECT_TRUE(milane({name, "--help"}).is(0, "\n  milane " + name + " "));
   }
 }
@@ -188,6 +188,83 @@ TEST_F(Command, OnlyCheckWarnsOfOmittedDefaults) {
   EXPECT_TRUE(milane({"check", file, "--deny-warnings"}).is(1, "3 warnings, denied"));
   EXPECT_TRUE(milane({"check", model, "--deny-warnings"}).is(0));
   EXPECT_EQ(milane({"opt", file, "-o", output}).err, "");
+}
+
+std::string reluOfWidth(int width) {
+  return fmt::format(R"(program(1.3) {{ func main<ios18>(tensor<fp16, [1, {0}]> x) {{
+      tensor<fp16, [1, {0}]> y = relu(x = x); }} -> (y); }})",
+                     width);
+}
+
+TEST_F(Command, CheckAppliesTheRulesOfEachTarget) {
+  const std::string wide = scratch.write("wide.mil", reluOfWidth(20000));
+  EXPECT_TRUE(
+      milane({"check", wide, "--target", "m4,h16,m5"}).is(0, "h16, h17: no known problem."));
+  EXPECT_TRUE(milane({"check", "--target", "m3", wide}).is(0, "apart from 2 warnings"));
+  EXPECT_TRUE(milane({"check", wide, "--target", "m3", "--deny-warnings"}).is(1, "denied"));
+  EXPECT_TRUE(milane({"check", wide, "--target", "m1,z80"}).is(2, "z80"));
+  const Outcome outcome = milane({"check", wide, "--target", "m4,m2,m1"});
+  EXPECT_TRUE(outcome.is(1, "wide.mil:2:"));
+  EXPECT_TRUE(outcome.is(1, "(h13/M1, h14/M2: at most 16384) [ane-axis-size]"));
+  EXPECT_TRUE(outcome.is(1, "`compile` may cure this"));
+  EXPECT_TRUE(outcome.is(1, "\n2 errors."));
+}
+
+TEST_F(Command, CheckForATargetMakesShorthandAnError) {
+  const std::string file = scratch.write(
+      "short.mil", "func main<ios18>(tensor<fp16, [2]> x) { tensor<fp16, [2]> y = relu(x = x); }");
+  const Outcome outcome = milane({"check", file, "--target", "m4"});
+  EXPECT_TRUE(outcome.is(1, "[ane-shorthand]"));
+  EXPECT_TRUE(outcome.is(1, "\n1 error."));
+}
+
+TEST_F(Command, CheckReportsChipsAndLimitsToPrograms) {
+  const std::string wide = scratch.write("wide.mil", reluOfWidth(70000));
+  const auto document = [&](const char* format) {
+    return codegen::JsonNode::parse(
+        milane({"check", wide, "--target", "m1,m4", "--format", format}).out);
+  };
+  const auto entry = document("json")["diagnostics"].items().at(1);
+  EXPECT_EQ(entry["line"].integer(), 2);
+  EXPECT_EQ(entry["cure"].string(), "sometimes");
+  EXPECT_EQ(entry["chips"].items().at(0)["limit"].integer(), 16384);
+  EXPECT_EQ(entry["chips"].items().at(1)["chip"].string(), "h16");
+  const auto run = document("sarif")["runs"].items().at(0);
+  const auto rules = run["tool"]["driver"]["rules"].items();
+  ASSERT_EQ(rules.size(), 1);
+  EXPECT_EQ(rules[0]["id"].string(), "ane-axis-size");
+  EXPECT_EQ(run["results"].items().at(0)["properties"]["chips"].items().at(1)["limit"].integer(),
+            65536);
+}
+
+TEST_F(Command, CheckSummarisesACoreMlModelByCause) {
+  std::string function = "{ func main<ios18>(tensor<fp16, [2]> v0) {\n";
+  for (int i = 1; i <= 10; ++i)
+    function += fmt::format("tensor<fp16, [2]> v{} = tan(x = v{});\n", i, i - 1);
+  function += "} -> (v10); }";
+  const std::string header =
+      R"(program(1.3) [buildInfo = dict<string, string>({{"coremlc-version", "1"}})])";
+  const std::string file = scratch.write("core.mil", header + function);
+  const Outcome outcome = milane({"check", file, "--target", "m4"});
+  EXPECT_TRUE(outcome.is(1, "core.mil:4:"));
+  EXPECT_FALSE(outcome.is(1, "core.mil:5:"));
+  EXPECT_TRUE(outcome.is(1, "10  error     ane-missing-function"));
+  const std::string json = milane({"check", file, "--target", "m4", "--format", "json"}).out;
+  EXPECT_EQ(codegen::JsonNode::parse(json)["diagnostics"].items().size(), 10);
+  const std::string own = scratch.write("own.mil", "program(1.3)" + function);
+  EXPECT_TRUE(milane({"check", own, "--target", "m4"}).is(1, "own.mil:11:"));
+}
+
+TEST_F(Command, ExplainsAnyCode) {
+  const Outcome rule = milane({"explain", "ane-kernel-width"});
+  EXPECT_TRUE(rule.is(0, "Limit:      13 on h13/M1 to h15/M3; 15 on h16/M4 to h18/M6\n"));
+  EXPECT_TRUE(rule.is(0, "Confidence: two or more"));
+  EXPECT_TRUE(rule.is(0, "Evidence:   14 fails"));
+  EXPECT_EQ(milane({"explain", "usage"}).out,
+            "Code:       usage\nMeaning:    The command line is wrong.\n");
+  EXPECT_TRUE(milane({"explain", "ane-kernal-width"}).is(2, "did you mean 'ane-kernel-width'?"));
+  EXPECT_TRUE(milane({"explain", "rank"}).is(2, "did you mean 'ane-rank'?"));
+  EXPECT_TRUE(milane({"explain"}).is(2, "CODE"));
 }
 
 TEST_F(Command, CheckWritesJsonAndSarif) {

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "passes/pass.h"
+#include "passes/rules/rule.h"
 #include "support/mil_files.h"
 #include "support/scratch.h"
 
@@ -24,6 +25,34 @@ TEST(Docs, ListEveryCode) {
   for (const auto& [code, meaning] : ir::allCodes())
     table += fmt::format("| `{}` | {} |\n", code, meaning);
   expectSection("diagnostics.md", "codes", table);
+}
+
+TEST(Docs, ListEveryAneRule) {
+  using passes::rules::Topic;
+  const std::pair<Topic, std::string_view> sections[] = {{Topic::text, "Text"},
+                                                         {Topic::op, "Ops"},
+                                                         {Topic::type, "Types and ports"},
+                                                         {Topic::size, "Sizes"},
+                                                         {Topic::precision, "Precision"},
+                                                         {Topic::numbers, "Numbers"},
+                                                         {Topic::choice, "Left to the CPU"}};
+  std::string text;
+  std::size_t listed = 0;
+  for (const auto& [topic, title] : sections) {
+    text += fmt::format("\n## {}\n", title);
+    for (const passes::rules::Rule& rule : passes::rules::allRules()) {
+      if (rule.topic != topic) continue;
+      ++listed;
+      const Explanation entry = explain(rule.code);
+      text +=
+          fmt::format("\n### `{}`\n\n{}\n\n- Chips: {}.\n", rule.code, entry.meaning, entry.chips);
+      if (!entry.limits.empty()) text += fmt::format("- Limit: {}.\n", entry.limits);
+      text +=
+          fmt::format("- Evidence ({}): {}\n- {}.\n", entry.confidence, entry.evidence, entry.cure);
+    }
+  }
+  EXPECT_EQ(listed, passes::rules::allRules().size());
+  expectSection("ane-rules.md", "rules", text);
 }
 
 std::string sourcesIn(std::initializer_list<const char*> folders) {

@@ -5,7 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "ir/ports.h"
 #include "milane/model.h"
+#include "milane/read.h"
 #include "runtime/ane/client_route.h"
 #include "runtime/ane/content_key.h"
 #include "runtime/ane/host.h"
@@ -220,6 +222,66 @@ TEST_F(Ane, RefusesWhatAppleRefuses) {
     EXPECT_SAYS(message, refused.failure);
   }
   EXPECT_NO_THROW(load(oneOp(half, "rsqrt(epsilon = fp16(0.5), x = x)"), {2}));
+}
+
+TEST_F(Ane, RefusesSizesBeyondThoseOfItsChip) {
+  const ScopedVariable explain("MILANE_ANE_DOUBLE_EXPLAIN", "1");
+  // Each gives the inputs and the statement of a program for one size.
+  const auto width = [](std::int64_t n) {
+    return fmt::format("tensor<fp16, [1, {0}]> x) {{ tensor<fp16, [1, {0}]> y = relu(x = x);", n);
+  };
+  const auto channels = [](std::int64_t n) {
+    return fmt::format("{0} x) {{ {0} y = relu(x = x);", ir::Type(fp16, {1, n, 1, 1}));
+  };
+  const auto kernel = [](std::int64_t high, std::int64_t wide) {
+    return fmt::format(
+        R"({0} w, {0} x) {{ tensor<fp16, [1, 1, 1, 1]> y = conv(x = x, weight = w, groups = int32(1),
+           strides = {1}, dilations = {1}, pad_type = string("valid"),
+           pad = tensor<int32, [4]>([0, 0, 0, 0]));)",
+        ir::Type(fp16, {1, 1, high, wide}), "tensor<int32, [2]>([1, 1])");
+  };
+  const auto pool = [](std::int64_t n) {
+    return fmt::format(
+        R"(tensor<fp16, [1, 1, 20]> x) {{ tensor<fp16, [1, 1, 20]> y = max_pool(x = x,
+           kernel_sizes = tensor<int32, [1]>([{}]), strides = tensor<int32, [1]>([1]),
+           pad_type = string("same"), pad = tensor<int32, [2]>([0, 0]), ceil_mode = bool(false));)",
+        n);
+  };
+  const auto inner = [](std::int64_t n) {
+    return fmt::format(R"(tensor<fp16, [1, {}]> x) {{ tensor<fp16, [1, 1]> y = matmul(x = x, y = x,
+                          transpose_x = bool(false), transpose_y = bool(true));)",
+                       n);
+  };
+  const auto refusalOf = [&](const std::string& body) {
+    const std::string text = programOf("func main<ios18>(" + body + " } -> (y);");
+    const Program program = parse(text);
+    const ir::Function& function = program.module().function();
+    testing::internal::CaptureStderr();
+    const std::string failure = deviceFailure([&] {
+      LoadedProgram(folderWith(text), ir::inputPorts(function), ir::outputPorts(function));
+    });
+    return testing::internal::GetCapturedStderr() + failure;
+  };
+  const struct {
+    const char* chip;
+    std::string refused, taken;
+    const char* reason;
+  } cases[] = {
+      {"h13", width(16385), width(16384), "supported range"},
+      {"h13", channels(65537), channels(65536), "supported range"},
+      {"h13", kernel(1, 14), kernel(1, 13), "too wide"},
+      {"h13", kernel(30, 1), kernel(29, 1), "too high"},
+      {"h16", width(65537), width(65536), "supported range"},
+      {"h16", kernel(1, 16), kernel(1, 15), "too wide"},
+      {"h16", kernel(32, 1), kernel(31, 1), "too high"},
+      {"h16", pool(9), pool(8), "too wide"},
+      {"h16", inner(32769), inner(32768), "kernel memory"},
+  };
+  for (const auto& [chip, refused, taken, reason] : cases) {
+    const ScopedVariable played("MILANE_ANE_DOUBLE_CHIP", chip);
+    EXPECT_SAYS(refusalOf(refused), reason) << chip << ": " << refused;
+    EXPECT_EQ(refusalOf(taken), "no DeviceError") << chip << ": " << taken;
+  }
 }
 
 TEST_F(Ane, ChecksTheLoadedModelAgainstThePorts) {

@@ -10,6 +10,7 @@
 
 #include "ir/dtype.h"
 #include "ir/ports.h"
+#include "milane/check.h"
 #include "milane/model.h"
 #include "milane/optimize.h"
 #include "milane/read.h"
@@ -70,11 +71,24 @@ void checkOptimize(const RandomProgram& source, const Scratch& scratch) {
   requireSameText(optimize(reread), optimized, "optimize, a second time");
 }
 
+void requireAneStepsPassCheck(const Model& model, Chip chip, std::string_view what) {
+  for (const Step& step : model.steps()) {
+    if (step.device != Device::ane) continue;
+    for (const Finding& finding : checkForAne(step.program, {chip})) {
+      if (finding.diagnostic.severity != Severity::error) continue;
+      require(testing::AssertionFailure() << render(finding.diagnostic) << toMil(step.program),
+              what);
+    }
+  }
+}
+
 void checkCompile(const RandomProgram& source, Chip chip, Device device,
                   std::optional<int> interleave = {}) {
+  const ScopedVariable played("MILANE_ANE_DOUBLE_CHIP", std::string(toString(chip)));
   const Model model =
       compile(source.program, {.target = chip, .device = device, .interleave = interleave});
   const std::string what = fmt::format("compile for {} on {}", toString(chip), toString(device));
+  requireAneStepsPassCheck(model, chip, what);
   const bool hasAneStep = std::ranges::count(model.steps(), Device::ane, &Step::device) > 0;
   if (device != Device::cpu && hasAneStep && model.device() != Device::ane) {
     require(testing::AssertionFailure() << "it fell back to the CPU", what);

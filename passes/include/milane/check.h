@@ -48,6 +48,8 @@ struct Explanation {
   std::string meaning{};
   /// Where it is an error and where a warning.
   std::string chips{};
+  /// For a rule about a size that differs between chips.
+  std::string limits{};
   std::string confidence{};
   std::string evidence{};
   /// What `compile` does about it, and what else can be done.
