@@ -48,21 +48,31 @@ Answer isHeavy(const Function& function, const Context&) {
                  mostWeightBytes};
 }
 
+/// The one op that is computed, apart from those that convert ports; null if there is no such op.
+const Operation* loneOp(const Function& function, const Context& context) {
+  const Operation* lone = nullptr;
+  for (const Operation& op : function.body) {
+    const bool convertsPort = op.is("tensor_buffer_to_tensor") || op.is("tensor_to_tensor_buffer");
+    if (convertsPort || !isComputed(op, context)) continue;
+    if (lone) return nullptr;
+    lone = &op;
+  }
+  return lone;
+}
+
 Answer onlyCopies(const Function& function, const Context& context) {
   static constexpr std::string_view copies[] = {"identity", "reshape", "slice_by_index",
                                                 "slice_by_size", "tile"};
-  const Operation* only = nullptr;
-  for (const Operation& op : function.body) {
-    if (!isComputed(op, context) || op.is("tensor_buffer_to_tensor") ||
-        op.is("tensor_to_tensor_buffer")) {
-      continue;
-    }
-    if (only || !llvm::is_contained(copies, op.name())) return {};
-    only = &op;
-  }
-  if (!only) return {};
+  const Operation* op = loneOp(function, context);
+  if (!op || !llvm::is_contained(copies, op->name())) return {};
   return Problem{fmt::format("function '{}' is a lone '{}', which is sometimes refused",
-                             function.name, only->name())};
+                             function.name, op->name())};
+}
+
+Answer onlyRanks(const Function& function, const Context& context) {
+  const Operation* op = loneOp(function, context);
+  if (!op || !op->is("topk")) return {};
+  return Problem{fmt::format("function '{}' is a lone 'topk'", function.name)};
 }
 
 }  // namespace
@@ -89,6 +99,14 @@ Rules programRules() {
        .evidence = "ANEForge gives about 2 GB for a program, and no exact boundary.",
        .rewrite = "does not cut a step for its weights",
        .advice = "compress the weights, or compile the model in parts"},
+      {.code = "ane-lone-topk",
+       .topic = Topic::op,
+       .severities = errorOn(Chip::h16, Chip::h16),
+       .meaning = "A function is nothing but one `topk`.",
+       .condition = onlyRanks,
+       .confidence = Confidence::oneSource,
+       .evidence = "Such a program failed to compile for h16, although the op passes the validator "
+                   "(the M6 study)."},
       {.code = "ane-lone-copy",
        .topic = Topic::op,
        .severities = alwaysWarning,

@@ -194,6 +194,8 @@ std::vector<Case> textAndOpCases() {
       {"ane-shape-op", "......", plain},
       {"ane-needs-h14", "E.....", topk},
       {"ane-topk", ".wwwww", topk},
+      {"ane-lone-topk", "...E..", topk},
+      {"ane-lone-topk", "......", plain},
       {"ane-int32", "......", topk},
       {"ane-resize", "w.....", upsample},
       {"ane-state", "wwwwww", readsState(32)},
