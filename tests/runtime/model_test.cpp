@@ -162,13 +162,13 @@ TEST_F(Compile, LosesTheLastTransposesWithChannelsFirstPorts) {
 TEST_F(Compile, MakesNoExtraDispatchForLightOps) {
   const auto devicesFor = [](int64_t size) {
     Graph g;
-    const Value x = g.input("x", fp32, {size});
+    const Value x = g.input("x", fp32, {size, 4});
     const Value order = g.input("order", int32, {size});
     g.output("y", relu(gather(x * 2, order)) + 1);
     return compileAndCompare(g);
   };
   EXPECT_EQ(devicesFor(8), "ane cpu ");
-  EXPECT_EQ(devicesFor(20000), "ane cpu ane ");
+  EXPECT_EQ(devicesFor(5000), "ane cpu ane ");
 }
 
 TEST_F(Compile, GivesTheSameBytesEveryTime) {
