@@ -8,6 +8,7 @@
 #include "passes/fuse/fuse.h"
 #include "passes/layout/layout.h"
 #include "passes/layout/products.h"
+#include "passes/legalise/legalise.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {
@@ -37,6 +38,9 @@ std::span<const Pass> allPasses() {
        "Removes transposes by running the ops between them in another order, or by moving them "
        "into `matmul`'s flags.",
        withoutContext<reduceTransposes>},
+      {"legalise",
+       "Rewrites ops that the chip cannot run, or that overflow in fp16, into ops that it runs.",
+       legalise},
       {"defaults", "Writes out each argument left to its default, as Apple's compiler demands.",
        spellOutDefaults},
       {"fp16", "Lowers the ops that the ANE can run to fp16.", lowerToHalf},
@@ -67,8 +71,8 @@ Pipeline optimizePipeline() {
 Pipeline compilePipeline() {
   // `defaults` comes before `fp16` so that a default epsilon is lowered like a written one.
   // `fuse` cannot follow `products`: it would take `[N, C, 1, S]` back to a 1-D convolution.
-  static constexpr std::string_view names[] = {"simplify", "fuse",     "defaults",
-                                               "fp16",     "products", "simplify",
+  static constexpr std::string_view names[] = {"simplify", "fuse",     "legalise", "simplify",
+                                               "defaults", "fp16",     "products", "simplify",
                                                "layout",   "simplify", "defaults"};
   return {names};
 }

@@ -1,0 +1,38 @@
+// Attention, spelled out. The ANE is reported to ignore the mask of the fused op.
+#include <cmath>
+
+#include "passes/legalise/expression.h"
+#include "passes/legalise/legalise.h"
+#include "passes/legalise/masks.h"
+
+namespace milane::passes {
+namespace {
+
+/// scaled_dot_product_attention(q, k, v, mask) -> softmax((q / sqrt(features)) k' + mask) v.
+///
+/// The scale comes first, so that the product stays small. A float mask is raised to at least
+/// `maskedScore`, and a bool mask selects that score, so a query that may see no key gives finite
+/// numbers where it gave NaN. Each step is rounded.
+bool spellOutAttention(Operation& op, Rewriter& rewriter) {
+  if (!hasAneOperands(op)) return false;
+  Value* query = op.operand("query");
+  const Expression scaled = Expression(query) * (1 / std::sqrt(query->shape().back()));
+  Expression scores("matmul", {{"x", scaled}, {"y", op.operand("key")}}, {{"transpose_y", true}});
+  if (Value* mask = op.operand("attn_mask"); mask && mask->dtype() == boolean) {
+    scores = select(mask, scores, maskedScore);
+  } else if (mask) {
+    scores = scores + binary("maximum", rewriter.cast(mask, query->dtype()), maskedScore);
+  }
+  const Expression weights = unary("softmax", scores, {{"axis", -1}});
+  return replaceBy(op, binary("matmul", weights, op.operand("value")), rewriter);
+}
+
+}  // namespace
+
+std::span<const Pattern> attentionPatterns() {
+  static constexpr Pattern patterns[] = {
+      {"spell-out-attention", "scaled_dot_product_attention", spellOutAttention}};
+  return patterns;
+}
+
+}  // namespace milane::passes

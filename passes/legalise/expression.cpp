@@ -1,0 +1,72 @@
+#include "passes/legalise/expression.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace milane::passes {
+
+struct Expression::Node {
+  Value* value = nullptr;
+  double number = 0;
+  std::string_view opName{};
+  Operands operands{};
+  std::vector<NamedArgument> settings{};
+
+  bool isNumber() const { return !value && opName.empty(); }
+};
+
+Expression::Expression(Value* value) : node_(std::make_shared<Node>(Node{.value = value})) {}
+
+Expression::Expression(double number) : node_(std::make_shared<Node>(Node{.number = number})) {}
+
+Expression::Expression(std::string_view opName, Operands operands,
+                       std::vector<NamedArgument> settings)
+    : node_(std::make_shared<Node>(Node{
+          .opName = opName, .operands = std::move(operands), .settings = std::move(settings)})) {}
+
+Value* Expression::build(OpBuilder& builder) const {
+  if (node_->value) return node_->value;
+  std::vector<NamedArgument> arguments;
+  for (const auto& [param, operand] : node_->operands) {
+    if (operand.node_->isNumber()) {
+      arguments.emplace_back(param, operand.node_->number);
+    } else {
+      arguments.emplace_back(param, operand.build(builder));
+    }
+  }
+  for (const NamedArgument& setting : node_->settings) arguments.push_back(setting);
+  return node_->value = builder.createOp(node_->opName, arguments).result();
+}
+
+Expression unary(std::string_view opName, const Expression& x,
+                 std::vector<NamedArgument> settings) {
+  return {opName, {{"x", x}}, std::move(settings)};
+}
+
+Expression binary(std::string_view opName, const Expression& x, const Expression& y) {
+  return {opName, {{"x", x}, {"y", y}}};
+}
+
+Expression select(const Expression& cond, const Expression& a, const Expression& b) {
+  return {"select", {{"cond", cond}, {"a", a}, {"b", b}}};
+}
+
+Expression operator+(const Expression& x, const Expression& y) { return binary("add", x, y); }
+Expression operator-(const Expression& x, const Expression& y) { return binary("sub", x, y); }
+Expression operator*(const Expression& x, const Expression& y) { return binary("mul", x, y); }
+Expression operator/(const Expression& x, const Expression& y) { return binary("real_div", x, y); }
+
+Expression logarithm(const Expression& x) { return unary("log", x, {{"epsilon", 0.0}}); }
+
+Expression polynomial(const Expression& x, llvm::ArrayRef<double> coefficients) {
+  Expression sum = coefficients.back();
+  for (const double coefficient : llvm::reverse(coefficients.drop_back())) {
+    sum = x * sum + coefficient;
+  }
+  return sum;
+}
+
+bool replaceBy(Operation& op, const Expression& expression, Rewriter& rewriter) {
+  return rewriter.replace(op, expression.build(rewriter));
+}
+
+}  // namespace milane::passes

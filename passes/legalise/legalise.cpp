@@ -1,0 +1,99 @@
+#include "passes/legalise/legalise.h"
+
+#include <vector>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/clone.h"
+#include "passes/ane/limits.h"
+#include "passes/ane/support.h"
+#include "passes/simplify/simplify.h"
+
+namespace milane::passes {
+namespace {
+
+bool rewriteOps(Function& function, Chip chip) {
+  std::vector<Pattern> patterns;
+  for (const auto& list :
+       {attentionPatterns(), functionPatterns(chip), gatherPatterns(), logicPatterns(),
+        maskPatterns(), overflowPatterns(), paddingPatterns(chip), recurrentPatterns(),
+        scanPatterns(), scatterPatterns()}) {
+    patterns.insert(patterns.end(), list.begin(), list.end());
+  }
+  return applyPatterns(function, patterns);
+}
+
+/// Flattening makes indices constant, which lets lists go, which may settle more indices.
+void rewriteControlFlow(Function& function, Chip chip) {
+  flattenControlFlow(function, chip);
+  do {
+    simplify(function);
+  } while (applyPatterns(function, listPatterns()));
+  rewriteOps(function, chip);
+}
+
+bool makesList(const Operation& op) {
+  return llvm::any_of(op.results(), [](const Value& v) { return v.type.kind() == TypeKind::list; });
+}
+
+int64_t countCpuOps(const Function& function, Chip chip) {
+  return llvm::count_if(function.body, [&](const Operation& op) {
+    return !isStoredConstant(&op) && !suitsAneInHalf(op, chip);
+  });
+}
+
+/// Tries it on a copy. A loop with a CPU op in it is better left whole than cut once in each trip,
+/// and a single list keeps the whole function on the CPU.
+bool gainsFromFlattening(const Function& function, Chip chip) {
+  const auto isControlFlow = [](const Operation& op) {
+    return op.blockCount() > 0 || makesList(op);
+  };
+  if (llvm::none_of(function.body, isControlFlow)) return false;
+
+  Module scratch;
+  Function& copy = scratch.addFunction(function.name, function.opset, function.location);
+  ValueMap copies;
+  for (const Value& input : function.body.params()) {
+    copies[&input] = copy.body.addParam(input.name, input.type, input.location);
+  }
+  for (const Operation& op : function.body) copy.body.append(clone(op, copies));
+  for (const Operand& output : function.body.outputs()) {
+    copy.body.addOutput(output.param, copies.lookup(output.value()));
+  }
+  try {
+    rewriteControlFlow(copy, chip);
+  } catch (const Error&) {
+    return false;  // Some trip is ill-typed, which the run will report.
+  }
+  return llvm::none_of(copy.body, makesList) &&
+         countCpuOps(copy, chip) < countCpuOps(function, chip);
+}
+
+}  // namespace
+
+bool hasAneType(const Value& value) {
+  return value.type.isTensor() && (floats | boolean).contains(value.dtype()) &&
+         value.rank() <= Limits::rank && elementCount(value.shape()) > 0;
+}
+
+bool hasAneOperands(const Operation& op) {
+  if (op.parent()->parent() || op.opset) return false;
+  const auto isUsable = [&](const Operand& operand) {
+    const Value& value = *operand.value();
+    if (op.def()->param(operand.param)->role == Role::data && !isInteger(value.dtype())) {
+      return hasAneType(value);
+    }
+    const bool isWeight = isFloat(value.dtype()) && value.rank() > 0;
+    return isWeight ? hasAneType(value) : value.constant() != nullptr;
+  };
+  return llvm::all_of(op.results(), hasAneType) && llvm::all_of(op.operands(), isUsable);
+}
+
+bool legalise(Function& function, PassContext& context) {
+  const bool hasRewritten = rewriteOps(function, context.target);
+  if (!gainsFromFlattening(function, context.target)) return hasRewritten;
+  rewriteControlFlow(function, context.target);
+  return true;
+}
+
+}  // namespace milane::passes

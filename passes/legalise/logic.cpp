@@ -1,0 +1,30 @@
+// The connectives, which the ANE lacks, as arithmetic on 0 and 1.
+#include "passes/legalise/expression.h"
+#include "passes/legalise/legalise.h"
+
+namespace milane::passes {
+namespace {
+
+/// logical_and(x, y) -> x * y > 0, logical_or(x, y) -> maximum(x, y) > 0 and
+/// logical_xor(x, y) -> x != y, on casts to fp16. Exact.
+bool connectAsNumbers(Operation& op, Rewriter& rewriter) {
+  if (!hasAneOperands(op)) return false;
+  Value* x = rewriter.cast(op.operand("x"), fp16);
+  Value* y = rewriter.cast(op.operand("y"), fp16);
+  if (op.is("logical_xor")) return replaceBy(op, binary("not_equal", x, y), rewriter);
+  const Expression number = binary(op.is("logical_and") ? "mul" : "maximum", x, y);
+  return replaceBy(op, binary("greater", number, 0.0), rewriter);
+}
+
+}  // namespace
+
+std::span<const Pattern> logicPatterns() {
+  static constexpr Pattern patterns[] = {
+      {"and-as-product", "logical_and", connectAsNumbers},
+      {"or-as-maximum", "logical_or", connectAsNumbers},
+      {"xor-as-comparison", "logical_xor", connectAsNumbers},
+  };
+  return patterns;
+}
+
+}  // namespace milane::passes

@@ -1,0 +1,147 @@
+// Forms whose steps stay within fp16 wherever their result does.
+#include <algorithm>
+#include <cmath>
+
+#include "ir/known_values.h"
+#include "ir/ops/named_axes.h"
+#include "passes/legalise/expression.h"
+#include "passes/legalise/legalise.h"
+#include "passes/match.h"
+
+namespace milane::passes {
+namespace {
+
+/// So many terms of at most 1 can be summed. The ANE's running sums overflow at 32768.
+constexpr int64_t mostTerms = 32752;
+
+Expression reduced(std::string_view opName, const Expression& x, const Shape& axes) {
+  return unary(opName, x, {{"axes", axes}, {"keep_dims", true}});
+}
+
+int64_t termsOf(const Operation& reduction) {
+  return elementCount(reduction.operand("x")->shape()) / elementCount(reduction.result()->shape());
+}
+
+/// relu(x) + log(1 + exp(-|x|)). The logarithm is a rational function, good to 0.06%, because the
+/// sum with 1 would round a small result away.
+Expression softplus(const Expression& x) {
+  const Expression small = unary("exp", unary("abs", x) * -1);
+  return unary("relu", x) + small / polynomial(small, {1, 0.49215, -0.0502});
+}
+
+/// softplus(x) -> the form above. The ANE's own is reported to give 0 above 10.4.
+bool spellOutSoftplus(Operation& op, Rewriter& rewriter) {
+  return hasAneOperands(op) && replaceBy(op, softplus(op.operand("x")), rewriter);
+}
+
+/// softplus_parametric(x) -> alpha * softplus(beta * x), in the same form.
+bool spellOutParametricSoftplus(Operation& op, Rewriter& rewriter) {
+  if (!hasAneOperands(op)) return false;
+  Value* x = op.operand("x");
+  Shape channels(x->rank(), 1);
+  channels[1] = x->shape()[1];
+  Value* alpha = rewriter.reshape(rewriter.cast(op.operand("alpha"), x->dtype()), channels);
+  Value* beta = rewriter.reshape(rewriter.cast(op.operand("beta"), x->dtype()), channels);
+  return replaceBy(op, softplus(Expression(x) * beta) * alpha, rewriter);
+}
+
+/// reduce_log_sum_exp(x) -> m + log(sum(exp(x - m))), where m is the largest element, made finite
+/// so that an infinity does not meet itself. Each step is rounded.
+bool subtractLargest(Operation& op, Rewriter& rewriter) {
+  if (!hasAneOperands(op) || termsOf(op) > mostTerms) return false;
+  Value* x = op.operand("x");
+  const Shape axes = namedAxes(StaticCall(op));
+  if (axes.empty()) return false;
+  const Expression largest = unary("clip", reduced("reduce_max", x, axes),
+                                   {{"alpha", lowestValue(fp16)}, {"beta", highestValue(fp16)}});
+  const Expression sum = reduced("reduce_sum", unary("exp", x - largest), axes);
+  Value* result = (logarithm(sum) + largest).build(rewriter);
+  return rewriter.replace(op, rewriter.reshape(result, op.result()->shape()));
+}
+
+/// `x`, if `value` is x * x, square(x) or pow(x, 2).
+Value* baseOfSquare(const Value& value) {
+  const Operation* op = value.producer();
+  if (!op || !op->def()) return nullptr;
+  Value* x = op->operand("x");
+  const bool squares = op->is("square") || (op->is("mul") && op->operand("y") == x) ||
+                       (op->is("pow") && uniformValue(*op->operand("y")) == 2);
+  return squares && x->shape() == value.shape() ? x : nullptr;
+}
+
+/// `reduction(x * x) + epsilon`.
+struct Squares {
+  Value* x;
+  const Operation* reduction;
+  double epsilon;
+};
+
+std::optional<Squares> readSquares(const Value* value) {
+  double epsilon = 0;
+  if (const Operation* add = value->producer("add")) {
+    const bool leads = add->operand("x")->constant() != nullptr;
+    epsilon = uniformValue(*add->operand(leads ? "x" : "y")).value_or(NAN);
+    value = add->operand(leads ? "y" : "x");
+    if (value->shape() != add->result()->shape()) return std::nullopt;
+  }
+  const Operation* reduction = value->producer();
+  if (!reduction || !reduction->def()) return std::nullopt;
+  Value* x = nullptr;
+  if (reduction->is("reduce_sum_square")) x = reduction->operand("x");
+  if (reduction->is("reduce_mean") || reduction->is("reduce_sum")) {
+    x = baseOfSquare(*reduction->operand("x"));
+  }
+  if (!x || !hasAneOperands(*reduction) || termsOf(*reduction) > mostTerms) return std::nullopt;
+  return Squares{x, reduction, epsilon};
+}
+
+/// `x` is what `scaleBeforeSquaring` makes.
+bool isScaled(const Value& x) {
+  const Operation* division = x.producer("real_div");
+  const Operation* floored = division ? division->operand("y")->producer("maximum") : nullptr;
+  return floored && floored->operand("x")->producer("reduce_max");
+}
+
+/// sqrt(mean(x^2) + epsilon) -> s * sqrt(mean((x / s)^2) + (sqrt(epsilon) / s)^2), where s is the
+/// largest of |x| and sqrt(epsilon). Likewise for `rsqrt`, `pow` with 0.5 or -0.5, and a sum in
+/// place of the mean. This is the heart of an RMS norm, whose squares overflow from 256 and vanish
+/// below 0.0002. Now none is above 1 and the largest is 1. It adds three roundings.
+bool scaleBeforeSquaring(Operation& op, Rewriter& rewriter) {
+  if (!hasAneOperands(op) || op.operand("x")->shape() != op.result()->shape()) return false;
+  double exponent = op.is("sqrt") ? 0.5 : -0.5;
+  if (op.is("pow")) exponent = uniformValue(*op.operand("y")).value_or(0);
+  if (std::abs(exponent) != 0.5) return false;
+  const std::optional<Squares> squares = readSquares(op.operand("x"));
+  if (!squares || isScaled(*squares->x)) return false;
+  const double epsilon = squares->epsilon + (op.is("rsqrt") ? StaticCall(op).real("epsilon") : 0);
+  const Shape axes = namedAxes(StaticCall(*squares->reduction));
+  if (!(epsilon >= 0 && epsilon <= highestValue(fp16)) || axes.empty()) return false;
+
+  const Expression largest = reduced("reduce_max", unary("abs", squares->x), axes);
+  const Expression scale = binary("maximum", largest, std::max(std::sqrt(epsilon), 0x1p-14));
+  const std::string_view total =
+      squares->reduction->is("reduce_mean") ? "reduce_mean" : "reduce_sum";
+  Expression radicand = reduced(total, unary("square", squares->x / scale), axes);
+  if (epsilon > 0) {
+    radicand = radicand + unary("square", std::max(std::sqrt(epsilon), 0x1p-24) / scale);
+  }
+  const Expression root = exponent > 0 ? unary("sqrt", radicand) * scale
+                                       : unary("rsqrt", radicand, {{"epsilon", 0.0}}) / scale;
+  return rewriter.replace(op, rewriter.reshape(root.build(rewriter), op.result()->shape()));
+}
+
+}  // namespace
+
+std::span<const Pattern> overflowPatterns() {
+  static constexpr Pattern patterns[] = {
+      {"spell-out-softplus", "softplus", spellOutSoftplus},
+      {"spell-out-parametric-softplus", "softplus_parametric", spellOutParametricSoftplus},
+      {"subtract-largest", "reduce_log_sum_exp", subtractLargest},
+      {"scale-before-rsqrt", "rsqrt", scaleBeforeSquaring},
+      {"scale-before-sqrt", "sqrt", scaleBeforeSquaring},
+      {"scale-before-pow", "pow", scaleBeforeSquaring},
+  };
+  return patterns;
+}
+
+}  // namespace milane::passes
