@@ -102,10 +102,25 @@ bool isScaled(const Value& x) {
   return floored && floored->operand("x")->producer("reduce_max");
 }
 
-/// sqrt(mean(x^2) + epsilon) -> s * sqrt(mean((x / s)^2) + (sqrt(epsilon) / s)^2), where s is the
+/// The ops that are `opName(x, root)`, or a `mul` the other way round, if `root` keeps its axes.
+std::vector<Operation*> normsOf(const Value& x, const Value& root, std::string_view opName) {
+  std::vector<Operation*> norms;
+  for (const Operand& use : root.uses()) {
+    Operation& user = use.user();
+    if (!user.is(opName) || root.rank() != x.rank()) continue;
+    if (use.param == "y" ? user.operand("x") == &x : user.is("mul") && user.operand("y") == &x) {
+      norms.push_back(&user);
+    }
+  }
+  return norms;
+}
+
+/// sqrt(mean(x^2) + epsilon) -> s * sqrt(mean(u^2) + epsilon / s^2), where u is x / s, and s is the
 /// largest of |x| and sqrt(epsilon). Likewise for `rsqrt`, `pow` with 0.5 or -0.5, and a sum in
-/// place of the mean. This is the heart of an RMS norm, whose squares overflow from 256 and vanish
-/// below 0.0002. Now none is above 1 and the largest is 1. It adds three roundings.
+/// place of the mean. Where `x` is divided by the root, as in an RMS norm, s cancels.
+///
+/// The squares of `x` overflow from 256 and vanish below 0.0002, but those of u are at most 1. It
+/// adds up to three roundings.
 bool scaleBeforeSquaring(Operation& op, Rewriter& rewriter) {
   if (!hasAneOperands(op) || op.operand("x")->shape() != op.result()->shape()) return false;
   double exponent = op.is("sqrt") ? 0.5 : -0.5;
@@ -117,17 +132,23 @@ bool scaleBeforeSquaring(Operation& op, Rewriter& rewriter) {
   const Shape axes = namedAxes(StaticCall(*squares->reduction));
   if (!(epsilon >= 0 && epsilon <= highestValue(fp16)) || axes.empty()) return false;
 
-  const Expression largest = reduced("reduce_max", unary("abs", squares->x), axes);
+  Value* x = squares->x;
+  const double count = squares->reduction->is("reduce_mean") ? termsOf(*squares->reduction) : 1;
+  const Expression largest = reduced("reduce_max", unary("abs", x), axes);
   const Expression scale = binary("maximum", largest, std::max(std::sqrt(epsilon), 0x1p-14));
-  const std::string_view total =
-      squares->reduction->is("reduce_mean") ? "reduce_mean" : "reduce_sum";
-  Expression radicand = reduced(total, unary("square", squares->x / scale), axes);
-  if (epsilon > 0) {
-    radicand = radicand + unary("square", std::max(std::sqrt(epsilon), 0x1p-24) / scale);
+  const Expression scaled = x / scale;
+  Expression sum = reduced("reduce_sum_square", scaled, axes);
+  if (epsilon > 0)
+    sum = sum + unary("square", std::max(std::sqrt(count * epsilon), 0x1p-24) / scale);
+  Expression root = exponent > 0 ? unary("sqrt", sum) : unary("rsqrt", sum, {{"epsilon", 0.0}});
+  if (count > 1) root = root * std::pow(count, -exponent);
+
+  const std::string_view dividing = exponent > 0 ? "real_div" : "mul";
+  for (Operation* norm : normsOf(*x, *op.result(), dividing)) {
+    rewriter.replace(*norm, binary(dividing, scaled, root).build(rewriter));
   }
-  const Expression root = exponent > 0 ? unary("sqrt", radicand) * scale
-                                       : unary("rsqrt", radicand, {{"epsilon", 0.0}}) / scale;
-  return rewriter.replace(op, rewriter.reshape(root.build(rewriter), op.result()->shape()));
+  Value* unscaled = (exponent > 0 ? root * scale : root / scale).build(rewriter);
+  return rewriter.replace(op, rewriter.reshape(unscaled, op.result()->shape()));
 }
 
 }  // namespace

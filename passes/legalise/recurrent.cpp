@@ -96,7 +96,6 @@ class Sweep {
     };
     const Expression admitted = opening(0);
     const Expression kept = opening(1);
-    const Expression shown = opening(2);
     Expression cell = admitted * activate("cell_activation", gateOf(sums, 3)) + kept * c_;
     if (call_.has("clip")) {
       // The op `clip` refuses equal bounds, which a limit of 0 would give it.
@@ -104,6 +103,7 @@ class Sweep {
       cell = limit > 0 ? unary("clip", cell, {{"alpha", -limit}, {"beta", limit}}) : cell * 0.0;
     }
     c_ = cell.build(builder_);
+    const Expression shown = opening(2);  // Its peephole sees the new cell state.
     h_ = (shown * activate("activation", c_)).build(builder_);
   }
 
