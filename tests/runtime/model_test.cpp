@@ -75,7 +75,7 @@ TEST_F(Compile, KeepsAComputedWeightConstantInALaterStep) {
     func main<ios18>(tensor<fp16, [2, 2]> x) {
       tensor<fp16, [2, 2]> stored = constexpr_blockwise_shift_scale(
           data = tensor<int8, [2, 2]>([[1, 2], [3, -4]]), scale = tensor<fp16, [1, 1]>([[0.25]]));
-      tensor<fp16, [2, 2]> w = cumsum(x = stored);
+      tensor<fp16, [2, 2]> w = mod(x = stored, y = fp16(0.625));
       tensor<fp16, [2, 2]> sum = add(x = x, y = w);
       tensor<fp16, [2, 2]> y = linear(x = sum, weight = w);
     } -> (y);
