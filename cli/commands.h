@@ -54,6 +54,7 @@ struct CompileArguments {
   std::optional<Chip> target;
   std::string function;
   bool channelsFirstIo = false;
+  bool aneOnly = false;
   PassArguments passes;
   std::optional<int> interleave;
 };

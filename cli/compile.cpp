@@ -33,6 +33,16 @@ void printSizes(const Statistics& before, const Model& model) {
   row("Weight bytes", before.weightBytes, after.weightBytes);
 }
 
+/// The first op for each rule.
+void printCauses(const std::vector<Diagnostic>& causes) {
+  for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
+    if (std::ranges::find(causes, cause->code, &Diagnostic::code) != cause) continue;
+    const auto others = std::ranges::count(causes, cause->code, &Diagnostic::code) - 1;
+    print(fmt::format("      line {}: {} [{}]{}\n", cause->position.line, cause->message,
+                      cause->code, others > 0 ? fmt::format(", and {} more", others) : ""));
+  }
+}
+
 void printSteps(const Model& model) {
   const std::vector<Step>& steps = model.steps();
   print(fmt::format("Compiled for {} into {} step{}.\n", toString(*model.target()), steps.size(),
@@ -41,6 +51,7 @@ void printSteps(const Model& model) {
     const Model step(steps[i].program, {.device = Device::cpu});
     print(fmt::format("  {} {} ({}) -> ({})\n", i, toString(steps[i].device),
                       describe(step.inputs()), describe(step.outputs())));
+    printCauses(steps[i].causes);
   }
 }
 
@@ -54,6 +65,7 @@ void compileCommand(const CompileArguments& arguments) {
                                        .function = arguments.function,
                                        .interleave = arguments.interleave,
                                        .channelsFirstIo = arguments.channelsFirstIo,
+                                       .aneOnly = arguments.aneOnly,
                                        .passes = watcher.options(),
                                        .onWarning = report});
   model.save(arguments.output);

@@ -77,7 +77,7 @@ void Rewriter::erase(Operation& op) {
       revisitAfterRelease(*value);
     }
   }
-  for (Operation* inner : erased) queued_.erase(inner);
+  for (Operation* inner : erased) dequeue(inner);
   op.parent()->remove(op);
 }
 
@@ -87,7 +87,14 @@ void Rewriter::inserted(Operation& op) {
 
 void Rewriter::revisit(Operation* op) {
   if (op && op->isTerminator()) op = op->parent()->parent();
-  if (op && queued_.insert(op).second) queue_.push_back(op);
+  if (op && placeInQueue_.try_emplace(op, queue_.size()).second) queue_.push_back(op);
+}
+
+void Rewriter::dequeue(Operation* op) {
+  const auto place = placeInQueue_.find(op);
+  if (place == placeInQueue_.end()) return;
+  queue_[place->second] = nullptr;
+  placeInQueue_.erase(place);
 }
 
 void Rewriter::revisitAfterRelease(Value& value) {
@@ -102,10 +109,11 @@ bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
   const std::size_t mostRewrites = 1000 * (rewriter.queue_.size() + 100);
   std::size_t rewrites = 0;
   bool hasErased = false;
-  while (!rewriter.queue_.empty()) {
-    Operation* op = rewriter.queue_.front();
-    rewriter.queue_.pop_front();
-    if (!rewriter.queued_.erase(op) || !op->def()) continue;
+  for (std::size_t next = 0; next < rewriter.queue_.size(); ++next) {
+    Operation* op = rewriter.queue_[next];
+    if (!op) continue;
+    rewriter.dequeue(op);
+    if (!op->def()) continue;
     if (isDead(*op)) {
       rewriter.erase(*op);
       hasErased = true;

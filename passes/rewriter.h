@@ -1,12 +1,12 @@
 // Small local rewrites, and the driver that applies them until none fits.
 #pragma once
 
-#include <deque>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include <llvm/ADT/ArrayRef.h>
-#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/DenseMap.h>
 
 #include "ir/module.h"
 #include "ir/op_builder.h"
@@ -47,11 +47,15 @@ class Rewriter : public OpBuilder {
   explicit Rewriter(Function& function) : OpBuilder(function.opset, function.body.terminator()) {}
   void inserted(Operation& op) override;
   void revisit(Operation* op);
+  void dequeue(Operation* op);
   /// `value` has just lost a use: its producer may be dead, or its one other user free to change.
   void revisitAfterRelease(Value& value);
 
-  std::deque<Operation*> queue_;
-  llvm::DenseSet<Operation*> queued_;  // An erased op leaves this, but stays in `queue_`.
+  /// Every op that was ever queued, in order; null once it is erased or taken. Were it left there,
+  /// a new op at the same address would take its turn, and the output would depend on the
+  /// allocator.
+  std::vector<Operation*> queue_;
+  llvm::DenseMap<Operation*, std::size_t> placeInQueue_;
 };
 
 /// Applies the first pattern that fits each op, in program order and again wherever something

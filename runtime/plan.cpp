@@ -107,9 +107,14 @@ Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes
   takeShapes(plan.outputs, outputPorts(function));
 
   plan.target = context.target;
-  for (auto& [onAne, step] : passes::partition(function, module->version, *plan.target)) {
+  for (auto& [onAne, step, causes] : passes::partition(function, module->version, *plan.target)) {
     if (onAne && options.interleave) passes::useBufferPorts(*step, buffer);
-    plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step))});
+    plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step)), causes});
+    if (!options.aneOnly) continue;
+    for (Diagnostic& cause : causes) {
+      cause.severity = Severity::error;
+      context.diagnostics.add(std::move(cause));
+    }
   }
   context.diagnostics.flush(options.onWarning);
   return plan;

@@ -6,6 +6,7 @@
 
 #include "ir/module.h"
 #include "milane/chip.h"
+#include "milane/error.h"
 
 namespace milane::passes {
 
@@ -13,6 +14,8 @@ struct PlannedStep {
   bool onAne;
   /// One function, `main`, ready to print.
   std::unique_ptr<ir::Module> module;
+  /// For each op of it that the ANE cannot run, why not.
+  std::vector<Diagnostic> causes{};
 };
 
 /// Steps run in order. Each takes its inputs by name from the function's inputs or the outputs of
