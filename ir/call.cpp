@@ -51,6 +51,7 @@ Tensor typedSetting(const Setting& value, const Param& param, const Operation& o
   return exact.to(dtype);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): overrides take the arguments over.
 Data Environment::runBlock(const Block&, Data) { throw NotKnown{}; }
 
 Call::Call(const Operation& op, Environment& environment) : op_(op), environment_(environment) {

@@ -5,7 +5,8 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(milane_test_support STATIC ${sources})
 target_include_directories(milane_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(milane_test_support PRIVATE MILANE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(milane_test_support PUBLIC milane_grammar GTest::gtest PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(milane_test_support PUBLIC milane_grammar GTest::gtest
+                                          PRIVATE ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_subdirectory(ane_double)
 set(ane_double_path "")
@@ -38,6 +39,8 @@ milane_test(docs milane_passes)
 milane_test(cli milane_runtime)
 target_compile_definitions(cli_tests PRIVATE MILANE_COMMAND="$<TARGET_FILE:milane>")
 add_dependencies(cli_tests milane)
+
+add_subdirectory(fuzz)
 
 include(DocPrograms)
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/README.md")

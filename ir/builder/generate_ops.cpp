@@ -113,8 +113,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   for (const auto& [name, versions] : OpTable::get().versions()) {
     if (isCallable(*versions.back())) addFunction(*versions.back(), header, source);
   }
-  if (argc == 3 && update(argv[1], header += closing) && update(argv[2], source += closing))
-    return 0;
+  header += closing;
+  source += closing;
+  if (argc == 3 && update(argv[1], header) && update(argv[2], source)) return 0;
   std::fputs("generate_ops: expected the paths of a header and a source file to write\n", stderr);
   return 1;
 }
