@@ -1,6 +1,6 @@
 # The ANE test double: Apple's private classes, on GNUstep. See docs/running-on-a-mac.md.
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_BUILD_TYPE STREQUAL "Fuzz")
   return()
 endif()
 

@@ -1,10 +1,10 @@
-"""usage: tidy.py CLANG_TIDY BUILD_FOLDER FILE...
+"""usage: tidy.py CLANG_TIDY BUILD_FOLDER JOBS FILE...
 
 Runs clang-tidy on the files, and exits with 1 if it finds anything.
 
 clang-tidy spends most of its time on the headers of libraries, and spends it again for each file.
-So sources that the build compiles with the same options are checked as one unit. They are pasted
-together, not included, because some checks look only at a unit's main file.
+So the sources under each top folder are checked as one unit. They are pasted together, not
+included, because some checks look only at a unit's main file.
 """
 
 import bisect
@@ -62,6 +62,18 @@ def source_for(file: Path, options: dict[Path, Options]) -> Path:
     sys.exit(f"{file} is not part of the C++ build, so clang-tidy cannot check it")
 
 
+def units_for(sources: set[Path], options: dict[Path, Options]) -> list[Unit]:
+    """One unit for each top folder and language standard, with the options of all its sources."""
+    groups: defaultdict[Options, list[Path]] = defaultdict(list)
+    for source in sorted(sources):
+        standards = (option for option in options[source] if option.startswith("-std="))
+        groups[source.relative_to(ROOT).parts[0], *standards].append(source)
+    return [
+        Unit(sum(dict.fromkeys(options[source] for source in group), ()), group)
+        for group in groups.values()
+    ]
+
+
 def check(tidy: str, unit: Unit, *arguments: str) -> tuple[bool, str]:
     """Whether `unit` passes, and what clang-tidy says, at the sources' own lines."""
     texts = [source.read_bytes() + b"\n" for source in unit.sources]
@@ -109,15 +121,13 @@ def split_at_clashes(tidy: str, unit: Unit) -> list[Unit]:
     ]
 
 
-def main(tidy: str, build: str, *files: str) -> int:
+def main(tidy: str, build: str, jobs: str, *files: str) -> int:
     options = options_by_source(Path(build).resolve())
-    groups = defaultdict(list)
-    for source in sorted({source_for(Path(file).resolve(), options) for file in files}):
-        groups[options[source]].append(source)
+    sources = {source_for(Path(file).resolve(), options) for file in files}
 
     all_pass = True
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        splits = pool.map(lambda group: split_at_clashes(tidy, Unit(*group)), groups.items())
+    with ThreadPoolExecutor(int(jobs)) as pool:
+        splits = pool.map(lambda unit: split_at_clashes(tidy, unit), units_for(sources, options))
         units = [unit for split in splits for unit in split]
         units.sort(key=lambda unit: len(unit.sources), reverse=True)
         for passes, output in pool.map(lambda unit: check(tidy, unit), units):
@@ -127,4 +137,4 @@ def main(tidy: str, build: str, *files: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) >= 3 else __doc__)
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) >= 4 else __doc__)
