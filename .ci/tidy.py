@@ -54,7 +54,7 @@ def source_for(file: Path, options: dict[Path, Options]) -> Path:
     if file in options:
         return file
     if file.suffix == ".h" and file.exists():
-        for source in sorted(options, key=lambda s: -len(os.path.commonprefix([s, file]))):
+        for source in sorted(options, key=lambda s: -len(os.path.commonpath([s, file]))):
             command = ["c++", *options[source], "-MM", "-MG", str(source)]
             rule = subprocess.run(command, capture_output=True, text=True, check=False).stdout
             if file in (Path(word).resolve() for word in shlex.split(rule)):

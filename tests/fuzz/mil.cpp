@@ -61,11 +61,10 @@ std::string isolated(const Operation& op, Opset opset, bool withInputs) {
     const Value& value = *operand.value();
     if (map.count(&value) > 0) continue;
     const Param* param = op.def()->param(operand.param);
-    const bool isData = param && !param->isConstant && isFloat(value.dtype());
-    if (value.constant() && !(withInputs && isData)) {
-      Operation& constant =
-          function.body.append(Operation::makeConstant(Literal::of(*value.constant())));
-      map[&value] = constant.result();
+    const bool isData =
+        param && !param->isConstant && !operand.asAttribute && isFloat(value.dtype());
+    if (value.producer("const") && !(withInputs && isData)) {
+      function.body.append(clone(*value.producer(), map));
     } else {
       map[&value] =
           function.body.addParam(fmt::format("in{}", function.body.paramCount()), value.type);
