@@ -65,4 +65,24 @@ struct RunArguments {
 };
 void runCommand(const RunArguments& arguments);
 
+struct RangesArguments {
+  std::string model;
+  std::optional<std::string> inputs;
+  Chip target = Chip::m1;
+  std::string function;
+  bool all = false;
+  bool denyWarnings = false;
+};
+void rangesCommand(const RangesArguments& arguments);
+
+struct StatsArguments {
+  std::string model;
+  std::optional<Chip> target;
+  std::string function;
+  /// Only its shapes are used.
+  PassOptions passes;
+  Format format = Format::text;
+};
+void statsCommand(const StatsArguments& arguments);
+
 }  // namespace milane::cli

@@ -142,16 +142,20 @@ void addPassNames(CLI::App* parser, const std::string& option, const std::string
       ->check(check);
 }
 
-void addPassOptions(CLI::App* parser, PassArguments& passes) {
+void addShapes(CLI::App* parser, PassOptions& options) {
   parser
       ->add_option_function<std::vector<std::string>>(
           "--shape",
-          [&passes](const std::vector<std::string>& shapes) {
-            for (const std::string& shape : shapes) addShape(shape, passes.options);
+          [&options](const std::vector<std::string>& shapes) {
+            for (const std::string& shape : shapes) addShape(shape, options);
           },
           "Fix a flexible input; the others take the model's default shapes")
       ->type_name("NAME=1x128")
       ->allow_extra_args(false);
+}
+
+void addPassOptions(CLI::App* parser, PassArguments& passes) {
+  addShapes(parser, passes.options);
   CLI::Option* verify = parser->add_flag("--verify", passes.options.verify,
                                          "Compare the numbers before and after each pass");
   addText(parser, "--inputs", "IN.npz", "What --verify runs on. Default: seeded numbers",
@@ -219,6 +223,36 @@ void addRun(CLI::App& app) {
   addFunction(parser, arguments->function);
 }
 
+void addRanges(CLI::App& app) {
+  const auto [parser, arguments] = addCommand(
+      app, rangesCommand, "ranges", "Find the values that overflow or diverge in fp16 on the ANE",
+      "Runs the model on the CPU in fp32 and in fp16, and holds each value against the ceilings\n"
+      "that are recorded for the chip. The answer holds for these inputs only.\n\n"
+      "Example:\n  milane ranges encoder.mlmodelc --inputs in.npz --target m4");
+  addText(parser, "--inputs", "IN.npz", "As for run", arguments->inputs);
+  addOption(parser, "--target", "CHIP", "m1..m6, a14..a19 or h13..h18. Default: m1, the strictest",
+            [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addFunction(parser, arguments->function);
+  parser->add_flag("--all", arguments->all, "Show every warning, not the first five of each kind");
+  parser->add_flag("--deny-warnings", arguments->denyWarnings, "Fail if anything is found");
+}
+
+void addStats(CLI::App& app) {
+  const auto [parser, arguments] = addCommand(
+      app, statsCommand, "stats", "Count a model's work, and estimate its time on the ANE",
+      "Opens no weight file. The time is a roofline estimate, for ranking choices.\n\n"
+      "Example:\n  milane stats encoder.mlmodelc --target m4 --shape tokens=1x128");
+  parser->get_option("MODEL")->description("A .mil file, a model's folder or a compiled folder");
+  addOption(parser, "--target", "CHIP",
+            "Default: a compiled folder's, else this machine's, else m1",
+            [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addFunction(parser, arguments->function);
+  addShapes(parser, arguments->passes);
+  addOption(parser, "--format", "FORMAT", "text (the default) or json",
+            [&format = arguments->format](const std::string& name) { format = formatNamed(name); })
+      ->check(CLI::IsMember({"text", "json"}));
+}
+
 /// A failure that has no Diagnostic of the library's behind it.
 void reportPlain(std::string code, std::string message, std::string fix) {
   Diagnostic error;
@@ -257,6 +291,8 @@ ExitStatus parseAndRun(int argc, char** argv) {
   addOpt(app);
   addCompile(app);
   addRun(app);
+  addRanges(app);
+  addStats(app);
   if (argc < 2) {
     std::fputs(app.help().c_str(), stderr);
     return badUsage;

@@ -4,27 +4,12 @@
 #include <fmt/format.h>
 
 #include "commands.h"
+#include "inputs.h"
 #include "milane/npz.h"
 #include "terminal.h"
 
 namespace milane::cli {
 namespace {
-
-/// One archive often holds more than a model takes, such as the outputs to expect.
-Tensors inputsFor(const Model& model, const std::string& file) {
-  Tensors arrays = loadNpz(file);
-  std::erase_if(arrays, [&](const auto& array) {
-    if (std::ranges::count(model.inputs(), array.first, &Port::name) > 0) return false;
-    Diagnostic warning;
-    warning.severity = Severity::warning;
-    warning.code = "bad-input";
-    warning.message = fmt::format("the model has no input '{}'; it is ignored", array.first);
-    warning.position.file = file;
-    report(warning);
-    return true;
-  });
-  return arrays;
-}
 
 std::string whereItRan(const Model& model) {
   const auto onAne = std::ranges::count(model.steps(), Device::ane, &Step::device);
@@ -40,8 +25,7 @@ void runCommand(const RunArguments& arguments) {
   const Model model = Model::open(
       arguments.model,
       {.device = arguments.device, .function = arguments.function, .onWarning = report});
-  const Tensors outputs =
-      model.run(arguments.inputs ? inputsFor(model, *arguments.inputs) : Tensors{});
+  const Tensors outputs = model.run(inputsFor(model, arguments.inputs), report);
 
   std::string summary = fmt::format("Ran on {}\n", whereItRan(model));
   for (const auto& [name, tensor] : outputs) {

@@ -1,27 +1,96 @@
 #include "milane/statistics.h"
 
+#include <llvm/ADT/SetVector.h>
+
 #include "ir/module.h"
 #include "ir/names.h"
 #include "passes/ane/support.h"
+#include "passes/cost/work.h"
+#include "passes/input_shapes.h"
+#include "passes/pass_manager.h"
+#include "passes/simplify/simplify.h"
 
 namespace milane {
+namespace {
+
+using namespace passes;
+
+void add(std::optional<int64_t>& total, std::optional<int64_t> more) {
+  const int64_t sum = addSizes(total.value_or(unknownSize), more.value_or(unknownSize));
+  total = sum == unknownSize ? std::nullopt : std::optional(sum);
+}
+
+void countOps(const Block& body, Statistics& total) {
+  body.walk([&](const Operation& op) {
+    if (!isStoredConstant(&op)) {
+      ++total.ops;
+      ++total.opsByKind[op.name()];
+    }
+    total.transposes += op.is("transpose");
+    if (!op.is("const")) return;
+    const Value& value = *op.result();
+    const int64_t count = value.constant() ? value.constant()->size() : elementCount(value.shape());
+    if (count > longestInline) total.weightBytes += byteSize(value.dtype(), count);
+  });
+}
+
+void countWork(const Block& body, const Speeds& speeds, Statistics& total) {
+  llvm::SetVector<const Value*> ports;
+  for (const Value& input : body.params()) {
+    ports.insert(&input);
+    add(total.paddingBytes, paddingOf(input.type));
+  }
+  for (const Operand& output : body.outputs()) ports.insert(output.value());
+  for (const Value* port : ports) add(total.portPaddingBytes, paddingOf(port->type));
+
+  total.estimate->dispatch = speeds.dispatch;
+  body.walk([&](const Operation& op) {
+    if (isStoredConstant(&op)) return;
+    const int64_t products = multiplyAccumulatesOf(op);
+    add(total.multiplyAccumulates, op.parent() == &body || products == 0 ? products : unknownSize);
+    for (const Value& result : op.results()) add(total.paddingBytes, paddingOf(result.type));
+    if (total.estimate && !addTime(op, speeds, *total.estimate)) total.estimate.reset();
+  });
+}
+
+bool hasUnknownSize(const Block& body) {
+  bool found = false;
+  body.walk([&](const Operation& op) {
+    for (const Value& result : op.results()) found |= !isStatic(result.shape());
+  });
+  return found;
+}
+
+}  // namespace
 
 Statistics& Statistics::operator+=(const Statistics& other) {
   ops += other.ops;
   transposes += other.transposes;
   weightBytes += other.weightBytes;
+  for (const auto& [kind, count] : other.opsByKind) opsByKind[kind] += count;
+  add(multiplyAccumulates, other.multiplyAccumulates);
+  add(paddingBytes, other.paddingBytes);
+  add(portPaddingBytes, other.portPaddingBytes);
+  if (estimate && other.estimate) {
+    estimate->dispatch += other.estimate->dispatch;
+    estimate->arithmetic += other.estimate->arithmetic;
+    estimate->weights += other.estimate->weights;
+    estimate->activations += other.estimate->activations;
+  } else {
+    estimate.reset();
+  }
   return *this;
 }
 
-Statistics statistics(const Program& program, std::string_view function) {
+Statistics statistics(const Program& program, std::string_view function,
+                      const StatisticsOptions& options) {
+  const std::unique_ptr<Module> module = workingCopy(program, &program.module().function(function));
+  Function& copy = module->function();
   Statistics total;
-  program.module().function(function).body.walk([&](const ir::Operation& op) {
-    total.ops += !passes::isStoredConstant(&op);
-    total.transposes += op.is("transpose");
-    if (!op.is("const")) return;
-    const int64_t count = ir::elementCount(op.result()->shape());
-    if (count > ir::longestInline) total.weightBytes += ir::byteSize(op.result()->dtype(), count);
-  });
+  countOps(copy.body, total);
+  if (!options.shapes.empty()) fixInputShapes(*module, {.shapes = options.shapes});
+  if (hasUnknownSize(copy.body)) applyPatterns(copy, sizePatterns());
+  countWork(copy.body, speedsOf(options.target), total);
   return total;
 }
 

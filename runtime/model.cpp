@@ -102,10 +102,11 @@ const std::vector<Step>& Model::steps() const { return impl_->plan.steps; }
 std::optional<Chip> Model::target() const { return impl_->plan.target; }
 Device Model::device() const { return impl_->device; }
 
-Tensors Model::run(const Tensors& inputs) const {
+Tensors Model::run(const Tensors& inputs, const WarningHandler& onWarning) const {
   const Plan& plan = impl_->plan;
   Tensors values = ir::conformInputs(plan.inputs, inputs, plan.location);
-  for (const runtime::StepRunner& runner : impl_->runners) runner.run(values);
+  runtime::OverflowWatch watch(onWarning);
+  for (const runtime::StepRunner& runner : impl_->runners) runner.run(values, watch);
   Tensors results;
   for (const Port& port : plan.outputs) results[port.name] = values.at(port.name).to(port.dtype);
   for (const Port& port : plan.inputs) {

@@ -5,20 +5,27 @@
 namespace milane::runtime {
 
 StepRunner::StepRunner(const ir::Function& function)
-    : inputs_(ir::inputPorts(function)), device_(std::in_place_type<ir::Interpreter>, function) {}
+    : function_(&function),
+      inputs_(ir::inputPorts(function)),
+      device_(std::in_place_type<ir::Interpreter>, function) {}
 
 StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder)
-    : inputs_(ir::inputPorts(function)),
+    : function_(&function),
+      inputs_(ir::inputPorts(function)),
       device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, ir::outputPorts(function)) {}
 
-void StepRunner::run(Tensors& values) const {
+void StepRunner::run(Tensors& values, OverflowWatch& watch) const {
   Tensors results;
   if (const auto* program = std::get_if<ane::LoadedProgram>(&device_)) {
     results = program->run(values);  // It converts as it packs.
   } else {
     Tensors inputs;
-    for (const Port& port : inputs_) inputs[port.name] = values.at(port.name).to(port.dtype);
-    results = std::get<ir::Interpreter>(device_).run(inputs);
+    for (const ir::Value& port : function_->body.params()) {
+      const Tensor& given = values.at(port.name);
+      watch.input(port, given, inputs[port.name] = given.to(port.dtype()));
+    }
+    results = std::get<ir::Interpreter>(device_).run(
+        inputs, watch.isOn() ? std::ref(watch) : ir::Interpreter::Observer());
   }
   for (auto& [name, tensor] : results) values[name] = std::move(tensor);
 }

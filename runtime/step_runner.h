@@ -7,6 +7,7 @@
 
 #include "ir/interpreter.h"
 #include "runtime/ane/loaded_program.h"
+#include "runtime/overflow_watch.h"
 
 namespace milane::runtime {
 
@@ -18,10 +19,11 @@ class StepRunner {
   StepRunner(const ir::Function& function, const std::filesystem::path& folder);
 
   /// Takes the step's inputs from `values` by name, converting between float types, and adds its
-  /// outputs and states.
-  void run(Tensors& values) const;
+  /// outputs and states. `watch` sees only a step on the CPU.
+  void run(Tensors& values, OverflowWatch& watch) const;
 
  private:
+  const ir::Function* function_;
   std::vector<Port> inputs_;
   std::variant<ir::Interpreter, ane::LoadedProgram> device_;
 };

@@ -94,6 +94,75 @@ TEST_F(Command, HelpHasExamples) {
   }
 }
 
+TEST_F(Command, RangesWarnsAndSummarises) {
+  EXPECT_TRUE(milane({"ranges", model, "--inputs", archive({{"x", x}}), "--deny-warnings"})
+                  .is(0, "No known problem on h13"));
+  const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
+  const Outcome outcome = milane({"ranges", model, "--inputs", large, "--target", "m4"});
+  EXPECT_TRUE(outcome.is(0, "80000    65504     0.8188x      5  y\n"));
+  EXPECT_TRUE(outcome.is(0, "1 warning for h16"));
+  EXPECT_TRUE(milane({"ranges", model, "--inputs", large, "--deny-warnings"})
+                  .is(1, "warning: 'y' reaches 80000"));
+  EXPECT_TRUE(milane({"ranges", model}).is(1, "'x' is missing"));
+}
+
+TEST_F(Command, RunWarnsOnceOfAnFp16Overflow) {
+  const std::string halves = scratch.write("halves.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [300]> x) {
+      tensor<fp16, [300]> masked = add(x = x, y = fp16(-inf));
+      tensor<fp16, [300]> still = add(x = masked, y = x);
+      tensor<fp16, [300]> a = square(x = x);
+      tensor<fp16, [300]> b = exp(x = x);
+    } -> (still, a, b); })");
+  const auto warnings = [&](const std::string& path, const Tensor& array) {
+    const Outcome outcome =
+        milane({"run", path, "--inputs", archive({{"x", array}}), "-o", results}, noAne);
+    EXPECT_TRUE(outcome.is(0));
+    return outcome.err;
+  };
+  EXPECT_EQ(warnings(halves, Tensor({300}, std::vector(300, 11.0))), "");
+  for (const int place : {0, 299}) {
+    std::vector values(300, 1.0);
+    values[place] = 256;
+    const std::string text = warnings(halves, Tensor({300}, values));
+    EXPECT_TRUE(text.starts_with(halves + ":5:")) << text;
+    EXPECT_EQ(text.find("[fp16-overflow]"), text.rfind("[fp16-"));
+  }
+  ASSERT_TRUE(milane({"compile", model, "-o", output}, noAne).is(0));
+  EXPECT_NE(warnings(output, Tensor({1, 2}, std::vector{1.0, 1e5})).find("'x' passes fp16's"),
+            std::string::npos);
+}
+
+TEST_F(Command, StatsCountsAModelOrItsSteps) {
+  EXPECT_TRUE(milane({"stats", model, "--target", "m2"}).is(0, "210 us  borrowed from h13"));
+  EXPECT_TRUE(milane({"stats", model, "--format", "sarif"}).is(2, "--format"));
+  const std::string flexible = scratch.write("flexible.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [?]> x) { fp16 y = matmul(x = x, y = x); } -> (y); })");
+  const auto json = [&](Words words) {
+    words.insert(words.end(), {"--format", "json"});
+    return codegen::JsonNode::parse(milane(words).out);
+  };
+  EXPECT_TRUE(milane({"stats", flexible}).is(0, " unknown\n"));
+  EXPECT_TRUE(json({"stats", flexible})["total"]["multiply_accumulates"].isNull());
+  EXPECT_EQ(json({"stats", flexible, "--shape", "x=7"})["total"]["multiply_accumulates"].integer(),
+            7);
+
+  const std::string mixed = scratch.write("mixed.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [1, 2]> x) {
+      tensor<fp16, [1, 2]> a = relu(x = x);
+      tensor<int32, [1, 2]> b = argsort(x = a);
+      tensor<fp16, [1, 2]> c = cast(x = b, dtype = string("fp16"));
+      tensor<fp16, [1, 2]> y = mul(x = c, y = c);
+    } -> (y); })");
+  ASSERT_TRUE(milane({"compile", mixed, "-o", output, "--target", "m4"}, noAne).is(0));
+  EXPECT_TRUE(milane({"stats", output}).is(0, "0.204 ms  for the ANE steps only"));
+  const codegen::JsonNode folder = json({"stats", output});
+  EXPECT_EQ(folder["target"].string(), "h16");
+  EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 60);
+  EXPECT_TRUE(folder["steps"].items().at(1)["estimated_seconds"].isNull());
+  EXPECT_TRUE(milane({"stats", output, "--shape", "x=1x2"}).is(1, "when it was compiled"));
+}
+
 TEST_F(Command, WrongUsageIsStatus2) {
   EXPECT_TRUE(milane({}).is(2, "compile"));
   EXPECT_TRUE(milane({"chek", model}).is(2, "'chek'"));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "milane/chip.h"
+#include "milane/cost.h"
 #include "milane/error.h"
 #include "milane/graph.h"
 #include "milane/model.h"
@@ -10,6 +11,7 @@
 #include "milane/optimize.h"
 #include "milane/passes.h"
 #include "milane/program.h"
+#include "milane/ranges.h"
 #include "milane/read.h"
 #include "milane/report.h"
 #include "milane/statistics.h"

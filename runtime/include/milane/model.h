@@ -78,7 +78,10 @@ class Model {
 
   /// Returns every output, and the last value of each state. An input of another numeric type is
   /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
-  Tensors run(const Tensors& inputs) const;
+  ///
+  /// `onWarning` hears of the first op on the CPU that turns finite operands into an fp16 infinity.
+  /// Without it, nothing is scanned.
+  Tensors run(const Tensors& inputs, const WarningHandler& onWarning = {}) const;
 
   /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
   /// written as the program that it is.
