@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "ir/ops/slicing.h"
 #include "passes/ranges/accumulator.h"
 #include "passes/verify/difference.h"
@@ -140,7 +142,7 @@ void Judge::checkOverflow(const Call& call, const Value& value, const Extent& ex
        std::move(fix));
 }
 
-/// These two have small results, but the ANE is reported to reach them through an unguarded `exp`.
+/// These two have small results, but fail on the ANE where an unguarded `exp` inside them would.
 void Judge::checkHiddenExp(const Call& call, const Value& value, const Tensor& wide) {
   const bool isSoftplus = call.op().is("softplus");
   if (!isSoftplus && !call.op().is("reduce_log_sum_exp")) return;
@@ -148,8 +150,7 @@ void Judge::checkHiddenExp(const Call& call, const Value& value, const Tensor& w
   const double highest = highestOf(wide);
   if (highest <= limit) return;
   warn(value, "fp16-overflow",
-       fmt::format("{} reaches {:.6g}, and above {} the exp inside {} is reported to overflow on "
-                   "the ANE",
+       fmt::format("{} reaches {:.6g}, and above {} the ANE is reported to give 0 for {}",
                    nameOf(value), highest, limit, call.op().name()),
        "subtract the maximum before the exp; `milane compile` never gives the ANE this op");
 }
@@ -197,6 +198,9 @@ void Judge::checkSlice(const Value& value, double largest) {
 void Judge::checkTable(const Value& value, double largest) {
   const double error = tableErrorOf(value.producer());
   if (largest == 0 || error <= tableTolerance * largest) return;
+  // As a probability, a sigmoid needs only a small absolute error. As a gate it needs more.
+  const auto isGate = [](const Operand& use) { return use.user().is("mul"); };
+  if (value.producer("sigmoid") && llvm::none_of(value.uses(), isGate)) return;
   warn(value, "ane-table-error",
        fmt::format("{} stays within {:.3g} of zero, and the ANE's table for {} is recorded to be "
                    "off by up to {}",

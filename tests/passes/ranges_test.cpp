@@ -101,7 +101,7 @@ TEST(Ranges, ExpOverflowsButSoftmaxIsSafe) {
   EXPECT_EQ(found(measure("tensor<T, [1, 2]> y = softmax(x = x);", {100, 0})), Lines{});
   constexpr std::string_view softplus = "tensor<T, [1, 1]> y = softplus(x = x);";
   EXPECT_EQ(found(measure(softplus, {10.3})), Lines{});
-  EXPECT_TRUE(finds(measure(softplus, {10.5}), "2 [fp16-overflow]", "inside softplus"));
+  EXPECT_TRUE(finds(measure(softplus, {10.5}), "2 [fp16-overflow]", "0 for softplus"));
 }
 
 TEST(Ranges, SumsStopAt32768) {
@@ -190,6 +190,9 @@ TEST(Ranges, TableErrorsMatterNearZero) {
   constexpr std::string_view gelu = "tensor<T, [1, 1]> y = gelu(x = x);";
   EXPECT_TRUE(finds(measure(gelu, {0.1}), "2 [ane-table-error]", "0.006"));  // 0.054
   EXPECT_EQ(found(measure(gelu, {0.12})), Lines{});                          // 0.066
+  const std::string gate = "tensor<T, [1, 1]> s = sigmoid(x = x); tensor<T, [1, 1]> y = ";
+  EXPECT_TRUE(finds(measure(gate + "mul(x = x, y = s);", {-4}), "2 [ane-table-error]"));  // 0.018
+  EXPECT_EQ(found(measure(gate + "identity(x = s);", {-4})), Lines{});
   constexpr std::string_view ratio = R"(tensor<T, [1, 2]> s = sigmoid(x = x);
       tensor<T, [1, 2]> y = real_div(x = x, y = s);)";
   EXPECT_TRUE(finds(measure(ratio, {0, -6}), "2 [ane-table-error]", "real_div"));  // 0.0025
@@ -203,7 +206,7 @@ TEST(Ranges, LostPrecisionIsReportedOnce) {
       tensor<T, [1, 1]> y = mul(x = back, y = back);)";
   EXPECT_TRUE(finds(measure(body, {2.5}), "3 [fp16-diverges]",
                     "'back' is off by 20% in fp16: it has 2 where fp32 gives 2.5"));
-  EXPECT_EQ(found(measure(body, {2.0625})), Lines{});
+  EXPECT_EQ(found(measure(body, {2.03125})), Lines{});
 
   constexpr std::string_view index =
       R"(tensor<int32, [1, 1]> y = cast(x = x, dtype = string("int32"));)";
@@ -215,8 +218,8 @@ TEST(Ranges, LostPrecisionIsReportedOnce) {
 TEST(Ranges, FollowsLoopsAndStates) {
   const Ranges loop =
       measure(R"(int32 n, tensor<T, [1, 1]> y = while_loop(loop_vars = (int32(0), x))
-      test(int32 i, tensor<T, [1, 1]> a) { bool more = less(x = i, y = int32(4)); } -> (more)
-      body(int32 j, tensor<T, [1, 1]> b) { int32 next = add(x = j, y = int32(1));
+      (int32 i, tensor<T, [1, 1]> a) { bool more = less(x = i, y = int32(4)); } -> (more)
+      (int32 j, tensor<T, [1, 1]> b) { int32 next = add(x = j, y = int32(1));
         tensor<T, [1, 1]> c = mul(x = b, y = x); } -> (next, c);)",
               {20});
   EXPECT_TRUE(finds(loop, "5 [fp16-overflow]", "160000"));

@@ -118,8 +118,8 @@ TEST(Statistics, UnknownSizesStayUnknownUntilFixed) {
 TEST(Statistics, SoDoesWorkThatMayNotRunOrIsOpaque) {
   const Statistics branch =
       of("bool p, tensor<fp16, [2, 2]> x", R"(tensor<fp16, [2, 2]> y = cond(pred = p)
-      yes() { tensor<fp16, [2, 2]> a = matmul(x = x, y = x); } -> (a)
-      no() { tensor<fp16, [2, 2]> b = relu(x = x); } -> (b);)");
+      () { tensor<fp16, [2, 2]> a = matmul(x = x, y = x); } -> (a)
+      () { tensor<fp16, [2, 2]> b = relu(x = x); } -> (b);)");
   EXPECT_EQ(branch.ops, 3);
   EXPECT_FALSE(branch.multiplyAccumulates || branch.estimate);
   const Statistics opaque = of("tensor<fp16, [2]> x", "tensor<fp16, [2]> y = frobnicate(x = x);");
