@@ -20,7 +20,12 @@ class StepRunner {
 
   /// Takes the step's inputs from `values` by name, converting between float types, and adds its
   /// outputs and states. `watch` sees only a step on the CPU.
-  void run(Tensors& values, OverflowWatch& watch) const;
+  void run(Tensors& values, const ane::LoadedProgram::Feedback* feedback = nullptr,
+           OverflowWatch* watch = nullptr) const;
+
+  const std::vector<Port>& inputs() const { return inputs_; }
+  /// Null on the CPU.
+  const ane::LoadedProgram* program() const { return std::get_if<ane::LoadedProgram>(&device_); }
 
  private:
   const ir::Function* function_;

@@ -148,17 +148,17 @@ TEST_F(Command, StatsCountsAModelOrItsSteps) {
             7);
 
   const std::string mixed = scratch.write("mixed.mil", R"(program(1.3) {
-    func main<ios18>(tensor<fp16, [1, 2]> x) {
-      tensor<fp16, [1, 2]> a = relu(x = x);
-      tensor<int32, [1, 2]> b = argsort(x = a);
-      tensor<fp16, [1, 2]> c = cast(x = b, dtype = string("fp16"));
-      tensor<fp16, [1, 2]> y = mul(x = c, y = c);
+    func main<ios18>(tensor<fp16, [2, 2]> x) {
+      tensor<fp16, [2, 2]> a = matmul(x = x, y = x);
+      tensor<int32, [2, 2]> b = argsort(x = a);
+      tensor<fp16, [2, 2]> c = cast(x = b, dtype = string("fp16"));
+      tensor<fp16, [2, 2]> y = matmul(x = c, y = c);
     } -> (y); })");
   ASSERT_TRUE(milane({"compile", mixed, "-o", output, "--target", "m4"}, noAne).is(0));
   EXPECT_TRUE(milane({"stats", output}).is(0, "0.204 ms  for the ANE steps only"));
   const codegen::JsonNode folder = json({"stats", output});
   EXPECT_EQ(folder["target"].string(), "h16");
-  EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 60);
+  EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 2 * 60);
   EXPECT_TRUE(folder["steps"].items().at(1)["estimated_seconds"].isNull());
   EXPECT_TRUE(milane({"stats", output, "--shape", "x=1x2"}).is(1, "when it was compiled"));
 }
@@ -174,6 +174,53 @@ TEST_F(Command, WrongUsageIsStatus2) {
   EXPECT_TRUE(milane({"compile", model, "-o", output, "--target", "z80"}).is(2, "z80"));
   EXPECT_TRUE(milane({"run", model, "-o", output, "--device", "gpu"}).is(2, "auto, cpu or ane"));
   EXPECT_FALSE(fs::exists(output));
+}
+
+TEST_F(Command, ChoosesListsPrintsAndTimesPasses) {
+  EXPECT_TRUE(milane({"opt", "--list-passes"}).is(0, "\nlayout "));
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--passes", "merge,fuss"}).is(2, "'fuss'"));
+  const Outcome outcome = milane({"opt", "--passes", "merge,dead-code", model, "-o", output,
+                                  "--print-after", "merge", "--time-passes"});
+  EXPECT_TRUE(outcome.is(0, "// After merge\n" + std::string(canonical) + "\nPass "));
+  EXPECT_TRUE(outcome.is(0, "\ndead-code        1 "));
+  EXPECT_EQ(contentsOf(output + "/model.mil").find("unused"), std::string::npos);
+}
+
+TEST_F(Command, VerifiesPasses) {
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify"}).is(0, "on seeded inputs"));
+  const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--verify", "--inputs", large}).is(0, "given"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify", "--inputs", large})
+                  .is(1, ":5:34: error: after pass 'fp16', 'y' has inf where it had 80000"));
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--inputs", large}).is(2, "--verify"));
+}
+
+TEST_F(Command, FixesFlexibleShapes) {
+  const std::string flexible = scratch.write("flexible.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [?, 2]> x, tensor<fp16, [?]> z)
+        [FlexibleShapeInformation = tuple<tuple<string, dict<string, tensor<int32, [?]>>>>(
+            (("DefaultShapes", {{"x", [3, 2]}})))] {
+      tensor<int32, [2]> sizes = shape(x = x);
+      tensor<int32, [2]> turned = reverse(x = sizes);
+      tensor<fp16, [?, ?]> flat = reshape(x = x, shape = turned);
+      tensor<fp16, [?, ?]> y = add(x = flat, y = z);
+    } -> (y);
+  })");
+  const auto compile = [&](const Words& shapes) {
+    Words words{"compile", flexible, "-o", output};
+    for (const std::string& shape : shapes) words.insert(words.end(), {"--shape", shape});
+    return milane(words);
+  };
+  EXPECT_TRUE(compile({"z=3"}).is(0, "0 ane (x: fp16 [3, 2], z: fp16 [3]) -> (y: fp16 [2, 3])"));
+  EXPECT_TRUE(compile({"z=1", "x=5x2"}).is(0, "-> (y: fp16 [2, 5])"));
+  EXPECT_NE(compile({}).err.find("--shape z=128"), std::string::npos);
+  EXPECT_NE(compile({}).err.find("[flexible-input]"), std::string::npos);
+  EXPECT_TRUE(compile({"z=4"}).is(1, ":8:"));
+  EXPECT_TRUE(compile({"x=5x3"}).is(1, "cannot be fixed to [5, 3] [bad-option]"));
+  EXPECT_TRUE(compile({"w=1"}).is(1, "the model takes x and z"));
+  for (const char* bad : {"x", "x=", "x=1x", "x=-1x2", "x=1,2", "=1"}) {
+    EXPECT_TRUE(compile({bad}).is(2, "NAME=1x128")) << bad;
+  }
 }
 
 TEST_F(Command, CheckLocatesErrors) {
