@@ -1,35 +1,33 @@
 #include "runtime/step_runner.h"
 
+#include <algorithm>
+
 #include "ir/ports.h"
 
 namespace milane::runtime {
 
 StepRunner::StepRunner(const ir::Function& function)
-    : function_(&function),
+    : body_(&function.body),
       inputs_(ir::inputPorts(function)),
-      device_(std::in_place_type<ir::Interpreter>, function) {}
+      results_(ir::outputPorts(function)),
+      device_(std::in_place_type<ir::Interpreter>, function) {
+  std::ranges::copy_if(inputs_, std::back_inserter(results_), &Port::isState);
+}
 
 StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder)
-    : function_(&function),
-      inputs_(ir::inputPorts(function)),
-      device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, ir::outputPorts(function)) {}
+    : inputs_(ir::inputPorts(function)),
+      results_(ir::outputPorts(function)),
+      device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, results_) {}
 
-void StepRunner::run(Tensors& values, const ane::LoadedProgram::Feedback* feedback,
-                     OverflowWatch* watch) const {
-  Tensors results;
-  if (program()) {
-    results = program()->run(values, feedback);  // It converts as it packs.
-  } else {
-    Tensors inputs;
-    for (const ir::Value& port : function_->body.params()) {
-      const Tensor& given = values.at(port.name);
-      const Tensor& converted = inputs[port.name] = given.to(port.dtype());
-      if (watch) watch->input(port, given, converted);
-    }
-    results = std::get<ir::Interpreter>(device_).run(
-        inputs, watch && watch->isOn() ? std::ref(*watch) : ir::Interpreter::Observer());
-  }
-  for (auto& [name, tensor] : results) values[name] = std::move(tensor);
+Tensors StepRunner::interpret(const Tensors& inputs,
+                              const ir::Interpreter::Observer& observe) const {
+  return std::get<ir::Interpreter>(device_).run(inputs, observe);
+}
+
+const ir::Value& StepRunner::parameter(std::string_view name) const {
+  const auto params = body_->params();
+  return *std::find_if(params.begin(), params.end(),
+                       [&](const ir::Value& param) { return param.name == name; });
 }
 
 }  // namespace milane::runtime

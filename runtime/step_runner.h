@@ -7,7 +7,6 @@
 
 #include "ir/interpreter.h"
 #include "runtime/ane/loaded_program.h"
-#include "runtime/overflow_watch.h"
 
 namespace milane::runtime {
 
@@ -18,18 +17,20 @@ class StepRunner {
   /// On the Neural Engine. `folder` holds `function` as an ordinary model.
   StepRunner(const ir::Function& function, const std::filesystem::path& folder);
 
-  /// Takes the step's inputs from `values` by name, converting between float types, and adds its
-  /// outputs and states. `watch` sees only a step on the CPU.
-  void run(Tensors& values, const ane::LoadedProgram::Feedback* feedback = nullptr,
-           OverflowWatch* watch = nullptr) const;
-
   const std::vector<Port>& inputs() const { return inputs_; }
+  /// The outputs, and then the states.
+  const std::vector<Port>& results() const { return results_; }
+
   /// Null on the CPU.
   const ane::LoadedProgram* program() const { return std::get_if<ane::LoadedProgram>(&device_); }
+  /// Only on the CPU.
+  Tensors interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe) const;
+  /// Only on the CPU: the value that one of `inputs` is.
+  const ir::Value& parameter(std::string_view name) const;
 
  private:
-  const ir::Function* function_;
-  std::vector<Port> inputs_;
+  const ir::Block* body_ = nullptr;
+  std::vector<Port> inputs_, results_;
   std::variant<ir::Interpreter, ane::LoadedProgram> device_;
 };
 

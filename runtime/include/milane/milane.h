@@ -1,6 +1,7 @@
 // All of milane's public API.
 #pragma once
 
+#include "milane/check.h"
 #include "milane/chip.h"
 #include "milane/cost.h"
 #include "milane/error.h"
@@ -14,6 +15,7 @@
 #include "milane/ranges.h"
 #include "milane/read.h"
 #include "milane/report.h"
+#include "milane/session.h"
 #include "milane/statistics.h"
 #include "milane/tensor.h"
 #include "milane/write.h"
