@@ -71,7 +71,7 @@ std::filesystem::path Model::Impl::folderOfStep(std::size_t index) {
   return folder;
 }
 
-Tensors Model::Impl::run(const Tensors& inputs) const {
+Tensors Model::Impl::run(const Tensors& inputs, const WarningHandler& onWarning) const {
   std::unique_ptr<runtime::Frame> frame;
   if (const std::lock_guard lock(idleFramesInUse); !idleFrames.empty()) {
     frame = std::move(idleFrames.back());
@@ -79,7 +79,7 @@ Tensors Model::Impl::run(const Tensors& inputs) const {
   }
   if (!frame) frame = std::make_unique<runtime::Frame>(plan, runners);
   frame->setInputs(inputs, runtime::Frame::AbsentStates::becomeZeros);
-  frame->run();
+  frame->run(onWarning);
   Tensors results = frame->outputs();
   for (const Port& port : plan.inputs) {
     if (port.isState) results[port.name] = frame->buffer(port.name).read();
@@ -117,9 +117,9 @@ const std::vector<Step>& Model::steps() const { return impl_->plan.steps; }
 std::optional<Chip> Model::target() const { return impl_->plan.target; }
 Device Model::device() const { return impl_->device; }
 
-Tensors Model::run(const Tensors& inputs) const {
+Tensors Model::run(const Tensors& inputs, const WarningHandler& onWarning) const {
   const runtime::Turn turn(*impl_->turnstile);
-  return impl_->run(inputs);
+  return impl_->run(inputs, onWarning);
 }
 
 std::future<Tensors> Model::runAsync(Tensors inputs) const {
