@@ -1,0 +1,31 @@
+// Small programs whose answers are known without milane's interpreter.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "milane/tensor.h"
+
+namespace milane::probing {
+
+struct Probe {
+  /// Stable across releases, so that reports can be compared.
+  std::string name;
+  std::string question;
+  /// Complete MIL, with every default written out.
+  std::string mil;
+  Tensors inputs, expected;
+  /// The largest difference that passes. Most answers are exact in fp16.
+  double tolerance = 0;
+  /// What each outcome means. Where one is empty, no record predicts that outcome.
+  std::string ifAccepted{}, ifRefused{}, ifWrong{};
+};
+
+/// What every compiled model relies on.
+std::vector<Probe> basicProbes();
+/// One for each factor.
+std::vector<Probe> interleaveProbes();
+/// For the rules on which sources disagree. Those most likely to be refused come last.
+std::vector<Probe> ruleProbes();
+
+}  // namespace milane::probing
