@@ -26,12 +26,12 @@ double secondsFor(const Action& action) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-void nameDevice(const Model& model, Benchmark& result) {
+void nameDevice(const Model& model, Route route, Benchmark& result) {
   if (model.device() != Device::ane) {
     result.device = "cpu (milane's interpreter)";
     return;
   }
-  result.device = aneDescription();
+  result.device = fmt::format("{}, {} route", aneDescription(), toString(route));
   result.isAneHardware = !ane::standInLibrary();
   if (const auto onCpu = std::ranges::count(model.steps(), Device::cpu, &Step::device)) {
     result.device += fmt::format("; {} of {} steps on cpu", onCpu, model.steps().size());
@@ -106,7 +106,7 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
     CompileOptions compiling{.device = Device::cpu,
                              .function = std::exchange(opening.function, {}),
                              .onWarning = std::exchange(opening.onWarning, {})};
-    compiling.passes.shapes.insert(options.shapes.begin(), options.shapes.end());
+    compiling.passes.shapes = options.shapes;
     folder = scratch.emplace().path() / "model";
     result.compileTime = secondsFor([&] {
       compile(load(path, {.onWarning = compiling.onWarning}), compiling).save(folder);
@@ -116,9 +116,13 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
              "a compiled folder's shapes were fixed when it was compiled, so none can be given now");
   }
 
+  // Choosing a route runs a program, which is no part of loading this one.
+  if (opening.device != Device::cpu && opening.route == Route::automatic && !whyNoAne()) {
+    opening.route = chosenRoute();
+  }
   std::optional<Model> model;
   result.loadTime = secondsFor([&] { model = Model::open(folder, opening); });
-  nameDevice(*model, result);
+  nameDevice(*model, opening.route, result);
   Statistics total;
   for (const Step& step : model->steps()) total += statistics(step.program);
   result.multiplyAccumulates = total.multiplyAccumulates;

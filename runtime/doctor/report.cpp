@@ -25,7 +25,11 @@ class Report {
     if (machine_.problem) {
       problem_ = anonymous_(*machine_.problem);
     } else {
+      for (const RouteState& route : machine_.routes) mustPause_ |= route.problem.has_value();
       examineGroup("basic", "The basic path", basicProbes());
+      for (const auto& [name, problem] : machine_.routes) {
+        if (!problem_ && problem && name == machine_.route) problem_ = anonymous_(*problem);
+      }
       examineGroup("interleave", "Interleaved ports", interleaveProbes());
       examineGroup("rule", "Disputed rules", ruleProbes());
       say("");
@@ -45,8 +49,8 @@ class Report {
       say(fmt::format("{:<10}{}", name, anonymous_(value)));
     };
     row("System", machine_.system);
-    row("Chip", fmt::format("{} ({})", machine_.processor,
-                            machine_.chip ? toString(*machine_.chip) : "no known Neural Engine"));
+    row("Chip", machine_.chip ? fmt::format("{} ({})", machine_.processor, toString(*machine_.chip))
+ : machine_.processor.empty() ? "not one of Apple's" : machine_.processor);
     row("Device", machine_.device.empty() ? "none" : machine_.device);
     for (const auto& [name, problem] : machine_.routes) {
       row("Route", fmt::format("{}: {}{}", name, problem.value_or("works"),

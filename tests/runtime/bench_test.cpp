@@ -74,7 +74,7 @@ TEST_F(BenchOnDouble, TakesACompiledFolderAndClaimsNoHardware) {
   const Benchmark result = bench(scratch / "out", {.run = {.device = Device::ane}, .runs = 2});
   EXPECT_FALSE(result.compileTime);
   EXPECT_FALSE(result.isAneHardware);
-  EXPECT_EQ(result.device, "ANE test double (not hardware)");
+  EXPECT_EQ(result.device, "ANE test double (not hardware), client route");
   EXPECT_EQ(result.multiplyAccumulates, 4 * 6 * 5);
   EXPECT_TRUE(test::failsWith([&] { bench(scratch / "out", fourRows); }, "bad-option", "shapes"));
 }

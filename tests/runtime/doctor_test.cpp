@@ -169,6 +169,15 @@ TEST(Doctor, SaysWhyThereIsNoDevice) {
 
 using DoctorOnDouble = test::AneDoubleTest;
 
+TEST_F(DoctorOnDouble, TakesTheRouteThatItIsGiven) {
+  const Checkup checkup = doctor({.route = Route::inMemory});
+  EXPECT_EQ(checkup.problem, std::nullopt);
+  const JsonNode report = JsonNode::parse(checkup.json);
+  EXPECT_EQ(report["route"].string(), "in-memory");
+  ASSERT_EQ(report["routes"].items().size(), 2U);
+  for (const JsonNode& route : report["routes"].items()) EXPECT_TRUE(route["problem"].isNull());
+}
+
 TEST_F(DoctorOnDouble, RunsEveryProbeAndSaysWhoseResultsTheyAre) {
   std::string text;
   const Checkup checkup = doctor({.onText = [&](std::string_view lines) { text += lines; }});
