@@ -8,6 +8,7 @@
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
+#include "runtime/ane/program_cache.h"
 #include "runtime/model_impl.h"
 
 namespace milane {
@@ -43,14 +44,14 @@ std::string_view toString(Device device) {
   return device == Device::automatic ? "auto" : device == Device::cpu ? "cpu" : "ane";
 }
 
-Model::Impl::Impl(Plan given, Device wanted) : plan(std::move(given)) {
+Model::Impl::Impl(Plan given, Device wanted, Route route) : plan(std::move(given)) {
   const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
   if (choosesAne(wanted) && hasAneStep) device = Device::ane;
   if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const ir::Function& function = plan.steps[i].program.module().function();
     if (device == Device::ane && plan.steps[i].device == Device::ane) {
-      runners.emplace_back(function, folderOfStep(i));
+      runners.emplace_back(function, folderOfStep(i), route);
     } else {
       runners.emplace_back(function);
     }
@@ -59,7 +60,7 @@ Model::Impl::Impl(Plan given, Device wanted) : plan(std::move(given)) {
 
 std::filesystem::path Model::Impl::folderOfStep(std::size_t index) {
   if (!plan.stepFolders.empty()) return plan.stepFolders[index];
-  if (!scratch) scratch.emplace();
+  if (!scratch) scratch.emplace(ane::stagingFolder());
   std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
   milane::save(plan.steps[index].program, folder);
   return folder;
@@ -77,7 +78,7 @@ Tensor Model::Impl::stateIn(const Tensors& values, const Port& state) const {
 }
 
 Model::Model(const Program& program, const RunOptions& options)
-    : Model(std::make_shared<Impl>(planFor(program, options), options.device)) {}
+    : Model(std::make_shared<Impl>(planFor(program, options), options.device, options.route)) {}
 
 Model Model::open(const std::filesystem::path& path, const RunOptions& options) {
   if (!codegen::isCompiledFolder(path)) {
@@ -89,12 +90,13 @@ Model Model::open(const std::filesystem::path& path, const RunOptions& options) 
              "'{}' cannot be chosen now",
              options.function);
   }
-  return Model(std::make_shared<Impl>(Plan::read(path, options.onWarning), options.device));
+  return Model(
+      std::make_shared<Impl>(Plan::read(path, options.onWarning), options.device, options.route));
 }
 
 Model compile(const Program& program, const CompileOptions& options) {
   return Model(std::make_shared<Model::Impl>(Plan::compile(program, options, Plan::Shapes::fixed),
-                                             options.device));
+                                             options.device, options.route));
 }
 
 const std::vector<Port>& Model::inputs() const { return impl_->plan.inputs; }

@@ -9,7 +9,7 @@
 namespace milane {
 
 struct Model::Impl {
-  Impl(runtime::Plan given, Device wanted);
+  Impl(runtime::Plan given, Device wanted, Route route);
 
   /// Apple's compiler reads files, so a step that exists only in memory is written out for it.
   std::filesystem::path folderOfStep(std::size_t index);

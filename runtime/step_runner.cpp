@@ -7,9 +7,11 @@ namespace milane::runtime {
 StepRunner::StepRunner(const ir::Function& function)
     : inputs_(ir::inputPorts(function)), device_(std::in_place_type<ir::Interpreter>, function) {}
 
-StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder)
+StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder,
+                       Route route)
     : inputs_(ir::inputPorts(function)),
-      device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, ir::outputPorts(function)) {}
+      device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, ir::outputPorts(function),
+              route) {}
 
 void StepRunner::run(Tensors& values, const ane::LoadedProgram::Feedback* feedback) const {
   Tensors results;

@@ -15,7 +15,7 @@ class StepRunner {
   /// On the CPU. `function` must outlive this.
   explicit StepRunner(const ir::Function& function);
   /// On the Neural Engine. `folder` holds `function` as an ordinary model.
-  StepRunner(const ir::Function& function, const std::filesystem::path& folder);
+  StepRunner(const ir::Function& function, const std::filesystem::path& folder, Route route);
 
   /// Takes the step's inputs from `values` by name, converting between float types, and adds its
   /// outputs and states.

@@ -10,9 +10,10 @@ namespace milane::runtime {
 
 namespace fs = std::filesystem;
 
-TemporaryFolder::TemporaryFolder() {
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
   std::error_code error;
-  std::string pattern = fs::temp_directory_path(error) / "milane-XXXXXX";
+  std::string pattern =
+      (parent.empty() ? fs::temp_directory_path(error) : parent) / "milane-XXXXXX";
   if (!error && !mkdtemp(pattern.data())) error.assign(errno, std::generic_category());
   if (error) {
     Diagnostic problem =

@@ -7,8 +7,9 @@ namespace milane::runtime {
 /// A new folder that only this user can read, removed with its contents when this goes.
 class TemporaryFolder {
  public:
-  /// Throws Error if the system has no writable temporary folder.
-  TemporaryFolder();
+  /// Inside `parent`, or if that is empty the system's temporary folder. Throws Error if that is
+  /// not writable.
+  explicit TemporaryFolder(const std::filesystem::path& parent = {});
   TemporaryFolder(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
 

@@ -1,11 +1,7 @@
 // The route through _ANEClient: Apple's daemon compiles a folder, and loads and runs the result.
 #pragma once
 
-#include <filesystem>
-#include <string_view>
-
-#include "ir/location.h"
-#include "runtime/ane/frameworks.h"
+#include "runtime/ane/route_model.h"
 
 namespace milane::ane {
 
@@ -28,36 +24,30 @@ struct ClientApi {
   Class model{runtime, "_ANEModel", Class::checked};
   ClassMethod<Id(Id, Id)> modelAt{model, "modelAtURL:key:"};
   Method<Id()> attributes{model, "modelAttributes"};
+  std::optional<Method<std::int8_t()>> queueDepth =
+      optionalMethod<std::int8_t()>(model, "queueDepth");
 };
 
-/// A program that is loaded on the device for as long as this lives. Everything but the destructor
-/// needs an AutoreleasePool, and throws DeviceError.
-class ClientModel {
+class ClientModel final : public RouteModel {
  public:
-  /// Compiles `folder`/model.mil, unless the daemon has done so before. The folder and
-  /// `frameworks` must outlive this.
-  ClientModel(const Frameworks& frameworks, const std::filesystem::path& folder);
-  ClientModel(const ClientModel&) = delete;
-  ~ClientModel();
+  ClientModel(const Frameworks& frameworks, const std::filesystem::path& folder,
+              const std::string& key);
+  ~ClientModel() override;
 
-  /// Of the MIL file.
-  const ir::Location& location() const { return location_; }
-  /// The dictionary in which the loaded model describes its ports.
-  Id attributes() const { return api_.attributes(model_.get()); }
-  /// Returns when the request's output surfaces are filled.
-  void evaluate(Id request) const;
+  bool isCompiled() const override;
+  bool purge() const override;
+  Failure compile() const override;
+  Failure load() override;
+  Id attributes() const override;
+  std::optional<int> queueDepth() const override;
+  Failure evaluate(Id request) const override;
 
  private:
-  void compile() const;
-  bool load(Id& error) const;
-  [[noreturn]] void fail(std::string_view action, Id error) const;
-
-  const Foundation& foundation_;
   ClientApi api_;
-  ir::Location location_;
   Retained client_;
   Retained model_;
   Retained noOptions_;
+  bool isLoaded_ = false;
 };
 
 }  // namespace milane::ane

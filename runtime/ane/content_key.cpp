@@ -15,10 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string digest(std::string_view bytes) {
-  return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(bytes)), /*LowerCase=*/true);
-}
-
 /// Weights run to gigabytes, so their pieces are hashed side by side.
 std::string digestInPieces(std::string_view bytes) {
   constexpr std::size_t pieceSize = 4 << 20;
@@ -37,6 +33,12 @@ std::string digestInPieces(std::string_view bytes) {
   return joined;
 }
 
+}  // namespace
+
+std::string digest(std::string_view bytes) {
+  return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(bytes)), /*LowerCase=*/true);
+}
+
 std::vector<fs::path> filesUnder(const fs::path& folder) {
   std::vector<fs::path> files;
   try {
@@ -52,11 +54,11 @@ std::vector<fs::path> filesUnder(const fs::path& folder) {
   return files;
 }
 
-}  // namespace
+std::string contentKey(const fs::path& folder) { return contentKey(folder, filesUnder(folder)); }
 
-std::string contentKey(const fs::path& folder) {
+std::string contentKey(const fs::path& folder, const std::vector<fs::path>& files) {
   std::string listing;
-  for (const fs::path& file : filesUnder(folder)) {
+  for (const fs::path& file : files) {
     listing += fmt::format("{} {}\n", digest(file.lexically_relative(folder).string()),
                            digestInPieces(ir::MappedFile::open(file).text()));
   }

@@ -1,7 +1,6 @@
 #include "runtime/ane/foundation.h"
 
-#include <algorithm>
-
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/ConvertUTF.h>
 
 #include "runtime/ane/errors.h"
@@ -16,7 +15,7 @@ Id Foundation::string(const std::string& text) const {
   return made;
 }
 
-Id Foundation::dictionary(std::initializer_list<std::pair<const char*, Id>> entries) const {
+Id Foundation::dictionary(const std::vector<std::pair<std::string, Id>>& entries) const {
   std::vector<Id> keys;
   std::vector<Id> objects;
   for (const auto& [key, object] : entries) {
@@ -52,10 +51,24 @@ Id Foundation::entry(Id dictionary, const char* key) const {
   return isA(dictionary, dictionary_) ? objectFor_(dictionary, string(key)) : nullptr;
 }
 
-std::optional<std::string> Foundation::errorText(Id error) const {
-  std::optional<std::string> words = isA(error, error_) ? text(description_(error)) : std::nullopt;
-  if (words) std::ranges::replace(*words, '\n', ' ');
-  return words;
+std::optional<std::string> Foundation::description(Id object) const {
+  const std::optional<std::string> lines = text(description_(object));
+  if (!lines) return std::nullopt;
+  llvm::SmallVector<llvm::StringRef> parts;
+  llvm::SplitString(*lines, parts, "\n");
+  for (llvm::StringRef& part : parts) part = part.trim();
+  return llvm::join(parts, " ");
+}
+
+std::vector<Foundation::ErrorParts> Foundation::errorChain(Id error) const {
+  constexpr std::size_t deepest = 16;
+  std::vector<ErrorParts> chain;
+  for (; isA(error, error_) && chain.size() < deepest;
+       error = entry(userInfo_(error), "NSUnderlyingError")) {
+    chain.push_back(
+        {text(domain_(error)).value_or(""), code_(error), description(error).value_or("")});
+  }
+  return chain;
 }
 
 }  // namespace milane::ane

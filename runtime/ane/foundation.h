@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -25,7 +24,8 @@ class Foundation {
   Id string(const std::string& text) const;
   Id number(std::int64_t value) const { return makeNumber_(value); }
   Id array(std::span<const Id> objects) const { return makeArray_(objects.data(), objects.size()); }
-  Id dictionary(std::initializer_list<std::pair<const char*, Id>> entries = {}) const;
+  Id dictionary(const std::vector<std::pair<std::string, Id>>& entries = {}) const;
+  Id data(std::string_view bytes) const { return makeData_(bytes.data(), bytes.size()); }
   Id folderUrl(const std::filesystem::path& folder) const;
 
   std::optional<std::string> text(Id string) const;
@@ -33,8 +33,16 @@ class Foundation {
   std::optional<std::vector<Id>> elements(Id array) const;
   /// Nil if there is none.
   Id entry(Id dictionary, const char* key) const;
-  /// An NSError's whole description, nested errors included, on one line.
-  std::optional<std::string> errorText(Id error) const;
+  /// What an object says of itself, on one line.
+  std::optional<std::string> description(Id object) const;
+
+  struct ErrorParts {
+    std::string domain;
+    std::int64_t code;
+    std::string description;
+  };
+  /// An NSError, the one underneath it, and so on.
+  std::vector<ErrorParts> errorChain(Id error) const;
 
  private:
   bool isA(Id object, const Class& kind) const { return isKindOf_(object, kind.id()); }
@@ -66,7 +74,13 @@ class Foundation {
   Class url_{runtime_, "NSURL", Class::unchecked};
   ClassMethod<Id(Id, bool)> makeUrl_{url_, "fileURLWithPath:isDirectory:"};
 
+  Class data_{runtime_, "NSData", Class::unchecked};
+  ClassMethod<Id(const void*, std::size_t)> makeData_{data_, "dataWithBytes:length:"};
+
   Class error_{runtime_, "NSError", Class::unchecked};
+  Method<Id()> domain_{error_, "domain"};
+  Method<long()> code_{error_, "code"};
+  Method<Id()> userInfo_{error_, "userInfo"};
 };
 
 }  // namespace milane::ane

@@ -6,23 +6,30 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <llvm/ADT/StringRef.h>
+#include <sys/utsname.h>
 
 #include "milane/model.h"
-#include "runtime/ane/client_route.h"
+#include "runtime/ane/frameworks.h"
 
 namespace milane {
 namespace ane {
 
-// The framework's own name for the architecture is no guide: reports disagree on which chip has it.
-std::optional<Chip> hostChip() {
+namespace {
+
+std::optional<std::string> systemSetting(const char* name) {
   using Sysctl = int (*)(const char*, void*, std::size_t*, void*, std::size_t);
   const auto sysctl = reinterpret_cast<Sysctl>(dlsym(RTLD_DEFAULT, "sysctlbyname"));
-  char brand[256] = {};
-  std::size_t size = sizeof brand - 1;
-  if (!sysctl || sysctl("machdep.cpu.brand_string", brand, &size, nullptr, 0) != 0) {
-    return std::nullopt;
-  }
-  return chipOfBrand(brand);
+  char value[256] = {};
+  std::size_t size = sizeof value - 1;
+  if (!sysctl || sysctl(name, value, &size, nullptr, 0) != 0) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+// The framework's own name for the architecture is no guide: reports disagree on which chip has it.
+std::optional<Chip> hostChip() {
+  return chipOfBrand(systemSetting("machdep.cpu.brand_string").value_or(""));
 }
 
 std::optional<Chip> chipOfBrand(std::string_view brand) {
@@ -38,14 +45,13 @@ std::optional<Chip> chipOfBrand(std::string_view brand) {
 
 }  // namespace ane
 
-std::optional<std::string> whyNoAne() {
-  try {
-    const ane::Frameworks frameworks;
-    [[maybe_unused]] const ane::ClientApi route{frameworks.runtime};
-    return std::nullopt;
-  } catch (const DeviceError& error) {
-    return error.diagnostics().front().message;
+std::string osBuild() {
+  if (const auto build = ane::systemSetting("kern.osversion")) {
+    return fmt::format("macOS {} ({})", ane::systemSetting("kern.osproductversion").value_or("?"),
+                       *build);
   }
+  utsname system{};
+  return uname(&system) == 0 ? fmt::format("{} {}", system.sysname, system.release) : "unknown";
 }
 
 std::string aneDescription() {

@@ -12,18 +12,12 @@
 namespace milane::ane {
 namespace {
 
-constexpr const char* appleLibraries[] = {
+constexpr const char* publicLibraries[] = {
     "/usr/lib/libobjc.A.dylib",
     "/System/Library/Frameworks/CoreFoundation.framework/CoreFoundation",
     "/System/Library/Frameworks/Foundation.framework/Foundation",
     "/System/Library/Frameworks/IOSurface.framework/IOSurface",
-    "/System/Library/PrivateFrameworks/AppleNeuralEngine.framework/AppleNeuralEngine",
 };
-
-bool isMac() {
-  utsname system{};
-  return uname(&system) == 0 && std::string_view(system.sysname) == "Darwin";
-}
 
 void* openLibrary(const char* path, std::string_view role) {
   void* handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -34,20 +28,28 @@ void* openLibrary(const char* path, std::string_view role) {
 
 }  // namespace
 
+bool isMac() {
+  utsname system{};
+  return uname(&system) == 0 && std::string_view(system.sysname) == "Darwin";
+}
+
 std::optional<std::string> standInLibrary() {
   const char* path = std::getenv("MILANE_ANE_LIBRARY");
   if (!path || !*path) return std::nullopt;
   return path;
 }
 
-Symbols openLibraries() {
+Symbols openLibraries(std::string_view privateFramework) {
   std::vector<void*> handles;
   if (const auto standIn = standInLibrary()) {
     handles.push_back(openLibrary(standIn->c_str(), "the library in MILANE_ANE_LIBRARY"));
   } else if (isMac()) {
-    for (const char* path : appleLibraries) {
+    for (const char* path : publicLibraries) {
       handles.push_back(openLibrary(path, "one of Apple's frameworks"));
     }
+    const std::string path =
+        fmt::format("/System/Library/PrivateFrameworks/{0}.framework/{0}", privateFramework);
+    handles.push_back(openLibrary(path.c_str(), "one of Apple's frameworks"));
   } else {
     failNoDevice("this machine is not a Mac");
   }

@@ -4,18 +4,22 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace milane::ane {
 
 /// Gives the address of a symbol, or null.
 using Symbols = std::function<void*(const char* name)>;
 
+bool isMac();
+
 /// The library that MILANE_ANE_LIBRARY names, which stands in for all of Apple's.
 std::optional<std::string> standInLibrary();
 
-/// Opens the stand-in if there is one, else the Objective-C runtime and Apple's frameworks. They
-/// are never closed, since classes cannot be unregistered. Throws DeviceError.
-Symbols openLibraries();
+/// Opens the stand-in if there is one, else the Objective-C runtime and Apple's frameworks, with
+/// one private one. They are never closed, since classes cannot be unregistered. Throws
+/// DeviceError.
+Symbols openLibraries(std::string_view privateFramework = "AppleNeuralEngine");
 
 /// Throws DeviceError if there is no such symbol.
 void* requireSymbol(const Symbols& symbols, const char* name);

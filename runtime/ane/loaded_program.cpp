@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/ane/client_route.h"
+#include "runtime/ane/device_program.h"
 #include "runtime/ane/errors.h"
 #include "runtime/ane/packing.h"
 #include "runtime/ane/reported_ports.h"
@@ -67,9 +67,10 @@ const Tensor& valueFor(const Port& port, const Tensors& values) {
 }  // namespace
 
 struct LoadedProgram::Impl {
-  Impl(const std::filesystem::path& folder, std::vector<Port> inputs, std::vector<Port> outputs) {
+  Impl(const std::filesystem::path& folder, std::vector<Port> inputs, std::vector<Port> outputs,
+       Route route) {
     const AutoreleasePool pool(frameworks.runtime);
-    model.emplace(frameworks, folder);
+    model.emplace(frameworks, folder, route);
     const ir::Location& location = model->location();
     const ReportedProcedure procedure =
         readProcedure(frameworks.foundation, model->attributes(), location);
@@ -117,7 +118,7 @@ struct LoadedProgram::Impl {
   // In this order, the program is unloaded before its request and surfaces are released.
   Frameworks frameworks;
   Wiring wiring;
-  std::optional<ClientModel> model;
+  std::optional<DeviceProgram> model;
   std::int64_t procedureId = 0;
   std::mutex surfacesInUse;
 };
@@ -175,8 +176,8 @@ void LoadedProgram::Feedback::write(std::string_view input, const Tensor& value)
 void LoadedProgram::Feedback::advance() { impl_->isOdd = !impl_->isOdd; }
 
 LoadedProgram::LoadedProgram(const std::filesystem::path& folder, std::vector<Port> inputs,
-                             std::vector<Port> outputs)
-    : impl_(std::make_unique<Impl>(folder, std::move(inputs), std::move(outputs))) {}
+                             std::vector<Port> outputs, Route route)
+    : impl_(std::make_unique<Impl>(folder, std::move(inputs), std::move(outputs), route)) {}
 
 LoadedProgram::LoadedProgram(LoadedProgram&&) noexcept = default;
 LoadedProgram& LoadedProgram::operator=(LoadedProgram&&) noexcept = default;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "milane/model.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
 
@@ -40,7 +41,7 @@ class LoadedProgram {
   /// one) has these ports, in any order. The folder must stay as it is while this lives. Throws
   /// DeviceError, or Error if the folder cannot be read.
   LoadedProgram(const std::filesystem::path& folder, std::vector<Port> inputs,
-                std::vector<Port> outputs);
+                std::vector<Port> outputs, Route route = Route::automatic);
   LoadedProgram(LoadedProgram&&) noexcept;
   LoadedProgram& operator=(LoadedProgram&&) noexcept;
   /// Unloads the program.

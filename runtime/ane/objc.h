@@ -6,9 +6,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "milane/error.h"
 #include "runtime/ane/libraries.h"
 
 namespace milane::ane {
@@ -24,6 +26,8 @@ template <>
 inline constexpr std::string_view encodingOf<void> = "v";
 template <>
 inline constexpr std::string_view encodingOf<bool> = "B";
+template <>
+inline constexpr std::string_view encodingOf<std::int8_t> = "c";
 template <>
 inline constexpr std::string_view encodingOf<std::uint32_t> = "I";
 template <>
@@ -154,6 +158,16 @@ class Method<Result(Args...)> {
   Class::Receiver receiver_;
   Selector selector_;
 };
+
+/// For a method that milane can do without: nothing if it is missing or has another encoding.
+template <class Signature>
+std::optional<Method<Signature>> optionalMethod(const Class& owner, const char* name) {
+  try {
+    return Method<Signature>(owner, name);
+  } catch (const DeviceError&) {
+    return std::nullopt;
+  }
+}
 
 /// A method of the class itself.
 template <class Signature>

@@ -8,6 +8,7 @@
 #include "milane/model.h"
 #include "runtime/ane/client_route.h"
 #include "runtime/ane/content_key.h"
+#include "runtime/ane/device_program.h"
 #include "runtime/ane/host.h"
 #include "runtime/ane/loaded_program.h"
 #include "runtime/ane/packing.h"
@@ -312,7 +313,7 @@ TEST_F(Ane, SaysWhyThereIsNoDevice) {
 /// Calls the double with no LoadedProgram in between, so that a test can get one thing wrong.
 struct BareCaller {
   explicit BareCaller(const std::filesystem::path& folder, Symbols symbols = openLibraries())
-      : frameworks(std::move(symbols)), model(frameworks, folder) {}
+      : frameworks(std::move(symbols)), model(frameworks, folder, Route::client) {}
 
   Surface surface(std::int64_t bytes = 1) const {
     return {frameworks.surfaces, frameworks.foundation, bytes};
@@ -347,7 +348,7 @@ struct BareCaller {
 
   Frameworks frameworks;
   AutoreleasePool pool{frameworks.runtime};
-  ClientModel model;
+  DeviceProgram model;
 };
 
 TEST_F(Ane, WorksWithoutMsgSend) {
@@ -421,7 +422,7 @@ TEST_F(AneDouble, FailsACallerThatGivesNoCompileOptions) {
       api.modelAt(foundation.folderUrl(folderWith(oneOp({fp16, {1}}))), foundation.string("k"));
   Id error = nullptr;
   EXPECT_FALSE(api.compile(api.sharedConnection(), model, foundation.dictionary(), 21, &error));
-  EXPECT_SAYS(foundation.errorText(error).value_or(""), "model.espresso.net");
+  EXPECT_SAYS(foundation.description(error).value_or(""), "model.espresso.net");
 }
 
 TEST_F(AneDouble, FailsAProcessThatLeaks) {

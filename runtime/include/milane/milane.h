@@ -1,6 +1,7 @@
 // All of milane's public API.
 #pragma once
 
+#include "milane/cache.h"
 #include "milane/chip.h"
 #include "milane/error.h"
 #include "milane/graph.h"

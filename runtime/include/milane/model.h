@@ -24,11 +24,22 @@ enum class Device {
 /// "auto", "cpu" or "ane".
 std::string_view toString(Device device);
 
+/// Which of Apple's private interfaces reaches the Neural Engine.
+enum class Route {
+  automatic,  ///< The first of the others that gives the right answer to a small program.
+  client,     ///< `_ANEClient`.
+  inMemory,   ///< `_ANEInMemoryModel`, which needs a writable temporary folder.
+};
+
+/// "auto", "client" or "in-memory".
+std::string_view toString(Route route);
+
 struct RunOptions {
   Device device = Device::automatic;
   /// By default `main`, else the only function.
   std::string function{};
   WarningHandler onWarning{};
+  Route route = Route::automatic;
 };
 
 struct CompileOptions {
@@ -46,6 +57,8 @@ struct CompileOptions {
   bool channelsFirstIo = false;
   PassOptions passes{};
   WarningHandler onWarning{};
+  /// It does not change what is compiled.
+  Route route = Route::automatic;
 };
 
 /// A part of a model that runs on one device. Steps run in order, and are wired by name.
@@ -83,6 +96,10 @@ class Model {
   /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
   /// written as the program that it is.
   void save(const std::filesystem::path& folder) const;
+  /// As `save`, and beside each ANE step's folder writes `stepN-ane.hwx`: what Apple's compiler
+  /// makes of it for `target()`. Those files are for study, since macOS does not load them. If
+  /// that compiler is missing or fails, throws DeviceError and writes nothing.
+  void saveWithHwx(const std::filesystem::path& folder) const;
 
  private:
   struct Impl;
@@ -122,6 +139,18 @@ Model compile(const Program& program, const CompileOptions& options = {});
 
 /// Why this machine has no Neural Engine that milane can use; nothing if it has one.
 std::optional<std::string> whyNoAne();
+
+/// Why `route` does not work here; nothing if it does. Each call checks the route's classes and
+/// methods, then loads and runs a small program and compares its values. For `automatic`, why
+/// neither works.
+std::optional<std::string> whyNoRoute(Route route);
+
+/// What `Route::automatic` stands for here. It is found once in a process. Throws DeviceError if
+/// no route works.
+Route chosenRoute();
+
+/// "macOS 26.1 (25B78)"; on another system, the kernel's name and release.
+std::string osBuild();
 
 /// What `Device::ane` reaches here, for reports: "Apple Neural Engine (h16g)", or words that say
 /// that it is the test double. Throws DeviceError if there is none.

@@ -1,0 +1,104 @@
+#include "runtime/ane/apple_error.h"
+
+#include <algorithm>
+#include <span>
+
+#include <llvm/ADT/StringRef.h>
+
+#include "ir/diagnostics.h"
+
+namespace milane::ane {
+namespace {
+
+using Kind = AppleError::Kind;
+
+struct Reading {
+  Kind kind;
+  const char* meaning;
+  const char* fix;
+};
+
+constexpr const char* freeTheDevice =
+    "close other programs that use the Neural Engine, or split the model";
+constexpr const char* tryOtherRoute =
+    "try the other route with --route, and report this with the output of `milane doctor`";
+
+constexpr Reading readings[] = {
+    {Kind::unknown, "milane has no record of this error", tryOtherRoute},
+    {Kind::invalidText, "Apple's parser does not accept the MIL text",
+     "Apple does not say where; `milane check --target CHIP` lists the known causes"},
+    {Kind::unsupported, "Apple's compiler cannot map the program to this Neural Engine",
+     "Apple does not name the op; `milane check --target CHIP` lists the known causes"},
+    {Kind::wrongFormat,
+     "the daemon looked for Core ML's older format, so it ignored the options that name MIL",
+     tryOtherRoute},
+    {Kind::folderCheck,
+     "the daemon's check of the model's folder failed, as it does on macOS 27 for several weight "
+     "files, a symbolic link, or a weight file of 4 GiB or more",
+     "try --route client, or split the model"},
+    {Kind::chaining,
+     "the daemon could not prepare a chain of programs, though milane asks for none",
+     tryOtherRoute},
+    {Kind::noMemory, "there is no memory to load the program, and waiting did not help",
+     freeTheDevice},
+    {Kind::noResources,
+     "the Neural Engine has no resources left, even with this process's other programs unloaded",
+     freeTheDevice},
+    {Kind::noSlot,
+     "too many programs or too much wired memory are on the Neural Engine, even with this "
+     "process's other programs unloaded",
+     freeTheDevice},
+    {Kind::badSurface, "a surface is too small or is bound to the wrong port",
+     "report this with the output of `milane doctor`"},
+    {Kind::compilerCrash, "Apple's compiler service crashed on every attempt",
+     "wait 15 seconds and try again; if it crashes again, this program is the likely cause"},
+};
+
+Kind classify(llvm::StringRef words, std::span<const Foundation::ErrorParts> chain) {
+  const auto has = [&](std::string_view subdomain, std::int64_t code) {
+    return std::ranges::any_of(chain, [&](const Foundation::ErrorParts& error) {
+      return error.domain.starts_with("com.apple.appleneuralengine") &&
+             error.domain.ends_with(subdomain) && error.code == code;
+    });
+  };
+  if (words.contains("ANECompilerService") && words.contains_insensitive("connection")) {
+    return Kind::compilerCrash;
+  }
+  if (words.contains("0x50004")) return Kind::noSlot;
+  if (has("", 54)) return Kind::noResources;
+  if (has("", 53)) return Kind::noMemory;
+  if (has("", 10) || words.contains("verifyBundleAtPath")) return Kind::folderCheck;
+  if (has(".espresso", -1)) return Kind::wrongFormat;
+  if (words.contains("InvalidMILProgram")) return Kind::invalidText;
+  if (has(".compiler", 1) || words.contains("CompilationFailure")) return Kind::unsupported;
+  if (words.contains("status=0x1d")) return Kind::badSurface;
+  if (has("", 15)) return Kind::chaining;
+  return Kind::unknown;
+}
+
+}  // namespace
+
+AppleError::AppleError(const Foundation& foundation, Id error) {
+  const std::vector<Foundation::ErrorParts> chain = foundation.errorChain(error);
+  // A description quotes those underneath it only so far, or not at all.
+  for (const Foundation::ErrorParts& link : chain) {
+    if (description_.find(link.description) != std::string::npos) continue;
+    description_ += (description_.empty() ? "" : "; caused by: ") + link.description;
+  }
+  kind_ = classify(description_, chain);
+}
+
+AppleError::AppleError(std::string description)
+    : description_(std::move(description)), kind_(classify(description_, {})) {}
+
+void AppleError::raise(const ir::Location& location, std::string_view action) const {
+  Diagnostic error = ir::makeError(location, ir::Code::deviceFailed,
+                                   "Apple's framework could not {} this program: {}", action,
+                                   description_.empty() ? "it gave no reason" : description_);
+  const Reading& reading = *std::ranges::find(readings, kind_, &Reading::kind);
+  error.notes.push_back({error.position, reading.meaning});
+  error.fix = reading.fix;
+  throw DeviceError({std::move(error)});
+}
+
+}  // namespace milane::ane

@@ -1,0 +1,53 @@
+// The folders from which programs are loaded. docs/formats.md describes them.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "milane/cache.h"
+#include "runtime/ane/name_lock.h"
+#include "runtime/temporary_folder.h"
+
+namespace milane::ane {
+
+/// A copy of a model's folder that has no links, and that nothing changes or removes while this
+/// lives. Where the cache cannot be written, the copy is in a temporary folder.
+class CacheEntry {
+ public:
+  /// Records that the program is loaded by `route` on `build`. Throws Error.
+  CacheEntry(const std::filesystem::path& source, Route route,
+             const std::string& build = osBuild());
+
+  const std::string& key() const { return key_; }
+  const std::filesystem::path& modelFolder() const { return modelFolder_; }
+  /// No later process will find it.
+  bool isTemporary() const { return temporary_.has_value(); }
+  /// It made the cache larger.
+  bool isNew() const { return isNew_; }
+
+  /// Lets one thread of one process compile and load the program at a time, so that it is compiled
+  /// once and nobody purges what another is loading.
+  std::optional<FolderTurn> takeTurn() const;
+
+ private:
+  /// Returns whether it wrote anything.
+  bool copyFrom(const std::filesystem::path& source) const;
+
+  std::string contentKey_;
+  std::string key_;
+  std::filesystem::path modelFolder_;
+  std::optional<NameLock> inUse_;
+  std::optional<runtime::TemporaryFolder> temporary_;
+  bool isNew_ = false;
+};
+
+/// Where to make a TemporaryFolder that will be the source of an entry: on the cache's volume, so
+/// that copying is cheap. Empty if the cache cannot be written.
+std::filesystem::path stagingFolder();
+
+/// Removes the least recently loaded programs that are not in use, until the cache is within its
+/// limits. Failures are ignored.
+void trimCache();
+
+}  // namespace milane::ane

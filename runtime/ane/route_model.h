@@ -1,0 +1,73 @@
+// What the routes have in common: one model object of Apple's, and the calls that it takes.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "milane/model.h"
+#include "runtime/ane/apple_error.h"
+#include "runtime/ane/frameworks.h"
+
+namespace milane::ane {
+
+/// In the order in which they are tried.
+inline constexpr Route allRoutes[] = {Route::client, Route::inMemory};
+
+/// Darwin's QOS_CLASS_DEFAULT.
+inline constexpr std::uint32_t defaultQos = 21;
+
+/// Nothing if the call succeeded.
+using Failure = std::optional<AppleError>;
+
+/// It makes each call once; retrying is the caller's business. Everything but the destructor needs
+/// an AutoreleasePool, and may throw DeviceError. The destructor unloads the program and releases
+/// Apple's object: unloading alone may not give the device's slot back.
+class RouteModel {
+ public:
+  RouteModel(const RouteModel&) = delete;
+  virtual ~RouteModel() = default;
+
+  /// Puts the files where the route reads them. Comes before all the rest but `purge`.
+  virtual void prepare() {}
+  /// Whether the daemon has a compiled copy.
+  virtual bool isCompiled() const = 0;
+  /// Asks the daemon to drop its copy. False if the route has no way to.
+  virtual bool purge() const = 0;
+  virtual Failure compile() const = 0;
+  virtual Failure load() = 0;
+
+  // These need the program to be loaded.
+  virtual Id attributes() const = 0;
+  /// Nothing if the model does not say.
+  virtual std::optional<int> queueDepth() const = 0;
+  /// Several threads may call it at once.
+  virtual Failure evaluate(Id request) const = 0;
+
+ protected:
+  explicit RouteModel(const Foundation& foundation) : foundation_(foundation) {}
+
+  /// Makes a call that takes an `NSError**`. Only its result says whether it worked: a load that
+  /// succeeds may leave an object there.
+  template <class Call, class... Args>
+  Failure attempt(const Call& call, Args... args) const {
+    Id error = nullptr;
+    if (call(args..., &error)) return std::nullopt;
+    return AppleError(foundation_, error);
+  }
+
+  const Foundation& foundation_;
+};
+
+/// Throws DeviceError unless every class and method that `route` needs is as milane expects.
+void requireInterface(const Frameworks& frameworks, Route route);
+
+/// `folder` holds `model.mil` and its weights, and with `frameworks` must outlive the result. `key`
+/// is hexadecimal, and changes whenever the daemon's copy must not be used. Needs an
+/// AutoreleasePool.
+std::unique_ptr<RouteModel> makeRouteModel(const Frameworks& frameworks, Route route,
+                                           const std::filesystem::path& folder,
+                                           const std::string& key);
+
+}  // namespace milane::ane
