@@ -26,8 +26,11 @@ struct CheckArguments {
   bool noWeights = false;
   bool denyWarnings = false;
   Format format = Format::text;
+  std::vector<Chip> targets;
 };
 void checkCommand(const CheckArguments& arguments);
+
+void explainCommand(const std::string& code);
 
 struct FmtArguments {
   std::vector<std::string> models;
@@ -53,6 +56,8 @@ struct CompileArguments {
   bool channelsFirstIo = false;
   PassArguments passes;
   std::optional<int> interleave;
+  Route route = Route::automatic;
+  bool emitHwx = false;
 };
 void compileCommand(const CompileArguments& arguments);
 
@@ -62,7 +67,11 @@ struct RunArguments {
   std::string output;
   Device device = Device::automatic;
   std::string function;
+  Route route = Route::automatic;
 };
 void runCommand(const RunArguments& arguments);
+
+void cacheListCommand();
+void cacheClearCommand();
 
 }  // namespace milane::cli

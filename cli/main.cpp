@@ -64,15 +64,41 @@ Format formatNamed(const std::string& name) {
   throw CLI::ValidationError("--format", "expected text, json or sarif, but found '" + name + "'");
 }
 
+Chip chipNamed(const std::string& name);
+
 void addCheck(CLI::App& app) {
-  const auto [parser, arguments] =
-      addCommand(app, checkCommand, "check", "Report every error in one or more models",
-                 "Checks syntax, names, types and weight records.\n\n"
-                 "Example:\n  milane check encoder.mlmodelc decoder.mlmodelc");
+  const auto [parser, arguments] = addCommand(
+      app, checkCommand, "check", "Report every error in one or more models",
+      "Checks syntax, names, types and weight records. With --target, also looks for what\n"
+      "Apple's ANE compiler is known to refuse in the text as it stands.\n\n"
+      "Examples:\n  milane check encoder.mlmodelc decoder.mlmodelc\n"
+      "  milane check kernel.mil --target m1,m4");
+  parser
+      ->add_option_function<std::vector<std::string>>(
+          "--target",
+          [&targets = arguments->targets](const std::vector<std::string>& names) {
+            for (const std::string& name : names) targets.push_back(chipNamed(name));
+          },
+          "Apply the rules of these chips: m1..m6, a14..a19 or h13..h18")
+      ->type_name("CHIP,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   parser->add_flag("--no-weights", arguments->noWeights, "Check the text alone");
   parser->add_flag("--deny-warnings", arguments->denyWarnings, "Fail on a warning too");
   addOption(parser, "--format", "FORMAT", "text (the default), or json or sarif on standard output",
             [&format = arguments->format](const std::string& name) { format = formatNamed(name); });
+}
+
+void addExplain(CLI::App& app) {
+  CLI::App* parser = app.add_subcommand("explain", "Say what a diagnostic's code means");
+  parser->footer(
+      "For a rule about the Neural Engine, also gives the chips, the evidence and the cure.\n\n"
+      "Example:\n  milane explain ane-kernel-width");
+  const auto code = std::make_shared<std::string>();
+  parser->add_option("CODE", *code, "What a diagnostic has in square brackets")
+      ->type_name("")
+      ->required();
+  parser->callback([code] { explainCommand(*code); });
 }
 
 void addFmt(CLI::App& app) {
@@ -108,6 +134,20 @@ Device deviceNamed(const std::string& name) {
     if (name == toString(device)) return device;
   }
   throw CLI::ValidationError("--device", "expected auto, cpu or ane, but found '" + name + "'");
+}
+
+void addRoute(CLI::App* parser, Route& route) {
+  addOption(parser, "--route", "ROUTE",
+            "Apple's interface: client, in-memory, or auto (the default), the first that works",
+            [&route](const std::string& name) {
+              for (const Route named : {Route::automatic, Route::client, Route::inMemory}) {
+                if (name != toString(named)) continue;
+                route = named;
+                return;
+              }
+              throw CLI::ValidationError(
+                  "--route", "expected auto, client or in-memory, but found '" + name + "'");
+            });
 }
 
 void addShape(const std::string& text, PassOptions& options) {
@@ -198,6 +238,9 @@ void addCompile(CLI::App& app) {
   addFunction(parser, arguments->function);
   parser->add_flag("--channels-first-io", arguments->channelsFirstIo,
                    "Let ports become [N, C, 1, S] where that saves a transpose");
+  parser->add_flag("--emit-hwx", arguments->emitHwx,
+                   "Also write what Apple's compiler makes of each ANE step. Needs a Mac");
+  addRoute(parser, arguments->route);
   addPassOptions(parser, arguments->passes);
 }
 
@@ -216,7 +259,21 @@ void addRun(CLI::App& app) {
   addText(parser, "-o,--output", "OUT.npz", "Gets the outputs", arguments->output)->required();
   addOption(parser, "--device", "DEVICE", "auto (the default), cpu, or ane, which never falls back",
             [&device = arguments->device](const std::string& name) { device = deviceNamed(name); });
+  addRoute(parser, arguments->route);
   addFunction(parser, arguments->function);
+}
+
+void addCache(CLI::App& app) {
+  CLI::App* parser = app.add_subcommand("cache", "List or clear the cache of compiled programs");
+  parser->footer(
+      "The cache is in MILANE_CACHE_DIR, else in ~/Library/Caches/milane. Clearing it also asks\n"
+      "Apple's daemon to drop its copies, and leaves programs that are in use.\n\n"
+      "Example:\n  milane cache clear");
+  const auto action = std::make_shared<std::string>("list");
+  parser->add_option("ACTION", *action, "list (the default) or clear")
+      ->type_name("")
+      ->check(CLI::IsMember({"list", "clear"}).description(""));
+  parser->callback([action] { *action == "clear" ? cacheClearCommand() : cacheListCommand(); });
 }
 
 /// A failure that has no Diagnostic of the library's behind it.
@@ -253,10 +310,12 @@ ExitStatus parseAndRun(int argc, char** argv) {
       "wrong;\n"
       "2 wrong usage; 3 the device is missing or failed.");
   addCheck(app);
+  addExplain(app);
   addFmt(app);
   addOpt(app);
   addCompile(app);
   addRun(app);
+  addCache(app);
   if (argc < 2) {
     std::fputs(app.help().c_str(), stderr);
     return badUsage;

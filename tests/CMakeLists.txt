@@ -22,7 +22,8 @@ function(milane_test folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} milane_test_support GTest::gtest_main)
-  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES ENVIRONMENT "MILANE_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
 endfunction()
 
 # Tests spend their time in the product, so their own code is not worth optimising.
@@ -42,6 +43,8 @@ milane_test(docs milane_passes)
 milane_test(cli milane_runtime)
 target_compile_definitions(cli_tests PRIVATE MILANE_COMMAND="$<TARGET_FILE:milane>")
 add_dependencies(cli_tests milane)
+
+add_subdirectory(bench)
 
 include(DocPrograms)
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/README.md")

@@ -119,7 +119,7 @@ DeviceProgram::DeviceProgram(const Frameworks& frameworks, const std::filesystem
       location_(ir::Location::inFile((folder / codegen::modelFileName).string())),
       route_(route == Route::automatic ? chosenRoute() : route),
       entry_(folder, route_) {
-  if (entry_.isNew()) trimCache();
+  if (entry_.isNew()) trimCacheAfterAdding(entry_);
   try {
     const Pin model(*this);
     const AutoreleasePool pool(frameworks.runtime);

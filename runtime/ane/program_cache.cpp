@@ -1,6 +1,7 @@
 #include "runtime/ane/program_cache.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include <fmt/ranges.h>
@@ -205,9 +206,14 @@ std::optional<FolderTurn> CacheEntry::takeTurn() const {
 
 fs::path stagingFolder() { return writablePart(stagingName); }
 
-void trimCache() {
+void trimCacheAfterAdding(const CacheEntry& entry) {
+  static std::atomic<std::uint64_t> allowance = 0;
+  const std::uint64_t weight =
+      std::max<std::uint64_t>(bytesUnder(entry.modelFolder()), mostBytes() / mostPrograms);
+  const std::uint64_t left = std::min(allowance.load(), mostBytes() / 16);
+  allowance = weight < left ? left - weight : mostBytes() / 16;
   const std::optional<fs::path> cache = cacheFolder();
-  if (!cache) return;
+  if (weight < left || !cache) return;
   try {
     removeAbandonedStaging(*cache);
     const std::vector<CachedProgram> programs = programsIn(*cache / programsName);

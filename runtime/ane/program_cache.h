@@ -47,7 +47,8 @@ class CacheEntry {
 std::filesystem::path stagingFolder();
 
 /// Removes the least recently loaded programs that are not in use, until the cache is within its
-/// limits. Failures are ignored.
-void trimCache();
+/// limits. That reads the whole cache, so it is done for a process's first new entry, and then each
+/// time that its entries add a sixteenth of a limit. Failures are ignored.
+void trimCacheAfterAdding(const CacheEntry& entry);
 
 }  // namespace milane::ane

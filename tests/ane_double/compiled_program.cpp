@@ -5,6 +5,7 @@
 
 #include <fmt/ranges.h>
 
+#include "faults.h"
 #include "milane/read.h"
 #include "refusals.h"
 
@@ -57,6 +58,10 @@ void CompiledProgram::addProcedure(const ir::Function& function) {
   }
   std::ranges::sort(inputs.ports, {}, &DevicePort::symbol);
   std::ranges::sort(outputs.ports, {}, &DevicePort::symbol);
+  if (faultIs("port-order", "reversed")) {
+    std::ranges::reverse(inputs.ports);
+    std::ranges::reverse(outputs.ports);
+  }
 
   Procedure& procedure = procedures_.emplace_back(function);
   procedure.inputs = std::move(inputs);

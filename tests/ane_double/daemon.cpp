@@ -1,6 +1,7 @@
 #include "daemon.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
@@ -9,6 +10,7 @@
 
 #include "census.h"
 #include "compiled_program.h"
+#include "faults.h"
 #include "refusals.h"
 
 using milane::test::CompiledProgram;
@@ -47,17 +49,10 @@ void explain(const std::exception& problem) {
   std::fprintf(stderr, "ANE test double: %s\n", problem.what());
 }
 
-}  // namespace
-
-const char* daemonCompile(const char* key, const char* milFile) {
-  censusAdd(aneCompilations, 1);
+/// Returns null, or the class of the failure.
+const char* compile(const char* milFile, std::shared_ptr<const CompiledProgram>& compiled) {
   try {
-    auto compiled = std::make_shared<const CompiledProgram>(milFile);
-    Cache& cache = Cache::get();
-    const std::lock_guard lock(cache.mutex);
-    if (cache.find(key) != cache.entries.end()) return nullptr;
-    if (cache.entries.size() == Cache::capacity) cache.entries.pop_front();
-    cache.entries.push_back({key, std::move(compiled)});
+    compiled = std::make_shared<const CompiledProgram>(milFile);
     return nullptr;
   } catch (const milane::test::Unsupported& problem) {
     explain(problem);
@@ -67,6 +62,49 @@ const char* daemonCompile(const char* key, const char* milFile) {
     return "InvalidMILProgram";
   }
 }
+
+std::atomic<long> slotsTaken;
+
+}  // namespace
+
+const char* daemonCompile(const char* key, const char* milFile) {
+  censusAdd(aneCompilations, 1);
+  std::shared_ptr<const CompiledProgram> compiled;
+  if (const char* failure = compile(milFile, compiled)) return failure;
+  Cache& cache = Cache::get();
+  const std::lock_guard lock(cache.mutex);
+  if (cache.find(key) != cache.entries.end()) return nullptr;
+  if (cache.entries.size() == Cache::capacity) cache.entries.pop_front();
+  cache.entries.push_back({key, std::move(compiled)});
+  return nullptr;
+}
+
+const char* daemonRefusal(const char* milFile) {
+  std::shared_ptr<const CompiledProgram> compiled;
+  return compile(milFile, compiled);
+}
+
+long aneDoubleCachedPrograms() {
+  Cache& cache = Cache::get();
+  const std::lock_guard lock(cache.mutex);
+  return std::ssize(cache.entries);
+}
+
+void aneDoubleEmptyCache() {
+  Cache& cache = Cache::get();
+  const std::lock_guard lock(cache.mutex);
+  cache.entries.clear();
+}
+
+bool daemonTakeSlot() {
+  const long slots = faultNumber("slots", 127);
+  for (long taken = slotsTaken; taken < slots;) {
+    if (slotsTaken.compare_exchange_weak(taken, taken + 1)) return true;
+  }
+  return false;
+}
+
+void daemonFreeSlot() { --slotsTaken; }
 
 bool daemonHas(const char* key) {
   Cache& cache = Cache::get();
@@ -92,6 +130,7 @@ DaemonProgram* daemonLoad(const char* key) {
   const auto entry = cache.find(key);
   if (entry == cache.entries.end() || !entry->compiled) return nullptr;
   censusAdd(aneLoadedPrograms, 1);
+  censusAdd(aneLoads, 1);
   return new DaemonProgram{entry->compiled};
 }
 

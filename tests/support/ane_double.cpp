@@ -34,6 +34,14 @@ long aneCount(AneCounter counter) {
 
 void spoilAneCache() { exported<decltype(aneDoubleSpoilCache)>("aneDoubleSpoilCache")(); }
 
+long aneCachedPrograms() {
+  return exported<decltype(aneDoubleCachedPrograms)>("aneDoubleCachedPrograms")();
+}
+
+void injectAneFaults(const std::string& list) {
+  exported<decltype(aneDoubleInject)>("aneDoubleInject")(list.c_str());
+}
+
 ScopedVariable::ScopedVariable(const char* name, const std::optional<std::string>& value)
     : name_(name) {
   if (const char* before = std::getenv(name)) before_ = before;
@@ -44,10 +52,12 @@ ScopedVariable::~ScopedVariable() { assign(name_, before_); }
 
 void AneDoubleTest::SetUp() {
   if (aneDoublePath().empty()) GTEST_SKIP() << "the ANE test double is not built here";
+  exported<decltype(aneDoubleEmptyCache)>("aneDoubleEmptyCache")();
 }
 
 void AneDoubleTest::TearDown() {
   if (aneDoublePath().empty()) return;
+  injectAneFaults("");
   EXPECT_EQ(aneCount(aneLiveObjects), 0);
   EXPECT_EQ(aneCount(aneLiveSurfaces), 0);
   EXPECT_EQ(aneCount(aneLoadedPrograms), 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "milane/cache.h"
+#include "milane/check.h"
 #include "milane/chip.h"
 #include "milane/error.h"
 #include "milane/graph.h"
@@ -13,6 +14,7 @@
 #include "milane/program.h"
 #include "milane/read.h"
 #include "milane/report.h"
+#include "milane/session.h"
 #include "milane/statistics.h"
 #include "milane/tensor.h"
 #include "milane/write.h"
