@@ -8,6 +8,7 @@
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
+#include "runtime/ane/program_cache.h"
 #include "runtime/model_impl.h"
 
 namespace milane {
@@ -43,41 +44,56 @@ std::string_view toString(Device device) {
   return device == Device::automatic ? "auto" : device == Device::cpu ? "cpu" : "ane";
 }
 
-Model::Impl::Impl(Plan given, Device wanted) : plan(std::move(given)) {
+Model::Impl::Impl(Plan given, Device wanted, Route route) : plan(std::move(given)) {
   const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
   if (choosesAne(wanted) && hasAneStep) device = Device::ane;
   if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const ir::Function& function = plan.steps[i].program.module().function();
     if (device == Device::ane && plan.steps[i].device == Device::ane) {
-      runners.emplace_back(function, folderOfStep(i));
+      runners.emplace_back(function, folderOfStep(i), route);
     } else {
       runners.emplace_back(function);
     }
   }
+  scratch.reset();
+  // What the device is recorded to allow also bounds the threads of `runAsync` on the CPU.
+  int depth = 127;
+  for (const runtime::StepRunner& runner : runners) {
+    if (runner.program()) depth = std::min(depth, runner.program()->queueDepth());
+  }
+  turnstile = std::make_unique<runtime::Turnstile>(depth);
 }
 
 std::filesystem::path Model::Impl::folderOfStep(std::size_t index) {
   if (!plan.stepFolders.empty()) return plan.stepFolders[index];
-  if (!scratch) scratch.emplace();
+  if (!scratch) scratch.emplace(ane::stagingFolder());
   std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
   milane::save(plan.steps[index].program, folder);
   return folder;
 }
 
-Tensors Model::Impl::outputsIn(const Tensors& values) const {
-  Tensors outputs;
-  for (const Port& port : plan.outputs) outputs[port.name] = values.at(port.name).to(port.dtype);
-  return outputs;
-}
-
-Tensor Model::Impl::stateIn(const Tensors& values, const Port& state) const {
-  const auto next = plan.nextStates.find(state.name);
-  return values.at(next == plan.nextStates.end() ? state.name : next->second).to(state.dtype);
+Tensors Model::Impl::run(const Tensors& inputs) const {
+  std::unique_ptr<runtime::Frame> frame;
+  if (const std::lock_guard lock(idleFramesInUse); !idleFrames.empty()) {
+    frame = std::move(idleFrames.back());
+    idleFrames.pop_back();
+  }
+  if (!frame) frame = std::make_unique<runtime::Frame>(plan, runners);
+  frame->setInputs(inputs, runtime::Frame::AbsentStates::becomeZeros);
+  frame->run();
+  Tensors results = frame->outputs();
+  for (const Port& port : plan.inputs) {
+    if (port.isState) results[port.name] = frame->buffer(port.name).read();
+  }
+  frame->forget();
+  const std::lock_guard lock(idleFramesInUse);
+  idleFrames.push_back(std::move(frame));
+  return results;
 }
 
 Model::Model(const Program& program, const RunOptions& options)
-    : Model(std::make_shared<Impl>(planFor(program, options), options.device)) {}
+    : Model(std::make_shared<Impl>(planFor(program, options), options.device, options.route)) {}
 
 Model Model::open(const std::filesystem::path& path, const RunOptions& options) {
   if (!codegen::isCompiledFolder(path)) {
@@ -89,12 +105,13 @@ Model Model::open(const std::filesystem::path& path, const RunOptions& options) 
              "'{}' cannot be chosen now",
              options.function);
   }
-  return Model(std::make_shared<Impl>(Plan::read(path, options.onWarning), options.device));
+  return Model(
+      std::make_shared<Impl>(Plan::read(path, options.onWarning), options.device, options.route));
 }
 
 Model compile(const Program& program, const CompileOptions& options) {
   return Model(std::make_shared<Model::Impl>(Plan::compile(program, options, Plan::Shapes::fixed),
-                                             options.device));
+                                             options.device, options.route));
 }
 
 const std::vector<Port>& Model::inputs() const { return impl_->plan.inputs; }
@@ -104,14 +121,18 @@ std::optional<Chip> Model::target() const { return impl_->plan.target; }
 Device Model::device() const { return impl_->device; }
 
 Tensors Model::run(const Tensors& inputs) const {
-  const Plan& plan = impl_->plan;
-  Tensors values = ir::conformInputs(plan.inputs, inputs, plan.location);
-  for (const runtime::StepRunner& runner : impl_->runners) runner.run(values);
-  Tensors results = impl_->outputsIn(values);
-  for (const Port& port : plan.inputs) {
-    if (port.isState) results[port.name] = impl_->stateIn(values, port);
-  }
-  return results;
+  const runtime::Turn turn(*impl_->turnstile);
+  return impl_->run(inputs);
+}
+
+std::future<Tensors> Model::runAsync(Tensors inputs) const {
+  const auto task = [](const std::shared_ptr<const Impl>& impl, runtime::Turn&& waited,
+                       const Tensors& given) {
+    const runtime::Turn turn(std::move(waited));  // It ends with the run, not with the future.
+    return impl->run(given);
+  };
+  return std::async(std::launch::async, task, impl_, runtime::Turn(*impl_->turnstile),
+                    std::move(inputs));
 }
 
 void Model::save(const std::filesystem::path& folder) const { impl_->plan.save(folder); }

@@ -7,12 +7,13 @@
 extern "C" {
 #endif
 
-/// All but the last count what exists now, and must be zero when the process exits.
+/// All but the last two count what exists now, and must be zero when the process exits.
 enum AneCounter {
   aneLiveObjects,  ///< Models, requests and surface objects.
   aneLiveSurfaces,
   aneLoadedPrograms,
   aneOpenPools,
+  aneLoads,
   aneCompilations,
 };
 
@@ -20,6 +21,12 @@ ANE_DOUBLE_EXPORT long aneDoubleCount(enum AneCounter counter);
 
 /// Every program that the daemon has cached fails to load from now on, until it is purged.
 ANE_DOUBLE_EXPORT void aneDoubleSpoilCache(void);
+ANE_DOUBLE_EXPORT void aneDoubleEmptyCache(void);
+ANE_DOUBLE_EXPORT long aneDoubleCachedPrograms(void);
+
+/// Replaces the faults with a list such as "slots=2,no-memory=1", which starts as the value of
+/// MILANE_ANE_DOUBLE_FAULTS. docs/running-on-a-mac.md has the names.
+ANE_DOUBLE_EXPORT void aneDoubleInject(const char* list);
 
 #ifdef __cplusplus
 }

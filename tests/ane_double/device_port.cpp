@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "faults.h"
 #include "ir/elements.h"
 #include "ir/limits.h"
 #include "refusals.h"
@@ -34,13 +35,15 @@ DevicePort::DevicePort(std::string name, std::string symbol, const ir::Type& typ
     interleave_ *= factor;
   }
 
+  const int64_t alignment = faultNumber("row-alignment", 64);
   strides_[w] = interleave_ * elementSize_;
   require(given[w] == 0 || given[w] == strides_[w]);
   for (const Axis axis : {h, d, c, n}) {
     const int64_t inside = axis == n ? planeCount() : extents_[axis + 1];
     const int64_t least = ir::multiplySizes(inside, strides_[axis + 1]);
     require(least <= ir::limits::elements);
-    strides_[axis] = given[axis] != 0 ? given[axis] : (least + 63) / 64 * 64;
+    strides_[axis] =
+        given[axis] != 0 ? given[axis] : (least + alignment - 1) / alignment * alignment;
     require(strides_[axis] >= least && strides_[axis] % 64 == 0);
   }
   require(ir::multiplySizes(extents_[n], strides_[n]) <= ir::limits::elements);

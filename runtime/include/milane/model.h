@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,11 +25,22 @@ enum class Device {
 /// "auto", "cpu" or "ane".
 std::string_view toString(Device device);
 
+/// Which of Apple's private interfaces reaches the Neural Engine.
+enum class Route {
+  automatic,  ///< The first of the others that gives the right answer to a small program.
+  client,     ///< `_ANEClient`.
+  inMemory,   ///< `_ANEInMemoryModel`, which needs a writable temporary folder.
+};
+
+/// "auto", "client" or "in-memory".
+std::string_view toString(Route route);
+
 struct RunOptions {
   Device device = Device::automatic;
   /// By default `main`, else the only function.
   std::string function{};
   WarningHandler onWarning{};
+  Route route = Route::automatic;
 };
 
 struct CompileOptions {
@@ -46,6 +58,8 @@ struct CompileOptions {
   bool channelsFirstIo = false;
   PassOptions passes{};
   WarningHandler onWarning{};
+  /// It does not change what is compiled.
+  Route route = Route::automatic;
 };
 
 /// A part of a model that runs on one device. Steps run in order, and are wired by name.
@@ -79,10 +93,17 @@ class Model {
   /// Returns every output, and the last value of each state. An input of another numeric type is
   /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
   Tensors run(const Tensors& inputs) const;
+  /// The same on another thread. It first waits while as many runs are in flight as the device's
+  /// queue holds. The future keeps the model alive, and destroying it waits for the run.
+  std::future<Tensors> runAsync(Tensors inputs) const;
 
   /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
   /// written as the program that it is.
   void save(const std::filesystem::path& folder) const;
+  /// As `save`, and beside each ANE step's folder writes `stepN-ane.hwx`: what Apple's compiler
+  /// makes of it for `target()`. Those files are for study, since macOS does not load them. If
+  /// that compiler is missing or fails, throws DeviceError and writes nothing.
+  void saveWithHwx(const std::filesystem::path& folder) const;
 
  private:
   struct Impl;
@@ -93,28 +114,6 @@ class Model {
   std::shared_ptr<const Impl> impl_;
 };
 
-/// A series of runs of one model, each of which starts from the states that the last one left, such
-/// as a KV cache. A state that only one ANE step reads and writes stays in the device's memory. One
-/// thread may use a session at a time; a model may have many.
-class Session {
- public:
-  /// States start as zeros. Throws DeviceError.
-  explicit Session(Model model);
-  Session(Session&&) noexcept;
-  Session& operator=(Session&&) noexcept;
-  ~Session();
-
-  /// As Model::run, but returns no state. A state among the inputs is set before the run. A run
-  /// that fails changes no state beyond that.
-  Tensors run(const Tensors& inputs);
-  /// The value of each state now.
-  Tensors states() const;
-
- private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
-};
-
 /// Optimises `program`, lowers it to fp16, lays it out for the Neural Engine and splits it into
 /// steps. Where the model is to run on the Neural Engine, also hands each ANE step to Apple's
 /// compiler. Throws Error, or DeviceError.
@@ -122,6 +121,18 @@ Model compile(const Program& program, const CompileOptions& options = {});
 
 /// Why this machine has no Neural Engine that milane can use; nothing if it has one.
 std::optional<std::string> whyNoAne();
+
+/// Why `route` does not work here; nothing if it does. Each call checks the route's classes and
+/// methods, then loads and runs a small program and compares its values. For `automatic`, why
+/// neither works.
+std::optional<std::string> whyNoRoute(Route route);
+
+/// What `Route::automatic` stands for here. It is found once in a process. Throws DeviceError if
+/// no route works.
+Route chosenRoute();
+
+/// "macOS 26.1 (25B78)"; on another system, the kernel's name and release.
+std::string osBuild();
 
 /// What `Device::ane` reaches here, for reports: "Apple Neural Engine (h16g)", or words that say
 /// that it is the test double. Throws DeviceError if there is none.
