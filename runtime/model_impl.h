@@ -17,7 +17,7 @@ struct Model::Impl {
   std::filesystem::path folderOfStep(std::size_t index);
 
   /// Model::run, for a caller who has a Turn.
-  Tensors run(const Tensors& inputs) const;
+  Tensors run(const Tensors& inputs, const WarningHandler& onWarning = {}) const;
 
   runtime::Plan plan;
   Device device = Device::cpu;

@@ -92,9 +92,13 @@ class Model {
 
   /// Returns every output, and the last value of each state. An input of another numeric type is
   /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
-  Tensors run(const Tensors& inputs) const;
-  /// The same on another thread. It first waits while as many runs are in flight as the device's
-  /// queue holds. The future keeps the model alive, and destroying it waits for the run.
+  ///
+  /// `onWarning` hears of the first op on the CPU that turns finite operands into an fp16 infinity.
+  /// Without it, nothing is scanned.
+  Tensors run(const Tensors& inputs, const WarningHandler& onWarning = {}) const;
+  /// The same on another thread, with no scan. It first waits while as many runs are in flight as
+  /// the device's queue holds. The future keeps the model alive, and destroying it waits for the
+  /// run.
   std::future<Tensors> runAsync(Tensors inputs) const;
 
   /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
