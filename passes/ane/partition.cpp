@@ -10,6 +10,7 @@
 #include "ir/op_def.h"
 #include "ir/walk.h"
 #include "passes/ane/schedule.h"
+#include "passes/ane/support.h"
 #include "passes/pass_manager.h"
 
 namespace milane::passes {
@@ -54,7 +55,7 @@ llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
 class Partitioner {
  public:
   Partitioner(Function& source, Version version, Chip chip)
-      : source_(source), schedule_(source, chip), stages_(schedule_.stageCount()) {
+      : source_(source), chip_(chip), schedule_(source, chip), stages_(schedule_.stageCount()) {
     for (Stage& stage : stages_) {
       stage.module = std::make_unique<Module>();
       stage.module->version = version;
@@ -66,7 +67,11 @@ class Partitioner {
   std::vector<PlannedStep> run() {
     reserveInterfaceNames();
     for (Operation& op : source_.body) {
-      if (const auto stage = schedule_.stageOf(&op)) copyInto(*stage, op);
+      const auto stage = schedule_.stageOf(&op);
+      if (!stage) continue;
+      copyInto(*stage, op);
+      if (Schedule::isOnAne(*stage)) continue;
+      if (auto cause = whyNotOnAne(op, chip_)) stages_[*stage].causes.push_back(*std::move(cause));
     }
     for (Operand& output : source_.body.outputs()) exportOutput(output);
 
@@ -74,7 +79,8 @@ class Partitioner {
     for (Stage& stage : stages_) {
       if (stage.body->begin() == stage.body->end() && stage.body->outputs().empty()) continue;
       finish(*stage.module);
-      steps.push_back({Schedule::isOnAne(&stage - stages_.data()), std::move(stage.module)});
+      steps.push_back({Schedule::isOnAne(&stage - stages_.data()), std::move(stage.module),
+                       std::move(stage.causes)});
     }
     return steps;
   }
@@ -86,6 +92,7 @@ class Partitioner {
     ValueMap copies;
     llvm::StringMap<Value*> inputs;
     llvm::StringSet<> outputs;
+    std::vector<Diagnostic> causes;
   };
 
   /// A value that is an output travels between steps under that name, and so is exported once.
@@ -178,6 +185,7 @@ class Partitioner {
   }
 
   Function& source_;
+  Chip chip_;
   Schedule schedule_;
   std::vector<Stage> stages_;
   llvm::DenseSet<const Value*> neededAsConstants_ = neededAsConstants(source_.body);

@@ -186,6 +186,17 @@ TEST_F(Command, ChoosesListsPrintsAndTimesPasses) {
   EXPECT_EQ(contentsOf(output + "/model.mil").find("unused"), std::string::npos);
 }
 
+TEST_F(Command, SaysWhatForcedACpuStep) {
+  const std::string sorting = variant("tensor<fp32, [1, 2]> y = add(x = x, y = x)",
+                                      "tensor<int32, [1, 2]> y = argsort(x = x)");
+  EXPECT_TRUE(milane({"compile", sorting, "-o", output}).is(0, "[1, 2])\n      line 5: "));
+  const Outcome refused = milane({"compile", sorting, "-o", results, "--ane-only"});
+  EXPECT_TRUE(refused.is(1, "variant.mil:5:"));
+  EXPECT_TRUE(refused.is(1, "[ane-"));
+  EXPECT_FALSE(fs::exists(results));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--ane-only"}).is(0, "1 step"));
+}
+
 TEST_F(Command, VerifiesPasses) {
   EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify"}).is(0, "on seeded inputs"));
   const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});

@@ -75,7 +75,7 @@ TEST_F(Compile, KeepsAComputedWeightConstantInALaterStep) {
     func main<ios18>(tensor<fp16, [2, 2]> x) {
       tensor<fp16, [2, 2]> stored = constexpr_blockwise_shift_scale(
           data = tensor<int8, [2, 2]>([[1, 2], [3, -4]]), scale = tensor<fp16, [1, 1]>([[0.25]]));
-      tensor<fp16, [2, 2]> w = cumsum(x = stored);
+      tensor<fp16, [2, 2]> w = mod(x = stored, y = fp16(0.625));
       tensor<fp16, [2, 2]> sum = add(x = x, y = w);
       tensor<fp16, [2, 2]> y = linear(x = sum, weight = w);
     } -> (y);
@@ -157,6 +157,21 @@ TEST_F(Compile, LosesTheLastTransposesWithChannelsFirstPorts) {
   const Tensor x = seededTensor(fp32, {2, 40, 8}, 3);
   EXPECT_TRUE(isClose(open.run({{"x", channelsFirst(x)}}).at("y"),
                       channelsFirst(usual.run({{"x", x}}).at("y")), 1e-2));
+}
+
+TEST_F(Compile, CarriesTheLayoutThroughLongNorms) {
+  Graph g;
+  Value x = g.input("x", fp16, {1, 96, 64});
+  for (std::uint32_t layer = 0; layer < 3; ++layer) {
+    Value h = x;
+    for (int round = 0; round < 5; ++round) {
+      h = h - reduce_mean(h, {.axes = {-1}, .keep_dims = true});
+      h = h / (reduce_max(abs(h), {.axes = {-1}, .keep_dims = true}) + 1);
+    }
+    x = x + linear(h, seededTensor(fp16, {64, 64}, layer));
+  }
+  g.output("y", x);
+  EXPECT_EQ(statistics(compile(g).steps().at(0).program).transposes, 2);
 }
 
 TEST_F(Compile, MakesNoExtraDispatchForLightOps) {

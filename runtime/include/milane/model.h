@@ -56,6 +56,8 @@ struct CompileOptions {
   /// Lets a float input or output `[N, S, C]` or `[S, C]` become `[N, C, 1, S]`, where that saves a
   /// transpose. The model's `inputs` and `outputs` tell which did.
   bool channelsFirstIo = false;
+  /// An op that would need a CPU step is an error.
+  bool aneOnly = false;
   PassOptions passes{};
   WarningHandler onWarning{};
   /// It does not change what is compiled.
@@ -68,6 +70,8 @@ struct Step {
   Device device;
   /// For an ANE step, exactly what Apple's compiler gets.
   Program program;
+  /// For a CPU step that `compile` has just made, why the Neural Engine cannot run its ops.
+  std::vector<Diagnostic> causes{};
 };
 
 /// A program that is ready to run. Copies share it, and several threads may run it at once.
