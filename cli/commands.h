@@ -95,4 +95,28 @@ struct StatsArguments {
 };
 void statsCommand(const StatsArguments& arguments);
 
+struct InspectArguments {
+  std::string path;
+};
+void inspectCommand(const InspectArguments& arguments);
+
+struct DoctorArguments {
+  Format format = Format::text;
+  Route route = Route::automatic;
+  std::optional<int> pauseSeconds;
+};
+void doctorCommand(const DoctorArguments& arguments);
+
+struct BenchArguments {
+  std::string model;
+  std::optional<std::string> inputs;
+  Device device = Device::automatic;
+  Route route = Route::automatic;
+  std::string function;
+  int runs = 100;
+  /// Only its shapes are used.
+  PassOptions passes;
+};
+void benchCommand(const BenchArguments& arguments);
+
 }  // namespace milane::cli

@@ -311,6 +311,65 @@ void addStats(CLI::App& app) {
       ->check(CLI::IsMember({"text", "json"}));
 }
 
+void addInspect(CLI::App& app) {
+  CLI::App* parser =
+      app.add_subcommand("inspect", "Show a compiled folder, a weight file or an .hwx");
+  parser->footer(
+      "Lists steps, ports with their strides, blobs or tasks, and checks every offset.\n\n"
+      "Example:\n  milane inspect encoder.ane");
+  const auto arguments = std::make_shared<InspectArguments>();
+  parser->add_option("PATH", arguments->path, "A compiled folder, a weight.bin or an .hwx")
+      ->type_name("")
+      ->required();
+  parser->callback([arguments] { inspectCommand(*arguments); });
+}
+
+int numberWithin(int least, int most, const std::string& option, const std::string& text) {
+  int number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error == std::errc{} && stop == end && number >= least && number <= most) return number;
+  throw CLI::ValidationError(option, "expected a number from " + std::to_string(least) + " to " +
+                                         std::to_string(most) + ", but found '" + text + "'");
+}
+
+void addDoctor(CLI::App& app) {
+  CLI::App* parser =
+      app.add_subcommand("doctor", "Test this machine's Neural Engine with known answers");
+  parser->footer(
+      "Reports the chip, the system and the routes. Then probes the basic path, each interleave\n"
+      "factor and the disputed rules. The report holds no user name or home path.\n\n"
+      "Example:\n  milane doctor --format json > report.json");
+  const auto arguments = std::make_shared<DoctorArguments>();
+  addOption(parser, "--format", "FORMAT", "text (the default), or json to attach to a bug",
+            [&format = arguments->format](const std::string& name) { format = formatNamed(name); })
+      ->check(CLI::IsMember({"text", "json"}));
+  addRoute(parser, arguments->route);
+  addOption(parser, "--pause", "SECONDS", "The wait after a failed compile. Default: 15",
+            [&pause = arguments->pauseSeconds](const std::string& text) {
+              pause = numberWithin(0, 3600, "--pause", text);
+            });
+  parser->callback([arguments] { doctorCommand(*arguments); });
+}
+
+void addBench(CLI::App& app) {
+  const auto [parser, arguments] =
+      addCommand(app, benchCommand, "bench", "Time compiling, loading and running a model",
+                 "Gives latency percentiles and TFLOPS, and names the device.\n\n"
+                 "Example:\n  milane bench encoder.mlmodelc --device ane --shape tokens=1x128");
+  parser->get_option("MODEL")->description("A .mil file, a model's folder or a compiled folder");
+  addText(parser, "--inputs", "IN.npz", "As for run. Default: seeded numbers", arguments->inputs);
+  addOption(parser, "--device", "DEVICE", "auto (the default), cpu, or ane, which never falls back",
+            [&device = arguments->device](const std::string& name) { device = deviceNamed(name); });
+  addRoute(parser, arguments->route);
+  addOption(parser, "--runs", "N", "How many to time after the first. Default: 100",
+            [&runs = arguments->runs](const std::string& text) {
+              runs = numberWithin(1, 10'000'000, "--runs", text);
+            });
+  addFunction(parser, arguments->function);
+  addShapes(parser, arguments->passes);
+}
+
 /// A failure that has no Diagnostic of the library's behind it.
 void reportPlain(std::string code, std::string message, std::string fix) {
   Diagnostic error;
@@ -353,6 +412,9 @@ ExitStatus parseAndRun(int argc, char** argv) {
   addCache(app);
   addRanges(app);
   addStats(app);
+  addInspect(app);
+  addDoctor(app);
+  addBench(app);
   if (argc < 2) {
     std::fputs(app.help().c_str(), stderr);
     return badUsage;

@@ -174,8 +174,7 @@ class HwxReader {
       case threadCommand: return readThread(command);
       case identCommand: return readIdent(command);
       case oldBindingCommand: return bind(command, command.at(16));
-      case bindingCommand:
-        return bind(command, command.at<uint64_t>(16));
+      case bindingCommand: return bind(command, command.at<uint64_t>(16));
       case noteCommand:
         return file_.require(command.at<uint64_t>(24), command.at<uint64_t>(32), "a note");
       case symbolsCommand:
@@ -304,7 +303,8 @@ class HwxReader {
     if (!text_) file_.fail("has no section __TEXT,__text, which holds the tasks");
     hwx_.taskBytes = text_->size();
     const std::string_view known = subtype < std::size(targets) ? targets[subtype] : "";
-    if (hwx_.target.empty()) hwx_.target = known.empty() ? fmt::format("subtype {}", subtype) : std::string(known);
+    if (hwx_.target.empty())
+      hwx_.target = known.empty() ? fmt::format("subtype {}", subtype) : std::string(known);
     if (subtype == h13Subtype) hwx_.tasks = linkedTasks(*text_);
     if (subtype > h13Subtype && !known.empty()) hwx_.tasks = sizedTasks(*text_);
   }

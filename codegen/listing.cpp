@@ -106,8 +106,8 @@ std::string listingOf(const Hwx& hwx) {
 std::string listingOfWeights(std::string_view bytes, const ir::Location& location) {
   ir::WeightFileHeader header;
   if (bytes.size() < sizeof header) {
-    ir::fail(location, Code::weightFile, "the file has {} bytes, too few for a weight file's header",
-             bytes.size());
+    ir::fail(location, Code::weightFile,
+             "the file has {} bytes, too few for a weight file's header", bytes.size());
   }
   std::memcpy(&header, bytes.data(), sizeof header);
   if (header.version != ir::WeightFileHeader{}.version) {
@@ -138,7 +138,8 @@ std::string listingOfWeights(std::string_view bytes, const ir::Location& locatio
                "record, at {}",
                offset, record->dataOffset, after);
     }
-    if (record->dataOffset > bytes.size() || record->byteCount > bytes.size() - record->dataOffset) {
+    if (record->dataOffset > bytes.size() ||
+        record->byteCount > bytes.size() - record->dataOffset) {
       ir::fail(location, Code::weightRecord,
                "the blob at offset {} has {} bytes at offset {}, but the file is cut short at {}",
                offset, record->byteCount, record->dataOffset, bytes.size());

@@ -1,5 +1,7 @@
 milane_module(runtime USES grammar passes codegen LINKS ZLIB::ZLIB ${CMAKE_DL_LIBS})
 set_source_files_properties(ane/packing.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(doctor/report.cpp PROPERTIES COMPILE_DEFINITIONS
+                            MILANE_VERSION="${PROJECT_VERSION}")
 
 # milane::milane is what a user's program links: all of the code, and only the public headers.
 add_library(milane_api INTERFACE)

@@ -9,6 +9,7 @@
 #include "ir/diagnostics.h"
 #include "ir/ports.h"
 #include "milane/read.h"
+#include "milane/session.h"
 #include "milane/statistics.h"
 #include "passes/verify/seeded_inputs.h"
 #include "runtime/ane/libraries.h"
@@ -52,11 +53,13 @@ Tensors takenInputs(const Model& model, Tensors given, const ir::Location& locat
   return given;
 }
 
-/// Times the first run, and returns the inputs for the rest: of the ports' own types, and no states.
+/// Times the first run, and returns the inputs for the rest: of the ports' own types, and no
+/// states.
 Tensors runFirst(const Model& model, Session& session, const Tensors& given,
                  const ir::Location& location, Benchmark& result) {
   std::vector<Port> absent = model.inputs();
-  std::erase_if(absent, [&](const Port& port) { return port.isState || given.contains(port.name); });
+  std::erase_if(absent,
+                [&](const Port& port) { return port.isState || given.contains(port.name); });
   // An integer is often an index, whose range is not declared, so smaller ones are tried in turn.
   for (int highest = 3;; highest /= 2) {
     Tensors inputs = passes::seededInputs(absent, 1, highest);
@@ -108,12 +111,12 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
                              .onWarning = std::exchange(opening.onWarning, {})};
     compiling.passes.shapes = options.shapes;
     folder = scratch.emplace().path() / "model";
-    result.compileTime = secondsFor([&] {
-      compile(load(path, {.onWarning = compiling.onWarning}), compiling).save(folder);
-    });
+    result.compileTime = secondsFor(
+        [&] { compile(load(path, {.onWarning = compiling.onWarning}), compiling).save(folder); });
   } else if (!options.shapes.empty()) {
-    ir::fail(location, ir::Code::badOption,
-             "a compiled folder's shapes were fixed when it was compiled, so none can be given now");
+    ir::fail(
+        location, ir::Code::badOption,
+        "a compiled folder's shapes were fixed when it was compiled, so none can be given now");
   }
 
   // Choosing a route runs a program, which is no part of loading this one.

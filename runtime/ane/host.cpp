@@ -27,10 +27,10 @@ std::optional<std::string> systemSetting(const char* name) {
 
 }  // namespace
 
+std::string processorName() { return systemSetting("machdep.cpu.brand_string").value_or(""); }
+
 // The framework's own name for the architecture is no guide: reports disagree on which chip has it.
-std::optional<Chip> hostChip() {
-  return chipOfBrand(systemSetting("machdep.cpu.brand_string").value_or(""));
-}
+std::optional<Chip> hostChip() { return chipOfBrand(processorName()); }
 
 std::optional<Chip> chipOfBrand(std::string_view brand) {
   llvm::StringRef rest = brand;

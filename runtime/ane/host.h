@@ -2,11 +2,15 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "milane/chip.h"
 
 namespace milane::ane {
+
+/// Such as "Apple M4 Pro". Empty unless this machine is a Mac.
+std::string processorName();
 
 /// Nothing unless this machine has an Apple chip.
 std::optional<Chip> hostChip();

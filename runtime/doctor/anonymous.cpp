@@ -18,7 +18,8 @@ std::string urlEncoded(StringRef path) {
   std::string text;
   for (const char byte : path) {
     const bool isPlain = llvm::isAlnum(byte) || StringRef("/-._~").contains(byte);
-    text += isPlain ? std::string(1, byte) : fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+    text +=
+        isPlain ? std::string(1, byte) : fmt::format("%{:02X}", static_cast<unsigned char>(byte));
   }
   return text;
 }
@@ -49,7 +50,8 @@ Anonymizer::Anonymizer() {
   };
   addFolder(std::getenv("HOME"), "~");
   addFolder(std::getenv("TMPDIR"), "<tmp>");  // On a Mac, its name is derived from the user's.
-  for (const char* variable : {"USER", "LOGNAME", "SUDO_USER"}) add(std::getenv(variable), "<user>");
+  for (const char* variable : {"USER", "LOGNAME", "SUDO_USER"})
+    add(std::getenv(variable), "<user>");
 
   passwd entry{};
   passwd* found = nullptr;

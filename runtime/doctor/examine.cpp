@@ -41,8 +41,11 @@ Outcome examine(const Probe& probe, const RunOptions& options) {
   } catch (const DeviceError& error) {
     // A crash of the compiler's service, or a lack of memory, has other words.
     const Diagnostic& problem = error.diagnostics().front();
-    const auto says = [&](const char* words) { return problem.message.find(words) != std::string::npos; };
-    const bool isRefusal = says("ANECCompile() FAILED") || says("InvalidMILProgram") || says("CompilationFailure");
+    const auto says = [&](const char* words) {
+      return problem.message.find(words) != std::string::npos;
+    };
+    const bool isRefusal =
+        says("ANECCompile() FAILED") || says("InvalidMILProgram") || says("CompilationFailure");
     std::string message = problem.message;
     for (const Note& note : problem.notes) message += fmt::format(" ({})", note.message);
     return {isRefusal ? Verdict::refused : Verdict::failed, message, didLoad};

@@ -24,13 +24,14 @@ Probe dispatchProbe() {
 /// differs at every place does not.
 Probe placesProbe(const Shape& shape) {
   const auto place = [](int64_t i) { return static_cast<double>(i); };
-  return {.name = "padded-rows",
-          .question = "Are the rows, planes and batches of a narrow tensor where the model says?",
-          .mil = oneOpText(shape, shape, "add(x = x, y = places)",
-                           constantText("places", tabulate(shape, place))),
-          .inputs = {{"x", smallIntegers(shape)}},
-          .expected = {{"y", tabulate(shape, [&](int64_t i) { return smallInteger(i) + place(i); })}},
-          .ifWrong = "milane misreads the strides of a port, or its weight file is misread."};
+  return {
+      .name = "padded-rows",
+      .question = "Are the rows, planes and batches of a narrow tensor where the model says?",
+      .mil = oneOpText(shape, shape, "add(x = x, y = places)",
+                       constantText("places", tabulate(shape, place))),
+      .inputs = {{"x", smallIntegers(shape)}},
+      .expected = {{"y", tabulate(shape, [&](int64_t i) { return smallInteger(i) + place(i); })}},
+      .ifWrong = "milane misreads the strides of a port, or its weight file is misread."};
 }
 
 Probe portOrderProbe() {
@@ -38,16 +39,15 @@ Probe portOrderProbe() {
   const auto other = [](int64_t i) { return static_cast<double>(i % 7 + 20); };
   const auto sum = [&](int64_t i) { return smallInteger(i) + other(i); };
   const auto difference = [&](int64_t i) { return smallInteger(i) - other(i); };
-  return {
-      .name = "port-order",
-      .question = "Are several inputs and outputs bound by their names?",
-      .mil = programText(fmt::format("{0} a, {0} B", typeText(shape)),
-                         fmt::format("{0} y = sub(x = a, y = B);\n{0} y2 = add(x = a, y = B);",
-                                     typeText(shape)),
-                         "y, y2"),
-      .inputs = {{"a", smallIntegers(shape)}, {"B", tabulate(shape, other)}},
-      .expected = {{"y", tabulate(shape, difference)}, {"y2", tabulate(shape, sum)}},
-      .ifWrong = "A request's indices are not the places of the names in the model's symbols."};
+  return {.name = "port-order",
+          .question = "Are several inputs and outputs bound by their names?",
+          .mil = programText(fmt::format("{0} a, {0} B", typeText(shape)),
+                             fmt::format("{0} y = sub(x = a, y = B);\n{0} y2 = add(x = a, y = B);",
+                                         typeText(shape)),
+                             "y, y2"),
+          .inputs = {{"a", smallIntegers(shape)}, {"B", tabulate(shape, other)}},
+          .expected = {{"y", tabulate(shape, difference)}, {"y2", tabulate(shape, sum)}},
+          .ifWrong = "A request's indices are not the places of the names in the model's symbols."};
 }
 
 Probe weightsProbe() {
@@ -73,9 +73,8 @@ Probe interleaveProbe(int64_t factor) {
   const int64_t row = (width * factor + 31) / 32 * 32;
   const Shape strides{channels / factor * height * row, height * row, row, factor};
   const Shape factors{1, factor, 1, 1};
-  const std::string buffer =
-      fmt::format("tensor_buffer<fp16, shape={}, strides={}, interleave_factors={}>", shape,
-                  strides, factors);
+  const std::string buffer = fmt::format(
+      "tensor_buffer<fp16, shape={}, strides={}, interleave_factors={}>", shape, strides, factors);
 
   Probe probe = placesProbe(shape);
   probe.name = fmt::format("interleave-{}", factor);
@@ -90,7 +89,8 @@ Probe interleaveProbe(int64_t factor) {
                       typeText(shape), buffer, factors, strides));
   probe.ifAccepted = fmt::format("The addresses for --interleave {} are right.", factor);
   probe.ifRefused = fmt::format("--interleave {} cannot be used here.", factor);
-  probe.ifWrong = fmt::format("The addresses for --interleave {} are wrong: do not use it.", factor);
+  probe.ifWrong =
+      fmt::format("The addresses for --interleave {} are wrong: do not use it.", factor);
   return probe;
 }
 

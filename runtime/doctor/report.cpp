@@ -12,7 +12,8 @@ namespace {
 using codegen::jsonString;
 
 constexpr std::string_view doubleNotice =
-    "These are the results of the test double, which encodes beliefs. They say nothing of hardware.";
+    "These are the results of the test double, which encodes beliefs. They say nothing of "
+    "hardware.";
 
 class Report {
  public:
@@ -50,7 +51,8 @@ class Report {
     };
     row("System", machine_.system);
     row("Chip", machine_.chip ? fmt::format("{} ({})", machine_.processor, toString(*machine_.chip))
- : machine_.processor.empty() ? "not one of Apple's" : machine_.processor);
+                : machine_.processor.empty() ? "not one of Apple's"
+                                             : machine_.processor);
     row("Device", machine_.device.empty() ? "none" : machine_.device);
     for (const auto& [name, problem] : machine_.routes) {
       row("Route", fmt::format("{}: {}{}", name, problem.value_or("works"),

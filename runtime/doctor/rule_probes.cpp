@@ -46,9 +46,10 @@ Trial constantConv(const Tensor& x, const Tensor& weight) {
 /// `header` is the text up to the function's inputs.
 Trial reluAfter(std::string_view header) {
   const Shape shape{1, 8, 1, 32};
-  return {fmt::format("{0}({1} x) {{\n{1} y = relu(x = x);\n}} -> (y);\n}}", header, typeText(shape)),
-          {{"x", smallIntegers(shape)}},
-          rectified(shape)};
+  return {
+      fmt::format("{0}({1} x) {{\n{1} y = relu(x = x);\n}} -> (y);\n}}", header, typeText(shape)),
+      {{"x", smallIntegers(shape)}},
+      rectified(shape)};
 }
 
 Trial fp32Ports() {
@@ -86,11 +87,9 @@ Trial int4Weights() {
   const Tensor y = convolution(x, tabulate(shape, [](int64_t i) { return smallInteger(i) / 2; }));
   const std::string weights =
       constantText("codes", smallIntegers(shape, DType::int4)) +
-      constantText("scale", filled({8, 1, 1, 1}, 0.5)) +
-      typeText(shape) + " w = constexpr_blockwise_shift_scale(data = codes, scale = scale);\n";
-  return {oneOpText(x.shape(), y.shape(), convText(4), weights),
-          {{"x", x}},
-          y};
+      constantText("scale", filled({8, 1, 1, 1}, 0.5)) + typeText(shape) +
+      " w = constexpr_blockwise_shift_scale(data = codes, scale = scale);\n";
+  return {oneOpText(x.shape(), y.shape(), convText(4), weights), {{"x", x}}, y};
 }
 
 /// Every score is 0, and the mask lets each query see one key. So the answer is the values in

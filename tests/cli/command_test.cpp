@@ -89,7 +89,8 @@ class Command : public testing::Test {
 TEST_F(Command, HelpHasExamples) {
   EXPECT_TRUE(milane({"--version"}).is(0, "milane "));
   EXPECT_TRUE(milane({"--help"}).is(0, "Exit status"));
-  for (const std::string name : {"check", "explain", "fmt", "opt", "compile", "run"}) {
+  for (const std::string name :
+       {"check", "explain", "fmt", "opt", "compile", "run", "inspect", "doctor", "bench"}) {
     EXPECT_TRUE(milane({name, "--help"}).is(0, "\n  milane " + name + " "));
   }
 }
@@ -161,6 +162,26 @@ TEST_F(Command, StatsCountsAModelOrItsSteps) {
   EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 2 * 60);
   EXPECT_TRUE(folder["steps"].items().at(1)["estimated_seconds"].isNull());
   EXPECT_TRUE(milane({"stats", output, "--shape", "x=1x2"}).is(1, "when it was compiled"));
+}
+
+TEST_F(Command, InspectsWhatCompileWrote) {
+  ASSERT_TRUE(milane({"compile", model, "-o", output}, noAne).is(0));
+  EXPECT_TRUE(milane({"inspect", output}).is(0, "Compiled folder"));
+  EXPECT_TRUE(milane({"inspect", scratch.write("a.hwx", "\xCE\xFA\xEF\xBE")}).is(1, "the header"));
+}
+
+TEST_F(Command, DoctorExitsWith3WithNoDevice) {
+  EXPECT_TRUE(milane({"doctor"}, noAne).is(3, "[no-device]"));
+  const Outcome outcome = milane({"doctor", "--format", "json"}, noAne);
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_TRUE(codegen::JsonNode::parse(outcome.out)["device"].isNull());
+  EXPECT_TRUE(milane({"doctor", "--pause", "-1"}, noAne).is(2, "from 0 to 3600"));
+}
+
+TEST_F(Command, BenchClaimsNoHardwareThatItLacks) {
+  EXPECT_TRUE(milane({"bench", model, "--runs", "2"}, noAne).is(0, "not figures of Neural Engine"));
+  EXPECT_TRUE(milane({"bench", model, "--device", "ane"}, noAne).is(3, "[no-device]"));
+  EXPECT_TRUE(milane({"bench", model, "--runs", "0"}, noAne).is(2, "--runs"));
 }
 
 TEST_F(Command, WrongUsageIsStatus2) {

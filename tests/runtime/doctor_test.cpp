@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <tuple>
 
 #include "codegen/json.h"
 #include "milane/read.h"
@@ -143,8 +144,9 @@ TEST_F(DictatedCheckup, LeavesTheUserOutOfApplesErrors) {
     for (const char* secret : {"uentin", "Big", "k3y5", "zelda"}) {
       EXPECT_FALSE(has(published, secret)) << published;
     }
-    EXPECT_PRED2(has, published, "file://~/a, NSFilePath=~/b, Cache=/private<tmp>/c, "
-                                 "Other=/Users/<user>/d, Owner=<user>s-MacBook");
+    EXPECT_PRED2(has, published,
+                 "file://~/a, NSFilePath=~/b, Cache=/private<tmp>/c, "
+                 "Other=/Users/<user>/d, Owner=<user>s-MacBook");
   }
 }
 
@@ -176,6 +178,30 @@ TEST_F(DoctorOnDouble, TakesTheRouteThatItIsGiven) {
   EXPECT_EQ(report["route"].string(), "in-memory");
   ASSERT_EQ(report["routes"].items().size(), 2U);
   for (const JsonNode& route : report["routes"].items()) EXPECT_TRUE(route["problem"].isNull());
+}
+
+TEST_F(DoctorOnDouble, TellsARefusalFromAnotherFailure) {
+  const RunOptions onAne{.device = Device::ane, .route = Route::client};
+  const std::tuple<std::string, Verdict, bool> cases[] = {
+      {"invalid-text", Verdict::refused, false},
+      {"unsupported", Verdict::refused, false},
+      {"load-fails", Verdict::failed, false},
+      {"bad-surface", Verdict::failed, true},
+      {"wrong-values=client", Verdict::wrongNumbers, true}};
+  for (const auto& [fault, verdict, didLoad] : cases) {
+    test::injectAneFaults(fault);
+    const Outcome outcome = examine(probeNamed("dispatch"), onAne);
+    EXPECT_EQ(outcome.verdict, verdict) << fault << ": " << outcome.detail;
+    EXPECT_EQ(outcome.didLoad, didLoad) << fault;
+  }
+}
+
+TEST_F(DoctorOnDouble, PassesOverARouteThatGivesWrongNumbers) {
+  test::injectAneFaults("wrong-values=client");
+  const Checkup checkup = doctor();
+  EXPECT_EQ(checkup.problem, std::nullopt);
+  EXPECT_EQ(JsonNode::parse(checkup.json)["route"].string(), "in-memory");
+  EXPECT_PRED2(has, doctor({.route = Route::client}).problem.value_or(""), "'dispatch'");
 }
 
 TEST_F(DoctorOnDouble, RunsEveryProbeAndSaysWhoseResultsTheyAre) {

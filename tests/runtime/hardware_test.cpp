@@ -1,6 +1,7 @@
 // What only a real Neural Engine can show. Anywhere else these tests are skipped, and say why.
 #include "milane/bench.h"
 #include "milane/read.h"
+#include "milane/session.h"
 #include "runtime/doctor/examine.h"
 #include "runtime/doctor/probe_text.h"
 #include "support/ane_double.h"
@@ -37,6 +38,8 @@ class Hardware : public testing::TestWithParam<Route> {
 
  private:
   test::ScopedVariable noDouble_{"MILANE_ANE_LIBRARY", std::nullopt};
+  test::Scratch cache_;
+  test::ScopedVariable cacheFolder_{"MILANE_CACHE_DIR", cache_.path().string()};
 };
 
 TEST_P(Hardware, PassesTheBasicProbes) {

@@ -60,10 +60,11 @@ TEST_F(Inspect, ShowsAnHwxOfEachForm) {
     for (const bool symbols : {false, true}) {
       const auto file =
           scratch.write("any name", hwxFile({.hasWideBindings = wide, .hasShapeSymbols = symbols}));
-      EXPECT_TRUE(shows(file, {"Target h13", "Compiler zin_ane_compiler v1.2.3",
-                               "Constants 96 bytes", "Tasks 3 in 192 bytes, at 0x0, 0x40, 0x80",
-                               "net input x float16 NCHW [2, 3, 5, 7] [960, 320, 64, 2] 1 960",
-                               "output y@output float16 NCHW [1, 4, 1, 40] [512, 128, 128, 2] 1 512"}));
+      EXPECT_TRUE(
+          shows(file, {"Target h13", "Compiler zin_ane_compiler v1.2.3", "Constants 96 bytes",
+                       "Tasks 3 in 192 bytes, at 0x0, 0x40, 0x80",
+                       "net input x float16 NCHW [2, 3, 5, 7] [960, 320, 64, 2] 1 960",
+                       "output y@output float16 NCHW [1, 4, 1, 40] [512, 128, 128, 2] 1 512"}));
       EXPECT_EQ(inspect(file).find("someone"), std::string::npos);
     }
   }
@@ -76,8 +77,7 @@ TEST_F(Inspect, ShowsAnHwxOfEachForm) {
 TEST_F(Inspect, PrefersAPortsShapeSymbolToItsRecord) {
   std::string bytes = hwxFile();
   bytes.replace(bytes.find("s320c"), 5, "s384d");
-  EXPECT_TRUE(
-      shows(scratch.write("a.hwx", bytes), {"NDHW [2, 3, 5, 7] [960, 384, 64, 2] 1 960"}));
+  EXPECT_TRUE(shows(scratch.write("a.hwx", bytes), {"NDHW [2, 3, 5, 7] [960, 384, 64, 2] 1 960"}));
 }
 
 TEST_F(Inspect, KeepsAFilesStringsAsText) {

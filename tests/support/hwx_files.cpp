@@ -32,10 +32,11 @@ std::string command(uint32_t kind, const std::string& body) {
 /// With one section. A port's has no bytes in the file, and `offset` 0.
 std::string segment(const std::string& name, const std::string& section, std::size_t address,
                     std::size_t size, std::size_t offset) {
-  return command(0x19, padded(name, 16) +
-                           words({address, 0, size, 0, offset, 0, offset ? size : 0, 0, 1, 1, 1, 0}) +
-                           padded(section, 16) + padded(name, 16) +
-                           words({address, 0, size, 0, offset, 0, 0, 0, 0, 0, 0, 0}));
+  return command(0x19,
+                 padded(name, 16) +
+                     words({address, 0, size, 0, offset, 0, offset ? size : 0, 0, 1, 1, 1, 0}) +
+                     padded(section, 16) + padded(name, 16) +
+                     words({address, 0, size, 0, offset, 0, 0, 0, 0, 0, 0, 0}));
 }
 
 struct HwxPortRecipe {

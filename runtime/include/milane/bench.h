@@ -14,7 +14,8 @@ namespace milane {
 
 struct BenchOptions {
   RunOptions run{};
-  /// Fixes flexible inputs; the others take the model's default shapes. A compiled folder takes none.
+  /// Fixes flexible inputs; the others take the model's default shapes. A compiled folder takes
+  /// none.
   std::map<std::string, Shape, std::less<>> shapes{};
   /// Those that are left out get seeded numbers, and states start as zeros.
   Tensors inputs{};

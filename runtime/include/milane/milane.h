@@ -1,12 +1,15 @@
 // All of milane's public API.
 #pragma once
 
+#include "milane/bench.h"
 #include "milane/cache.h"
 #include "milane/check.h"
 #include "milane/chip.h"
 #include "milane/cost.h"
+#include "milane/doctor.h"
 #include "milane/error.h"
 #include "milane/graph.h"
+#include "milane/inspect.h"
 #include "milane/model.h"
 #include "milane/npz.h"
 #include "milane/ops.h"
