@@ -45,8 +45,8 @@ std::optional<std::string> findStranger(const fs::path& folder) {
   const bool isCompiled = isOurManifest(folder / manifestFileName);
   const auto belongs = [&](llvm::StringRef name) {
     if (isCompiled && name == llvm::StringRef(manifestFileName)) return true;
-    if (isCompiled && name.ends_with(".hwx") && isStepFolderName(name.rsplit('.').first))
-      return true;
+    const auto [stem, extension] = name.rsplit('.');
+    if (isCompiled && extension == "hwx" && isStepFolderName(stem)) return true;
     const auto [first, rest] = name.split('/');
     if (isCompiled && isStepFolderName(first) && name != first) {
       return rest.empty() || std::ranges::count(modelEntries, std::string_view(rest)) > 0;
