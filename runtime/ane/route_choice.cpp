@@ -20,7 +20,7 @@ namespace {
 constexpr int channels = 64;
 constexpr int width = 64;
 
-int weightAt(int output, int input) { return (output * 5 + input * input) % 7 - 3; }
+int weightAt(int output, int input) { return (output * 5 + input * input) % 11 - 5; }
 int inputAt(int channel, int column) { return (channel * 3 + column * (channel + 1)) % 5 - 2; }
 
 Program knownAnswerProgram() {
