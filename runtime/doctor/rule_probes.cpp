@@ -149,12 +149,12 @@ std::vector<Probe> ruleProbes() {
   add("ios18-text", "Does this chip take program(1.3) and ios18?",
       oneOp(plain, "relu(x = x)", rectified(plain)),
       {.ifAccepted = "On a chip before the M4, this refutes the claim that they need one.",
-       .ifRefused = "If ios16-text is accepted, this machine needs program(1.0) and ios16."});
+       .ifRefused = "This machine may need program(1.0) and ios16."});
   add("ios16-text", "Does it take program(1.0) and ios16?",
       reluAfter("program(1.0)\n[buildInfo = dict<tensor<string, []>, tensor<string, []>>("
                 "{{\"milane-probe\", \"1\"}})]\n"
                 "{\nfunc main<ios16>"),
-      {.ifAccepted = "Older models need no newer spelling.",
+      {.ifAccepted = "Older text works. If ios18-text is refused, this machine needs it.",
        .ifRefused = "Older models need a newer spelling."});
   add("small-port", "Does a port of one element work?",
       oneOp({1, 1, 1, 1}, "add(x = x, y = x)", filled({1, 1, 1, 1}, 2 * smallInteger(0))),

@@ -53,6 +53,10 @@ TEST(Probes, AreCompleteMilWhoseAnswersTheInterpreterShares) {
     const Tensors outputs = Model(program, {.device = Device::cpu}).run(probe.inputs);
     EXPECT_EQ(outputs.size(), probe.expected.size());
     EXPECT_EQ(differenceFrom(probe, outputs), std::nullopt);
+    // A device that computes nothing leaves zeros.
+    for (const auto& [name, answer] : probe.expected) {
+      EXPECT_NE(answer, Tensor::zeros(answer.dtype(), answer.shape()));
+    }
   }
 }
 
@@ -212,8 +216,9 @@ TEST_F(DoctorOnDouble, RunsEveryProbeAndSaysWhoseResultsTheyAre) {
   EXPECT_FALSE(JsonNode::parse(checkup.json)["hardware"].boolean());
   const auto probes = probesIn(checkup);
   EXPECT_EQ(probes.size(), allProbes().size());
+  const std::set<std::string> refused{"fp32-ports", "pool-width-9", "kernel-width-16"};
   for (const auto& [name, probe] : probes) {
-    EXPECT_EQ(probe["verdict"].string(), name == "fp32-ports" ? "refused" : "accepted") << name;
+    EXPECT_EQ(probe["verdict"].string(), refused.contains(name) ? "refused" : "accepted") << name;
   }
 }
 

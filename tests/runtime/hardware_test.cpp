@@ -66,7 +66,7 @@ TEST_P(Hardware, KeepsAStateBetweenRuns) {
   };
   Session session(Model(parse(runningSum), onAne));
   for (int i = 0; i < 3; ++i) session.run({{"x", filled(1)}});
-  EXPECT_EQ(session.states().at("total"), filled(24));
+  EXPECT_EQ(session.buffer("total").read(), filled(24));
 }
 
 TEST_P(Hardware, IsNamedAsHardwareByBench) {
