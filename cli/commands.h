@@ -57,6 +57,8 @@ struct CompileArguments {
   bool aneOnly = false;
   PassArguments passes;
   std::optional<int> interleave;
+  Route route = Route::automatic;
+  bool emitHwx = false;
 };
 void compileCommand(const CompileArguments& arguments);
 
@@ -66,8 +68,12 @@ struct RunArguments {
   std::string output;
   Device device = Device::automatic;
   std::string function;
+  Route route = Route::automatic;
 };
 void runCommand(const RunArguments& arguments);
+
+void cacheListCommand();
+void cacheClearCommand();
 
 struct RangesArguments {
   std::string model;
@@ -88,5 +94,29 @@ struct StatsArguments {
   Format format = Format::text;
 };
 void statsCommand(const StatsArguments& arguments);
+
+struct InspectArguments {
+  std::string path;
+};
+void inspectCommand(const InspectArguments& arguments);
+
+struct DoctorArguments {
+  Format format = Format::text;
+  Route route = Route::automatic;
+  std::optional<int> pauseSeconds;
+};
+void doctorCommand(const DoctorArguments& arguments);
+
+struct BenchArguments {
+  std::string model;
+  std::optional<std::string> inputs;
+  Device device = Device::automatic;
+  Route route = Route::automatic;
+  std::string function;
+  int runs = 100;
+  /// Only its shapes are used.
+  PassOptions passes;
+};
+void benchCommand(const BenchArguments& arguments);
 
 }  // namespace milane::cli

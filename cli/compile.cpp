@@ -68,16 +68,23 @@ void compileCommand(const CompileArguments& arguments) {
                                        .aneOnly = arguments.aneOnly,
                                        .passes = watcher.options(),
                                        .onWarning = report});
-  model.save(arguments.output);
+  if (arguments.emitHwx) {
+    model.saveWithHwx(arguments.output);
+  } else {
+    model.save(arguments.output);
+  }
   watcher.printSummary();
   printSizes(statistics(source, arguments.function), model);
   printSteps(model);
-  if (std::ranges::count(model.steps(), Device::ane, &Step::device) == 0) {
+  const auto aneSteps = std::ranges::count(model.steps(), Device::ane, &Step::device);
+  if (arguments.emitHwx)
+    print(fmt::format("Wrote {} .hwx file{}.\n", aneSteps, aneSteps == 1 ? "" : "s"));
+  if (aneSteps == 0) {
     print("No step is for the Neural Engine, so nothing was handed to Apple's compiler.\n");
-  } else if (const auto reason = whyNoAne()) {
+  } else if (const auto reason = whyNoAne(); reason && arguments.route == Route::automatic) {
     print(fmt::format("Did not hand the ANE steps to Apple's compiler: {}\n", *reason));
   } else {
-    Model::open(arguments.output, {.device = Device::ane});
+    Model::open(arguments.output, {.device = Device::ane, .route = arguments.route});
     print(fmt::format("Every ANE step compiled and loaded on: {}\n", aneDescription()));
   }
 }

@@ -11,23 +11,25 @@
 namespace milane::cli {
 namespace {
 
-std::string whereItRan(const Model& model) {
+std::string whereItRan(const Model& model, Route route) {
   const auto onAne = std::ranges::count(model.steps(), Device::ane, &Step::device);
   const auto onCpu = std::ssize(model.steps()) - onAne;
   if (model.device() != Device::ane || onAne == 0) return "cpu (milane's interpreter)";
-  const std::string ane = fmt::format("ane: {}", aneDescription());
+  const std::string ane = fmt::format("ane: {}, {} route", aneDescription(),
+                                      toString(route == Route::automatic ? chosenRoute() : route));
   return onCpu == 0 ? ane : fmt::format("{}; {} of {} steps on cpu", ane, onCpu, onAne + onCpu);
 }
 
 }  // namespace
 
 void runCommand(const RunArguments& arguments) {
-  const Model model = Model::open(
-      arguments.model,
-      {.device = arguments.device, .function = arguments.function, .onWarning = report});
+  const Model model = Model::open(arguments.model, {.device = arguments.device,
+                                                    .function = arguments.function,
+                                                    .onWarning = report,
+                                                    .route = arguments.route});
   const Tensors outputs = model.run(inputsFor(model, arguments.inputs), report);
 
-  std::string summary = fmt::format("Ran on {}\n", whereItRan(model));
+  std::string summary = fmt::format("Ran on {}\n", whereItRan(model, arguments.route));
   for (const auto& [name, tensor] : outputs) {
     summary += fmt::format("  {}\n", describe(name, tensor.dtype(), tensor.shape()));
   }

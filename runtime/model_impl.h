@@ -11,7 +11,7 @@
 namespace milane {
 
 struct Model::Impl {
-  Impl(runtime::Plan given, Device wanted);
+  Impl(runtime::Plan given, Device wanted, Route route);
 
   /// Apple's compiler reads files, so a step that exists only in memory is written out for it.
   std::filesystem::path folderOfStep(std::size_t index);
@@ -21,7 +21,7 @@ struct Model::Impl {
 
   runtime::Plan plan;
   Device device = Device::cpu;
-  std::optional<runtime::TemporaryFolder> scratch;  // Outlives the programs loaded from it.
+  std::optional<runtime::TemporaryFolder> scratch;  // Until the steps are loaded.
   std::vector<runtime::StepRunner> runners;
   std::unique_ptr<runtime::Turnstile> turnstile;
   /// As many as there have been runs at once.

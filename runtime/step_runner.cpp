@@ -14,10 +14,11 @@ StepRunner::StepRunner(const ir::Function& function)
   std::ranges::copy_if(inputs_, std::back_inserter(results_), &Port::isState);
 }
 
-StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder)
+StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder,
+                       Route route)
     : inputs_(ir::inputPorts(function)),
       results_(ir::outputPorts(function)),
-      device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, results_) {}
+      device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, results_, route) {}
 
 Tensors StepRunner::interpret(const Tensors& inputs,
                               const ir::Interpreter::Observer& observe) const {

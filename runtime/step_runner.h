@@ -15,7 +15,7 @@ class StepRunner {
   /// On the CPU. `function` must outlive this.
   explicit StepRunner(const ir::Function& function);
   /// On the Neural Engine. `folder` holds `function` as an ordinary model.
-  StepRunner(const ir::Function& function, const std::filesystem::path& folder);
+  StepRunner(const ir::Function& function, const std::filesystem::path& folder, Route route);
 
   const std::vector<Port>& inputs() const { return inputs_; }
   /// The outputs, and then the states.

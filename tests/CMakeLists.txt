@@ -22,7 +22,8 @@ function(milane_test folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} milane_test_support GTest::gtest_main)
-  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES ENVIRONMENT "MILANE_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
 endfunction()
 
 # Tests spend their time in the product, so their own code is not worth optimising.

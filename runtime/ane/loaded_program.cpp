@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "runtime/ane/client_route.h"
+#include "runtime/ane/device_program.h"
 #include "runtime/ane/errors.h"
 #include "runtime/ane/packing.h"
 #include "runtime/ane/reported_ports.h"
@@ -51,16 +51,16 @@ std::vector<DevicePort> match(const std::vector<ReportedPort>& reportedPorts,
 
 struct LoadedProgram::Impl {
   Frameworks frameworks;
-  std::optional<ClientModel> model;
+  std::optional<DeviceProgram> model;
   std::int64_t procedure = 0;
   std::vector<DevicePort> inputs, outputs;
 };
 
 LoadedProgram::LoadedProgram(const std::filesystem::path& folder, std::vector<Port> inputs,
-                             std::vector<Port> outputs)
+                             std::vector<Port> outputs, Route route)
     : impl_(std::make_unique<Impl>()) {
   const AutoreleasePool pool(impl_->frameworks.runtime);
-  const auto& model = impl_->model.emplace(impl_->frameworks, folder);
+  const auto& model = impl_->model.emplace(impl_->frameworks, folder, route);
   const ir::Location& location = model.location();
   const ReportedProcedure procedure =
       readProcedure(impl_->frameworks.foundation, model.attributes(), location);
@@ -81,7 +81,7 @@ LoadedProgram::~LoadedProgram() = default;
 
 const std::vector<DevicePort>& LoadedProgram::inputs() const { return impl_->inputs; }
 const std::vector<DevicePort>& LoadedProgram::outputs() const { return impl_->outputs; }
-int LoadedProgram::queueDepth() const { return 127; }
+int LoadedProgram::queueDepth() const { return impl_->model->queueDepth(); }
 
 std::unique_ptr<Surface> LoadedProgram::makeSurface(const DevicePort& port) const {
   const Frameworks& frameworks = impl_->frameworks;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "codegen/port_layout.h"
+#include "milane/model.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
 #include "runtime/ane/surface.h"
@@ -30,10 +31,10 @@ struct DevicePort {
 class LoadedProgram {
  public:
   /// Has Apple's daemon compile and load `folder`/model.mil, whose function `main` (else its only
-  /// one) has these ports, in any order. The folder must stay as it is while this lives. Also
+  /// one) has these ports, in any order. It keeps its own copy of the folder. Also
   /// throws Error if the folder cannot be read.
   LoadedProgram(const std::filesystem::path& folder, std::vector<Port> inputs,
-                std::vector<Port> outputs);
+                std::vector<Port> outputs, Route route = Route::automatic);
   LoadedProgram(LoadedProgram&&) noexcept;
   LoadedProgram& operator=(LoadedProgram&&) noexcept;
   /// Unloads the program. Its surfaces and requests must be gone.

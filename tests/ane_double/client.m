@@ -1,9 +1,13 @@
 // _ANEClient, _ANEModel and _ANEDeviceInfo. They return `bool`, not GNUstep's BOOL, so that their
 // type encodings are those of an arm64 Mac.
-#import <Foundation/Foundation.h>
+#include "client.h"
 
-#include "daemon.h"
-#include "request.h"
+#include <unistd.h>
+
+#include "faults.h"
+
+/// Apple's NSUnderlyingErrorKey.
+static NSString* const underlyingKey = @"NSUnderlyingError";
 
 /// Describes itself as Apple's NSError does. GNUstep's leaves out the domain and nested errors.
 @interface AppleError : NSError
@@ -12,7 +16,7 @@
 @implementation AppleError
 
 - (NSString*)description {
-  NSError* cause = [[self userInfo] objectForKey:NSUnderlyingErrorKey];
+  NSError* cause = [[self userInfo] objectForKey:underlyingKey];
   NSString* nested =
       cause ? [NSString stringWithFormat:@" UserInfo={NSUnderlyingError={%@}}", cause] : @"";
   return [NSString stringWithFormat:@"Error Domain=%@ Code=%ld \"%@\"%@", [self domain],
@@ -24,7 +28,7 @@
 static NSError* makeError(NSString* subdomain, long code, NSString* text, NSError* cause) {
   NSMutableDictionary* info = [NSMutableDictionary dictionaryWithObject:text
                                                                  forKey:NSLocalizedDescriptionKey];
-  if (cause) [info setObject:cause forKey:NSUnderlyingErrorKey];
+  if (cause) [info setObject:cause forKey:underlyingKey];
   NSString* domain = [@"com.apple.appleneuralengine" stringByAppendingString:subdomain];
   return [AppleError errorWithDomain:domain code:code userInfo:info];
 }
@@ -37,6 +41,25 @@ static bool fail(NSError** slot, NSError* error) {
 /// For a mistake whose real outcome nobody has recorded, so the words are the double's own.
 static bool failMisuse(NSError** slot, NSString* text) {
   return fail(slot, makeError(@".double", 0, text, nil));
+}
+
+bool failFolderCheck(NSError** slot) {
+  return fail(slot, makeError(@"", 10, @"verifyBundleAtPath: invalid model", nil));
+}
+
+static bool failCompiling(NSError** slot, const char* failure) {
+  NSError* cause = makeError(@".compiler", 1, [NSString stringWithUTF8String:failure], nil);
+  return fail(slot, makeError(@".compiler", 1, @"ANECCompile() FAILED", cause));
+}
+
+static bool hasLinks(NSString* folder) {
+  NSDirectoryEnumerator* files = [[NSFileManager defaultManager] enumeratorAtPath:folder];
+  for (NSString* name; (name = [files nextObject]);) {
+    char target;
+    const char* path = [[folder stringByAppendingPathComponent:name] UTF8String];
+    if (readlink(path, &target, 1) >= 0) return true;
+  }
+  return false;
 }
 
 static void requireOptions(NSDictionary* options, unsigned qos) {
@@ -72,15 +95,6 @@ static bool gather(NSArray* surfaces, NSArray* indices, struct DaemonBuffers* bu
 
 @end
 
-@interface _ANEModel : CountedObject {
- @public
-  NSString* folder;
-  NSString* cacheKey;
-  /// Null unless it is loaded. Releasing the model does not unload it.
-  struct DaemonProgram* program;
-}
-@end
-
 @implementation _ANEModel
 
 + (id)modelAtURL:(NSURL*)url key:(NSString*)key {
@@ -88,6 +102,7 @@ static bool gather(NSArray* surfaces, NSArray* indices, struct DaemonBuffers* bu
   requireClass(key, [NSString class]);
   _ANEModel* model = [[self new] autorelease];
   model->folder = [[url path] copy];
+  model->route = "client";
   model->cacheKey = [[NSString alloc] initWithFormat:@"%@ %@", key, model->folder];
   return model;
 }
@@ -100,7 +115,12 @@ static bool gather(NSArray* surfaces, NSArray* indices, struct DaemonBuffers* bu
                                            error:NULL];
 }
 
+- (signed char)queueDepth {
+  return program ? faultNumber("queue-depth", 127) : 0;
+}
+
 - (void)dealloc {
+  if (hasSlot) daemonFreeSlot();
   [folder release];
   [cacheKey release];
   [super dealloc];
@@ -112,9 +132,6 @@ static const char* keyOf(_ANEModel* model) {
   requireClass(model, [_ANEModel class]);
   return [model->cacheKey UTF8String];
 }
-
-@interface _ANEClient : NSObject
-@end
 
 @implementation _ANEClient
 
@@ -143,14 +160,22 @@ static _ANEClient* connection;
   requireOptions(options, qos);
   const char* key = keyOf(model);
   NSString* file = [options objectForKey:@"kANEFNetPlistFilenameKey"];
-  if (!file || ![[options objectForKey:@"kANEFModelType"] isEqual:@"kANEFModelMIL"]) {
+  if (faultStrikes("compiler-crash")) {
+    NSString* text =
+        @"The connection to service named com.apple.ANECompilerService was interrupted";
+    NSDictionary* info = [NSDictionary dictionaryWithObject:text forKey:NSLocalizedDescriptionKey];
+    return fail(error, [AppleError errorWithDomain:@"NSCocoaErrorDomain" code:4097 userInfo:info]);
+  }
+  if (faultStrikes("folder-check") || hasLinks(model->folder)) return failFolderCheck(error);
+  if (faultStrikes("invalid-text")) return failCompiling(error, "InvalidMILProgram");
+  if (faultStrikes("unsupported")) return failCompiling(error, "CompilationFailure");
+  if (faultStrikes("wrong-format") || !file ||
+      ![[options objectForKey:@"kANEFModelType"] isEqual:@"kANEFModelMIL"]) {
     return fail(error, makeError(@".espresso", -1, @"Cannot load model.espresso.net", nil));
   }
   const char* failure =
       daemonCompile(key, [[model->folder stringByAppendingPathComponent:file] UTF8String]);
-  if (!failure) return true;
-  NSError* cause = makeError(@".compiler", 1, [NSString stringWithUTF8String:failure], nil);
-  return fail(error, makeError(@".compiler", 1, @"ANECCompile() FAILED", cause));
+  return !failure || failCompiling(error, failure);
 }
 
 - (bool)loadModel:(_ANEModel*)model
@@ -160,6 +185,16 @@ static _ANEClient* connection;
   requireOptions(options, qos);
   const char* key = keyOf(model);
   if (model->program) return failMisuse(error, @"the model is already loaded");
+  if (faultStrikes("no-memory")) {
+    return fail(error,
+                makeError(@"", 1, @"Program load failure", makeError(@"", 53, @"no memory", nil)));
+  }
+  if (faultStrikes("no-resources"))
+    return fail(error, makeError(@"", 54, @"no ANE resources", nil));
+  if (faultStrikes("load-fails")) return failMisuse(error, @"the load failed");
+  if (!model->hasSlot && !(model->hasSlot = daemonTakeSlot())) {
+    return fail(error, makeError(@"", 0, @"Program load failure (0x50004)", nil));
+  }
   model->program = daemonLoad(key);
   if (!model->program) return failMisuse(error, @"there is no compiled program that loads");
   // Apple's has been seen to leave an object that is no NSError here, although it succeeded.
@@ -194,7 +229,12 @@ static _ANEClient* connection;
       !gather(request->outputs, request->outputIndices, &outputs)) {
     return failMisuse(error, @"a surface is still locked");
   }
-  if (daemonEvaluate(model->program, request->procedure, inputs, outputs)) return true;
+  if (faultStrikes("silent-failure")) return false;
+  if (faultStrikes("chaining")) return fail(error, makeError(@"", 15, @"prepare failed", nil));
+  if (faultIs("wrong-values", model->route)) return true;
+  if (!faultStrikes("bad-surface") &&
+      daemonEvaluate(model->program, request->procedure, inputs, outputs))
+    return true;
   return fail(error, makeError(@"", 0, @"Program inference failed with status=0x1d", nil));
 }
 

@@ -24,8 +24,14 @@ struct DaemonBuffers {
 
 /// Caches the program under `key`. Returns null, or the class of the failure.
 const char* daemonCompile(const char* key, const char* milFile);
+/// The same answer, with nothing cached.
+const char* daemonRefusal(const char* milFile);
 bool daemonHas(const char* key);
 void daemonPurge(const char* key);
+
+/// False if the device is full.
+bool daemonTakeSlot(void);
+void daemonFreeSlot(void);
 
 /// Null if nothing that loads is cached under `key`.
 struct DaemonProgram* daemonLoad(const char* key);
