@@ -453,6 +453,79 @@ TEST_F(Command, CompileTakesAnInterleaveFactor) {
   EXPECT_EQ(loadNpz(results), (Tensors{{"y", doubled.at("y").reshaped({2, 1, 1})}}));
 }
 
+/// The command, with the test double and a cache of its own.
+class CommandOnDouble : public Command {
+ protected:
+  void SetUp() override {
+    if (test::aneDoublePath().empty()) GTEST_SKIP() << "the test double is not built";
+  }
+
+  Outcome onDouble(const Words& words, const std::string& faults = {}) const {
+    return milane(words, {"MILANE_ANE_LIBRARY=" + test::aneDoublePath(), cacheFolder,
+                          "MILANE_ANE_DOUBLE_FAULTS=" + faults});
+  }
+
+  Outcome run(const std::string& route, const std::string& faults = {}) const {
+    return onDouble(
+        {"run", model, "--inputs", archive({{"x", x}}), "-o", results, "--route", route}, faults);
+  }
+
+  const std::string cacheFolder = "MILANE_CACHE_DIR=" + (scratch / "cache").string();
+};
+
+TEST_F(CommandOnDouble, ChoosesARouteUnlessOneIsNamed) {
+  EXPECT_TRUE(run("auto").is(0, "client route"));
+  EXPECT_TRUE(run("in-memory").is(0, "in-memory route"));
+  EXPECT_TRUE(run("auto", "wrong-values=client").is(0, "in-memory route"));
+  EXPECT_EQ(loadNpz(results), doubled);
+  EXPECT_TRUE(run("client", "missing=sharedConnection").is(3, "no method"));
+  EXPECT_TRUE(run("auto", "wrong-values=client,wrong-values=in-memory").is(3, "no route"));
+  EXPECT_TRUE(run("e5").is(2, "expected auto, client or in-memory"));
+  EXPECT_TRUE(onDouble({"compile", model, "-o", output, "--route", "in-memory"},
+                       "missing=hexStringIdentifier")
+                  .is(3, "no method"));
+}
+
+TEST_F(CommandOnDouble, ListsAndClearsTheCache) {
+  EXPECT_TRUE(milane({"cache"}).is(0, "There is no cache"));
+  EXPECT_TRUE(onDouble({"cache"}).is(0, "0 programs"));
+  EXPECT_FALSE(fs::exists(scratch / "cache"));
+  EXPECT_TRUE(run("client").is(0));
+  EXPECT_TRUE(run("in-memory").is(0));
+  EXPECT_TRUE(onDouble({"cache", "list"}).is(0, "client, in-memory"));
+  EXPECT_TRUE(onDouble({"cache", "clear"}).is(0, "Removed 1 program,"));
+  EXPECT_TRUE(run("client").is(0));
+  EXPECT_TRUE(milane({"cache", "clear"}, {cacheFolder, noAne[0]}).is(0, "Could not ask Apple's"));
+  EXPECT_TRUE(onDouble({"cache"}).is(0, "0 programs"));
+  EXPECT_TRUE(onDouble({"cache", "burn"}).is(2));
+}
+
+TEST_F(CommandOnDouble, EmitsHwxForTheTargetOrChangesNothing) {
+  const fs::path hwx = fs::path(output) / "step0-ane.hwx";
+  const auto emit = [&](const std::string& chip) {
+    return Words{"compile", model, "-o", output, "--target", chip, "--emit-hwx"};
+  };
+  EXPECT_TRUE(milane(emit("m1"), noAne).is(3, "needs Apple's compiler"));
+  EXPECT_FALSE(fs::exists(output));
+  for (const auto& [chip, subtype] : {std::pair("m1", 4), std::pair("m4", 7)}) {
+    ASSERT_TRUE(onDouble(emit(chip)).is(0, "Wrote 1 .hwx file."));
+    EXPECT_EQ(contentsOf(hwx).at(8), subtype);
+  }
+
+  const std::string before = contentsOf(hwx) + contentsOf(output + "/manifest.json");
+  EXPECT_TRUE(onDouble(emit("m2"), "hwx=bad-status").is(3, "CompilationFailure"));
+  EXPECT_TRUE(onDouble(emit("m2"), "hwx=no-callback").is(3, "returned 1"));
+  EXPECT_TRUE(onDouble(emit("m2"), "hwx=no-file").is(3, "wrote no .hwx file"));
+  EXPECT_TRUE(onDouble(emit("m2"), "missing=stringWithUTF8String:").is(3, "no method"));
+  EXPECT_EQ(contentsOf(hwx) + contentsOf(output + "/manifest.json"), before);
+
+  EXPECT_TRUE(onDouble({"run", output, "--inputs", archive({{"x", x}}), "-o", results}).is(0));
+  EXPECT_TRUE(onDouble({"compile", model, "-o", output}).is(0));
+  EXPECT_FALSE(fs::exists(hwx));
+  scratch.write("output/mine.hwx", "");
+  EXPECT_TRUE(onDouble(emit("m1")).is(1, "'mine.hwx', which is no part of a model"));
+}
+
 TEST_F(Command, TheTestDoubleIsNeverReportedAsHardware) {
   if (test::aneDoublePath().empty()) GTEST_SKIP() << "the test double is not built";
   const Words environment{"MILANE_ANE_LIBRARY=" + test::aneDoublePath()};
