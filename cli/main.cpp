@@ -236,6 +236,7 @@ void addCompile(CLI::App& app) {
             [&factor = arguments->interleave](const std::string& n) { factor = std::stoi(n); })
       ->check(CLI::IsMember({"1", "2", "3", "4", "8"}));
   addFunction(parser, arguments->function);
+  parser->add_flag("--ane-only", arguments->aneOnly, "Fail if an op would need a CPU step");
   parser->add_flag("--channels-first-io", arguments->channelsFirstIo,
                    "Let ports become [N, C, 1, S] where that saves a transpose");
   parser->add_flag("--emit-hwx", arguments->emitHwx,

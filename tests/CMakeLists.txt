@@ -6,7 +6,7 @@ add_library(milane_test_support STATIC ${sources})
 target_include_directories(milane_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(milane_test_support PRIVATE MILANE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(milane_test_support PUBLIC milane_grammar milane_passes GTest::gtest
-                      PRIVATE milane_codegen ${CMAKE_DL_LIBS})
+                      PRIVATE milane_codegen ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_subdirectory(ane_double)
 set(ane_double_path "")
@@ -45,6 +45,7 @@ target_compile_definitions(cli_tests PRIVATE MILANE_COMMAND="$<TARGET_FILE:milan
 add_dependencies(cli_tests milane)
 
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 
 include(DocPrograms)
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/README.md")

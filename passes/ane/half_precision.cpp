@@ -9,6 +9,7 @@
 #include "ir/known_values.h"
 #include "ir/op_builder.h"
 #include "passes/ane/support.h"
+#include "passes/legalise/masks.h"
 #include "passes/rewriter.h"
 
 namespace milane::passes {
@@ -16,8 +17,6 @@ namespace {
 
 constexpr float highestHalf = 65504;
 constexpr float smallestHalf = 0x1p-24F;
-/// What Apple advises for attention masks: low enough to mask, with room left to add a score.
-constexpr float maskValue = -40000;
 
 /// What a constant is for, which decides what to do with values that fp16 lacks.
 enum class Purpose { data, setting };
@@ -130,13 +129,13 @@ class Lowering {
     std::ranges::transform(Elements<float>(wide), clamped.begin(), [&](float value) {
       if (!std::isfinite(value) || std::abs(value) <= highestHalf) return value;
       ++count;
-      return value < 0 ? maskValue : highestHalf;
+      return value < 0 ? static_cast<float>(maskedScore) : highestHalf;
     });
     if (count > 0) {
       context_.diagnostics.warning(
           source.location, Code::fp16Overflow,
           "{} outside fp16's range; low ones become {} and high ones {}",
-          countOf(count, "value of this constant is", "values of this constant are"), maskValue,
+          countOf(count, "value of this constant is", "values of this constant are"), maskedScore,
           highestHalf);
     }
     return clamped.finish().to(fp16);

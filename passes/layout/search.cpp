@@ -11,10 +11,9 @@
 namespace milane::passes {
 namespace {
 
-/// How far a flood goes beyond its best result, in moves. One that adds a transpose counts as
-/// several.
-constexpr int patience = 128;
-constexpr int lossWeight = 16;
+/// How far a flood goes beyond its best result: in moves, and in transposes that it has added.
+constexpr std::size_t mostIdleMoves = 160;
+constexpr int mostAddedTransposes = 6;
 constexpr int mostRounds = 8;
 
 class Search {
@@ -72,7 +71,8 @@ class Search {
     std::vector<std::pair<int, Placement>> undo;  // The moves since the best result.
     Cost total = 0;
     Cost best = 0;
-    for (int spent = 0; !pulls_.empty() && spent < patience;) {
+    int added = 0;
+    while (!pulls_.empty() && undo.size() < mostIdleMoves && added <= mostAddedTransposes) {
       const Pull pull = pulls_.top();
       pulls_.pop();
       std::optional<Move> move = bestMove(pull.link);
@@ -88,10 +88,11 @@ class Search {
         reach(node.views[i].flow, node.formOf(i));
       }
       undo.emplace_back(pull.link.node, std::move(move->placement));
-      spent += move->change >= problem_.transposeOverhead() ? lossWeight : 1;
+      added += move->change >= problem_.transposeOverhead();
+      added -= move->change <= -problem_.transposeOverhead();
       if (total < best) {
         best = total;
-        spent = 0;
+        added = 0;
         undo.clear();
       }
     }
