@@ -1,6 +1,7 @@
 // ANECCompile. It refuses what the daemon does. Its output has a header and a line of text, and no
 // instructions.
 #include "client.h"
+#include "controls.h"
 #include "faults.h"
 
 struct Block {

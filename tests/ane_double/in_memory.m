@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "client.h"
+#include "controls.h"
 #include "faults.h"
 
 /// GNUstep's remembers its first answer, which would outlive a test's TMPDIR.
