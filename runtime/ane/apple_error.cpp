@@ -20,25 +20,24 @@ struct Reading {
 
 constexpr const char* freeTheDevice =
     "close other programs that use the Neural Engine, or split the model";
-constexpr const char* tryOtherRoute =
-    "try the other route with --route, and report this with the output of `milane doctor`";
+constexpr const char* reportIt =
+    "report this with the output of `milane doctor`, which also shows whether another route works";
 
 constexpr Reading readings[] = {
-    {Kind::unknown, "milane has no record of this error", tryOtherRoute},
+    {Kind::unknown, "milane has no record of this error", reportIt},
     {Kind::invalidText, "Apple's parser does not accept the MIL text",
      "Apple does not say where; `milane check --target CHIP` lists the known causes"},
     {Kind::unsupported, "Apple's compiler cannot map the program to this Neural Engine",
      "Apple does not name the op; `milane check --target CHIP` lists the known causes"},
     {Kind::wrongFormat,
      "the daemon looked for Core ML's older format, so it ignored the options that name MIL",
-     tryOtherRoute},
+     reportIt},
     {Kind::folderCheck,
      "the daemon's check of the model's folder failed, as it does on macOS 27 for several weight "
      "files, a symbolic link, or a weight file of 4 GiB or more",
      "try --route client, or split the model"},
     {Kind::chaining,
-     "the daemon could not prepare a chain of programs, though milane asks for none",
-     tryOtherRoute},
+     "the daemon could not prepare a chain of programs, though milane asks for none", reportIt},
     {Kind::noMemory, "there is no memory to load the program, and waiting did not help",
      freeTheDevice},
     {Kind::noResources,
@@ -48,8 +47,7 @@ constexpr Reading readings[] = {
      "too many programs or too much wired memory are on the Neural Engine, even with this "
      "process's other programs unloaded",
      freeTheDevice},
-    {Kind::badSurface, "a surface is too small or is bound to the wrong port",
-     "report this with the output of `milane doctor`"},
+    {Kind::badSurface, "a surface is too small or is bound to the wrong port", reportIt},
     {Kind::compilerCrash, "Apple's compiler service crashed on every attempt",
      "wait 15 seconds and try again; if it crashes again, this program is the likely cause"},
 };

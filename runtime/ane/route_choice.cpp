@@ -20,8 +20,10 @@ namespace {
 constexpr int channels = 64;
 constexpr int width = 64;
 
-int weightAt(int output, int input) { return (output * 5 + input * input) % 7 - 3; }
-int inputAt(int channel, int column) { return (channel * 3 + column * (channel + 1)) % 5 - 2; }
+/// From -2 to 2, with no short period, so that no two rows or columns of the answer are alike.
+int scattered(int n) { return n * n % 8209 % 5 - 2; }
+int weightAt(int output, int input) { return scattered(100 + output * channels + input); }
+int inputAt(int channel, int column) { return scattered(5000 + column * 67 + channel * 3); }
 
 Program knownAnswerProgram() {
   std::vector<std::string> rows;
@@ -100,7 +102,10 @@ Route firstRoute(llvm::function_ref<void(Route)> check) {
     if (!reason) return route;
     reasons.push_back(fmt::format("{}: {}", toString(route), *reason));
   }
-  failNoDevice(fmt::format("no route to the Neural Engine works. {}", fmt::join(reasons, ". ")));
+  Diagnostic error = ir::makeError(
+      {}, ir::Code::noDevice, "no route to the Neural Engine works. {}", fmt::join(reasons, ". "));
+  error.fix = "use --device cpu, or name a route with --route to skip this test";
+  throw DeviceError({std::move(error)});
 }
 
 struct Choice {

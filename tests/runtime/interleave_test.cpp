@@ -5,7 +5,7 @@
 #include "milane/model.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "runtime/ane/client_route.h"
+#include "runtime/ane/device_program.h"
 #include "runtime/ane/packing.h"
 #include "runtime/ane/surface.h"
 #include "support/ane_double.h"
@@ -146,7 +146,7 @@ TEST_F(InterleavedPorts, GiveWrongNumbersToACallerWhoPacksWrongly) {
 
   const ane::Frameworks frameworks;
   const ane::AutoreleasePool pool(frameworks.runtime);
-  ane::ClientModel model(frameworks, folder / "step0-ane");
+  ane::DeviceProgram model(frameworks, folder / "step0-ane");
   const auto run = [&](const codegen::PortLayout& in, const codegen::PortLayout& out) {
     ane::Surface input(frameworks.surfaces, frameworks.foundation, planar.bytes);
     const ane::Surface output(frameworks.surfaces, frameworks.foundation, planar.bytes);

@@ -143,6 +143,10 @@ TEST_F(AneDouble, FailsACallerThatFallsIntoTheInMemoryTraps) {
 }
 
 TEST_F(AneDouble, FailsAProcessThatLeaks) {
+  // A forked child would wait at its exit for threads that earlier tests started.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const test::Scratch childsFolders;
+  const ScopedVariable temporary("TMPDIR", childsFolders.path().string());
   const auto& folder = folderWith(oneOp({fp16, {1}}));
   const auto exitHolding = [&](bool leaks) {
     {
