@@ -77,7 +77,7 @@ class Region {
   }
 
   [[noreturn]] void fail(std::string_view problem) const {
-    ir::fail(*location_, ir::Code::unreadableFile, "cannot read this .hwx: {} {}", name_, problem);
+    ir::fail(*location_, ir::Code::badHwx, "cannot read this .hwx: {} {}", name_, problem);
   }
 
  private:

@@ -107,7 +107,7 @@ TEST_F(Inspect, NamesTheDamageInAnHwx) {
       {withWord(hwxFile({.subtype = 5}), tasks + 16, 100 << 16), "task 0 takes 400"},
   };
   for (const auto& [bytes, words] : cases) {
-    EXPECT_TRUE(refuses("a.hwx", bytes, "unreadable-file", words));
+    EXPECT_TRUE(refuses("a.hwx", bytes, "bad-hwx", words));
   }
 }
 
