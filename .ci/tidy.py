@@ -99,6 +99,8 @@ def check(tidy: str, unit: Unit, *arguments: str) -> tuple[bool, str]:
             check=False,
         )
     output = re.sub(rf"{re.escape(str(pasted))}:(\d+)", original_place, result.stdout)
+    # Headers are included through links in the build folder.
+    output = re.sub(r"(?m)^/.+?\.h(?=:)", lambda path: str(Path(path[0]).resolve()), output)
     # The margin of an excerpt has the pasted file's line number.
     return result.returncode == 0, re.sub(r"(?m)^ *\d* \| ", "    ", output)
 
