@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "milane/model.h"
+#include "pass_watcher.h"
 
 namespace milane::cli {
 
@@ -25,8 +26,11 @@ struct CheckArguments {
   bool noWeights = false;
   bool denyWarnings = false;
   Format format = Format::text;
+  std::vector<Chip> targets;
 };
 void checkCommand(const CheckArguments& arguments);
+
+void explainCommand(const std::string& code);
 
 struct FmtArguments {
   std::vector<std::string> models;
@@ -40,6 +44,7 @@ void fmtCommand(const FmtArguments& arguments);
 struct OptArguments {
   std::string model;
   std::string output;
+  PassArguments passes;
 };
 void optCommand(const OptArguments& arguments);
 
@@ -48,6 +53,10 @@ struct CompileArguments {
   std::string output;
   std::optional<Chip> target;
   std::string function;
+  bool channelsFirstIo = false;
+  bool aneOnly = false;
+  PassArguments passes;
+  std::optional<int> interleave;
 };
 void compileCommand(const CompileArguments& arguments);
 

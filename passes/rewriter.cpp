@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/diagnostics.h"
 #include "ir/walk.h"
 
 namespace milane::passes {
@@ -26,22 +27,27 @@ bool isDead(const Operation& op) {
 }  // namespace
 
 bool Rewriter::replace(Operation& op, llvm::ArrayRef<Value*> values) {
-  for (std::size_t i = 0; i < op.resultCount(); ++i) {
-    Value& old = *op.result(i);
-    Value& fresh = *values[i];
-    if (!compatible(old.type, fresh.type)) {
-      throw std::logic_error(
-          fmt::format("a rewrite of {} turned {} into {}", op.name(), old.type, fresh.type));
-    }
-    if (fresh.name.empty() && fresh.producer()) {
-      fresh.name = old.name;
-      fresh.producer()->isInline &= fresh.name.empty();
-    }
-    for (Operand& use : old.uses()) revisit(&use.user());
-    old.replaceAllUsesWith(&fresh);
-  }
+  for (std::size_t i = 0; i < op.resultCount(); ++i) replaceUses(*op.result(i), *values[i]);
   erase(op);
   return true;
+}
+
+void Rewriter::replaceUses(Value& old, Value& fresh) {
+  if (old.dtype() != fresh.dtype() || old.rank() != fresh.rank()) {
+    throw std::logic_error(fmt::format("a rewrite of {} turned {} into {}", old.producer()->name(),
+                                       old.type, fresh.type));
+  }
+  // An unknown size can hide a wrong declaration from the verifier, until it is refined.
+  if (!compatible(old.type, fresh.type)) {
+    fail(old.location, Code::shapeMismatch, "'{}' is declared as {}, but its operands make it {}",
+         old.name, old.type, fresh.type);
+  }
+  if (fresh.name.empty() && fresh.producer()) {
+    fresh.name = old.name;
+    fresh.producer()->isInline &= fresh.name.empty();
+  }
+  changed(old);
+  old.replaceAllUsesWith(&fresh);
 }
 
 void Rewriter::setOperand(Operation& op, std::string_view param, Value* value) {
@@ -53,9 +59,12 @@ void Rewriter::setOperand(Operation& op, std::string_view param, Value* value) {
   }
   if (old) revisitAfterRelease(*old);
   revisit(&op);
-  for (Value& result : op.results()) {
-    for (Operand& use : result.uses()) revisit(&use.user());
-  }
+  for (Value& result : op.results()) changed(result);
+}
+
+void Rewriter::changed(Value& value) {
+  revisit(value.producer());
+  for (Operand& use : value.uses()) revisit(&use.user());
 }
 
 void Rewriter::erase(Operation& op) {
@@ -68,7 +77,7 @@ void Rewriter::erase(Operation& op) {
       revisitAfterRelease(*value);
     }
   }
-  for (Operation* inner : erased) queued_.erase(inner);
+  for (Operation* inner : erased) dequeue(inner);
   op.parent()->remove(op);
 }
 
@@ -78,7 +87,14 @@ void Rewriter::inserted(Operation& op) {
 
 void Rewriter::revisit(Operation* op) {
   if (op && op->isTerminator()) op = op->parent()->parent();
-  if (op && queued_.insert(op).second) queue_.push_back(op);
+  if (op && placeInQueue_.try_emplace(op, queue_.size()).second) queue_.push_back(op);
+}
+
+void Rewriter::dequeue(Operation* op) {
+  const auto place = placeInQueue_.find(op);
+  if (place == placeInQueue_.end()) return;
+  queue_[place->second] = nullptr;
+  placeInQueue_.erase(place);
 }
 
 void Rewriter::revisitAfterRelease(Value& value) {
@@ -93,10 +109,11 @@ bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
   const std::size_t mostRewrites = 1000 * (rewriter.queue_.size() + 100);
   std::size_t rewrites = 0;
   bool hasErased = false;
-  while (!rewriter.queue_.empty()) {
-    Operation* op = rewriter.queue_.front();
-    rewriter.queue_.pop_front();
-    if (!rewriter.queued_.erase(op) || !op->def()) continue;
+  for (std::size_t next = 0; next < rewriter.queue_.size(); ++next) {
+    Operation* op = rewriter.queue_[next];
+    if (!op) continue;
+    rewriter.dequeue(op);
+    if (!op->def()) continue;
     if (isDead(*op)) {
       rewriter.erase(*op);
       hasErased = true;

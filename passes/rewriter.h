@@ -1,12 +1,12 @@
 // Small local rewrites, and the driver that applies them until none fits.
 #pragma once
 
-#include <deque>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include <llvm/ADT/ArrayRef.h>
-#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/DenseMap.h>
 
 #include "ir/module.h"
 #include "ir/op_builder.h"
@@ -32,10 +32,14 @@ class Rewriter : public OpBuilder {
   /// Moves every use of `op`'s results to `values`, of the same types, and erases it. A value that
   /// has no name takes that of the result. Returns true, for a pattern to return.
   bool replace(Operation& op, llvm::ArrayRef<Value*> values);
+  /// The same for a single result. Its op is erased once it is dead.
+  void replaceUses(Value& old, Value& fresh);
   /// Changes one argument in a way that keeps the results' types. Null removes it.
   void setOperand(Operation& op, std::string_view param, Value* value);
   /// Nothing uses its results.
   void erase(Operation& op);
+  /// Reports that the type of `value` says more than it did, or that its op has moved.
+  void changed(Value& value);
 
  private:
   friend bool applyPatterns(Function& function, std::span<const Pattern> patterns);
@@ -43,11 +47,15 @@ class Rewriter : public OpBuilder {
   explicit Rewriter(Function& function) : OpBuilder(function.opset, function.body.terminator()) {}
   void inserted(Operation& op) override;
   void revisit(Operation* op);
+  void dequeue(Operation* op);
   /// `value` has just lost a use: its producer may be dead, or its one other user free to change.
   void revisitAfterRelease(Value& value);
 
-  std::deque<Operation*> queue_;
-  llvm::DenseSet<Operation*> queued_;  // An erased op leaves this, but stays in `queue_`.
+  /// Every op that was ever queued, in order; null once it is erased or taken. Were it left there,
+  /// a new op at the same address would take its turn, and the output would depend on the
+  /// allocator.
+  std::vector<Operation*> queue_;
+  llvm::DenseMap<Operation*, std::size_t> placeInQueue_;
 };
 
 /// Applies the first pattern that fits each op, in program order and again wherever something
@@ -55,5 +63,7 @@ class Rewriter : public OpBuilder {
 ///
 /// Patterns that undo each other must not be applied together.
 bool applyPatterns(Function& function, std::span<const Pattern> patterns);
+
+inline bool removeDeadCode(Function& function) { return applyPatterns(function, {}); }
 
 }  // namespace milane::passes

@@ -8,9 +8,7 @@
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "runtime/plan.h"
-#include "runtime/step_runner.h"
-#include "runtime/temporary_folder.h"
+#include "runtime/model_impl.h"
 
 namespace milane {
 
@@ -35,7 +33,8 @@ bool choosesAne(Device wanted) {
 
 Plan planFor(const Program& program, const RunOptions& options) {
   if (!choosesAne(options.device)) return Plan::asWritten(program, options.function);
-  return Plan::compile(program, {.function = options.function, .onWarning = options.onWarning});
+  return Plan::compile(program, {.function = options.function, .onWarning = options.onWarning},
+                       Plan::Shapes::asDeclared);
 }
 
 }  // namespace
@@ -44,35 +43,52 @@ std::string_view toString(Device device) {
   return device == Device::automatic ? "auto" : device == Device::cpu ? "cpu" : "ane";
 }
 
-struct Model::Impl {
-  Impl(Plan given, Device wanted) : plan(std::move(given)) {
-    const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
-    if (choosesAne(wanted) && hasAneStep) device = Device::ane;
-    if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
-    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-      const ir::Function& function = plan.steps[i].program.module().function();
-      if (device == Device::ane && plan.steps[i].device == Device::ane) {
-        runners.emplace_back(function, folderOfStep(i));
-      } else {
-        runners.emplace_back(function);
-      }
+Model::Impl::Impl(Plan given, Device wanted) : plan(std::move(given)) {
+  const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
+  if (choosesAne(wanted) && hasAneStep) device = Device::ane;
+  if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const ir::Function& function = plan.steps[i].program.module().function();
+    if (device == Device::ane && plan.steps[i].device == Device::ane) {
+      runners.emplace_back(function, folderOfStep(i));
+    } else {
+      runners.emplace_back(function);
     }
   }
-
-  /// Apple's compiler reads files, so a step that exists only in memory is written out for it.
-  std::filesystem::path folderOfStep(std::size_t index) {
-    if (!plan.stepFolders.empty()) return plan.stepFolders[index];
-    if (!scratch) scratch.emplace();
-    std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
-    milane::save(plan.steps[index].program, folder);
-    return folder;
+  // What the device is recorded to allow also bounds the threads of `runAsync` on the CPU.
+  int depth = 127;
+  for (const runtime::StepRunner& runner : runners) {
+    if (runner.program()) depth = std::min(depth, runner.program()->queueDepth());
   }
+  turnstile = std::make_unique<runtime::Turnstile>(depth);
+}
 
-  Plan plan;
-  Device device = Device::cpu;
-  std::optional<runtime::TemporaryFolder> scratch;  // Outlives the programs loaded from it.
-  std::vector<runtime::StepRunner> runners;
-};
+std::filesystem::path Model::Impl::folderOfStep(std::size_t index) {
+  if (!plan.stepFolders.empty()) return plan.stepFolders[index];
+  if (!scratch) scratch.emplace();
+  std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
+  milane::save(plan.steps[index].program, folder);
+  return folder;
+}
+
+Tensors Model::Impl::run(const Tensors& inputs) const {
+  std::unique_ptr<runtime::Frame> frame;
+  if (const std::lock_guard lock(idleFramesInUse); !idleFrames.empty()) {
+    frame = std::move(idleFrames.back());
+    idleFrames.pop_back();
+  }
+  if (!frame) frame = std::make_unique<runtime::Frame>(plan, runners);
+  frame->setInputs(inputs, runtime::Frame::AbsentStates::becomeZeros);
+  frame->run();
+  Tensors results = frame->outputs();
+  for (const Port& port : plan.inputs) {
+    if (port.isState) results[port.name] = frame->buffer(port.name).read();
+  }
+  frame->forget();
+  const std::lock_guard lock(idleFramesInUse);
+  idleFrames.push_back(std::move(frame));
+  return results;
+}
 
 Model::Model(const Program& program, const RunOptions& options)
     : Model(std::make_shared<Impl>(planFor(program, options), options.device)) {}
@@ -91,7 +107,8 @@ Model Model::open(const std::filesystem::path& path, const RunOptions& options) 
 }
 
 Model compile(const Program& program, const CompileOptions& options) {
-  return Model(std::make_shared<Model::Impl>(Plan::compile(program, options), options.device));
+  return Model(std::make_shared<Model::Impl>(Plan::compile(program, options, Plan::Shapes::fixed),
+                                             options.device));
 }
 
 const std::vector<Port>& Model::inputs() const { return impl_->plan.inputs; }
@@ -101,15 +118,18 @@ std::optional<Chip> Model::target() const { return impl_->plan.target; }
 Device Model::device() const { return impl_->device; }
 
 Tensors Model::run(const Tensors& inputs) const {
-  const Plan& plan = impl_->plan;
-  Tensors values = ir::conformInputs(plan.inputs, inputs, plan.location);
-  for (const runtime::StepRunner& runner : impl_->runners) runner.run(values);
-  Tensors results;
-  for (const Port& port : plan.outputs) results[port.name] = values.at(port.name).to(port.dtype);
-  for (const Port& port : plan.inputs) {
-    if (port.isState) results[port.name] = values.at(port.name);
-  }
-  return results;
+  const runtime::Turn turn(*impl_->turnstile);
+  return impl_->run(inputs);
+}
+
+std::future<Tensors> Model::runAsync(Tensors inputs) const {
+  const auto task = [](const std::shared_ptr<const Impl>& impl, runtime::Turn&& waited,
+                       const Tensors& given) {
+    const runtime::Turn turn(std::move(waited));  // It ends with the run, not with the future.
+    return impl->run(given);
+  };
+  return std::async(std::launch::async, task, impl_, runtime::Turn(*impl_->turnstile),
+                    std::move(inputs));
 }
 
 void Model::save(const std::filesystem::path& folder) const { impl_->plan.save(folder); }

@@ -4,13 +4,17 @@
 
 #include "codegen/manifest.h"
 #include "codegen/model_folder.h"
+#include "codegen/port_layout.h"
 #include "ir/clone.h"
 #include "ir/op_def.h"
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
+#include "passes/ane/buffer_ports.h"
 #include "passes/ane/partition.h"
-#include "passes/pass.h"
+#include "passes/ane/state.h"
+#include "passes/input_shapes.h"
+#include "passes/pass_manager.h"
 #include "runtime/ane/host.h"
 
 namespace milane::runtime {
@@ -26,6 +30,11 @@ Plan interfaceOf(const Module& module) {
   plan.origin = module.origin.path;
   plan.location = function.location;
   return plan;
+}
+
+/// `now` starts with the same ports.
+void takeShapes(std::vector<Port>& ports, const std::vector<Port>& now) {
+  for (std::size_t i = 0; i < ports.size(); ++i) ports[i].shape = now[i].shape;
 }
 
 /// A compiled folder is the user's to edit or damage, so its wiring is checked before any run.
@@ -56,6 +65,12 @@ void checkWiring(const Plan& plan) {
     offer(outputPorts(function));
   }
   require(plan.outputs, "the list of outputs");
+  for (Port state : plan.inputs) {
+    const auto next = plan.nextStates.find(state.name);
+    if (next == plan.nextStates.end()) continue;
+    state.name = next->second;
+    require({state}, fmt::format("the state '{}'", next->first));
+  }
 }
 
 }  // namespace
@@ -70,16 +85,36 @@ Plan Plan::asWritten(const Program& program, const std::string& function) {
   return plan;
 }
 
-Plan Plan::compile(const Program& program, const CompileOptions& options) {
+Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes shapes) {
+  if (options.interleave) codegen::checkInterleave(*options.interleave);
+  const auto buffer = [&](const Type& t) { return codegen::bufferType(t, *options.interleave); };
   const std::unique_ptr<Module> module =
       passes::workingCopy(program, &program.module().function(options.function));
-  Plan plan = interfaceOf(*module);
-  plan.target = options.target ? *options.target : ane::hostChip().value_or(Chip::m1);
+  Function& function = module->function();
+  passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1))};
+  if (shapes == Shapes::fixed) passes::fixInputShapes(*module, options.passes);
+  passes::warnOfFlexibleInputs(function, context.diagnostics);
 
-  passes::PassContext context{*plan.target};
-  passes::runPipeline(passes::compilePipeline(), module->function(), context);
-  for (auto& [onAne, step] : passes::partition(module->function(), module->version, *plan.target)) {
-    plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step))});
+  Plan plan = interfaceOf(*module);
+  for (const auto* ports : {&plan.inputs, &plan.outputs}) {
+    for (const Port& port : *ports) {
+      if (options.channelsFirstIo && !port.isState) context.openPorts.insert(port.name);
+    }
+  }
+  plan.nextStates = passes::exposeStates(function);
+  passes::runPipeline(passes::compilePipeline(), *module, context, options.passes);
+  takeShapes(plan.inputs, inputPorts(function));
+  takeShapes(plan.outputs, outputPorts(function));
+
+  plan.target = context.target;
+  for (auto& [onAne, step, causes] : passes::partition(function, module->version, *plan.target)) {
+    if (onAne && options.interleave) passes::useBufferPorts(*step, buffer);
+    plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step)), causes});
+    if (!options.aneOnly) continue;
+    for (Diagnostic& cause : causes) {
+      cause.severity = Severity::error;
+      context.diagnostics.add(std::move(cause));
+    }
   }
   context.diagnostics.flush(options.onWarning);
   return plan;
@@ -90,6 +125,7 @@ Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandle
   Plan plan;
   plan.inputs = std::move(manifest.inputs);
   plan.outputs = std::move(manifest.outputs);
+  plan.nextStates = std::move(manifest.nextStates);
   plan.origin = compiledFolder / codegen::manifestFileName;
   plan.location = Location::inFile(plan.origin);
   try {
@@ -107,7 +143,8 @@ Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandle
 
 void Plan::save(const std::filesystem::path& folder) const {
   if (!target) return milane::save(steps.front().program, folder);
-  codegen::CompiledModel model{std::string(toString(*target)), inputs, outputs, {}, origin};
+  codegen::CompiledModel model{
+      std::string(toString(*target)), inputs, outputs, {}, origin, nextStates};
   for (const Step& step : steps) {
     const auto held = std::make_shared<Program>(step.program);
     model.steps.push_back({step.device == Device::ane, {held, &held->module()}});

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/manifest.h"
 #include "ir/location.h"
 #include "milane/model.h"
 
@@ -15,6 +16,7 @@ struct Plan {
   std::vector<Port> inputs, outputs;
   /// Each has one function, and is verified.
   std::vector<Step> steps;
+  codegen::NextStates nextStates;
   /// Nothing if it is a program as written.
   std::optional<Chip> target;
   /// Each step's folder, if it was read from a compiled folder.
@@ -26,7 +28,9 @@ struct Plan {
 
   /// One CPU step.
   static Plan asWritten(const Program& program, const std::string& function);
-  static Plan compile(const Program& program, const CompileOptions& options);
+  /// Whether flexible inputs take their given or default shapes.
+  enum class Shapes { fixed, asDeclared };
+  static Plan compile(const Program& program, const CompileOptions& options, Shapes shapes);
   /// Checks that the steps fit together. Throws Error.
   static Plan read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning);
 

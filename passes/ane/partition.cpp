@@ -1,14 +1,17 @@
 #include "passes/ane/partition.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
 
 #include "ir/clone.h"
 #include "ir/elements.h"
 #include "ir/names.h"
+#include "ir/op_def.h"
 #include "ir/walk.h"
 #include "passes/ane/schedule.h"
-#include "passes/pass.h"
+#include "passes/ane/support.h"
+#include "passes/pass_manager.h"
 
 namespace milane::passes {
 namespace {
@@ -20,10 +23,39 @@ Attribute buildInfo() {
   return {"buildInfo", {.type = Type::dict(key.type, value.type), .members = {key, value}}};
 }
 
+/// What is computed from constants alone for a parameter that must be constant, as a dilated weight
+/// must, with each step on the way.
+llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
+  llvm::DenseSet<const Value*> pure;
+  std::vector<const Value*> pending;
+  body.walk([&](const Operation& op) {
+    bool isPure = op.blockCount() == 0 && !op.hasEffects();
+    for (const Operand& operand : op.operands()) {
+      if (!pure.contains(operand.value())) {
+        isPure = false;
+      } else if (op.def() &&
+                 (op.def()->param(operand.param)->isConstant || operand.param == "weight")) {
+        pending.push_back(operand.value());
+      }
+    }
+    for (const Value& result : op.results()) {
+      if (isPure) pure.insert(&result);
+    }
+  });
+  llvm::DenseSet<const Value*> needed;
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (!needed.insert(value).second) continue;
+    for (const Operand& operand : value->producer()->operands()) pending.push_back(operand.value());
+  }
+  return needed;
+}
+
 class Partitioner {
  public:
   Partitioner(Function& source, Version version, Chip chip)
-      : source_(source), schedule_(source, chip), stages_(schedule_.stageCount()) {
+      : source_(source), chip_(chip), schedule_(source, chip), stages_(schedule_.stageCount()) {
     for (Stage& stage : stages_) {
       stage.module = std::make_unique<Module>();
       stage.module->version = version;
@@ -35,7 +67,11 @@ class Partitioner {
   std::vector<PlannedStep> run() {
     reserveInterfaceNames();
     for (Operation& op : source_.body) {
-      if (const auto stage = schedule_.stageOf(&op)) copyInto(*stage, op);
+      const auto stage = schedule_.stageOf(&op);
+      if (!stage) continue;
+      copyInto(*stage, op);
+      if (Schedule::isOnAne(*stage)) continue;
+      if (auto cause = whyNotOnAne(op, chip_)) stages_[*stage].causes.push_back(*std::move(cause));
     }
     for (Operand& output : source_.body.outputs()) exportOutput(output);
 
@@ -43,7 +79,8 @@ class Partitioner {
     for (Stage& stage : stages_) {
       if (stage.body->begin() == stage.body->end() && stage.body->outputs().empty()) continue;
       finish(*stage.module);
-      steps.push_back({Schedule::isOnAne(&stage - stages_.data()), std::move(stage.module)});
+      steps.push_back({Schedule::isOnAne(&stage - stages_.data()), std::move(stage.module),
+                       std::move(stage.causes)});
     }
     return steps;
   }
@@ -55,6 +92,7 @@ class Partitioner {
     ValueMap copies;
     llvm::StringMap<Value*> inputs;
     llvm::StringSet<> outputs;
+    std::vector<Diagnostic> causes;
   };
 
   /// A value that is an output travels between steps under that name, and so is exported once.
@@ -78,7 +116,9 @@ class Partitioner {
   Value* provide(int stage, Value* value) {
     ValueMap& copies = stages_[stage].copies;
     if (Value* copy = copies.lookup(value)) return copy;
-    if (schedule_.isConstant(value->producer())) {
+    // As an input of the step it would be no constant, so a CPU step computes it afresh.
+    const bool mustBeLocal = !Schedule::isOnAne(stage) && neededAsConstants_.contains(value);
+    if (mustBeLocal || schedule_.isConstant(value->producer())) {
       copyConstant(stage, *value->producer());
     } else if (Value* source = schedule_.unconverted(value);
                source == value || arrivesConverted(stage, *source)) {
@@ -145,8 +185,10 @@ class Partitioner {
   }
 
   Function& source_;
+  Chip chip_;
   Schedule schedule_;
   std::vector<Stage> stages_;
+  llvm::DenseSet<const Value*> neededAsConstants_ = neededAsConstants(source_.body);
   NamePool names_;
   /// The name under which a value passes between steps.
   llvm::DenseMap<const Value*, std::string> wires_;

@@ -1,7 +1,6 @@
 #include "runtime/ane/loaded_program.h"
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
 
 #include "runtime/ane/client_route.h"
@@ -12,18 +11,11 @@
 namespace milane::ane {
 namespace {
 
-struct BoundPort {
-  Port port;
-  ReportedPort reported;
-  Surface surface;
-};
-
-std::vector<Binding> bindingsOf(const std::vector<BoundPort>& ports) {
+std::vector<Binding> bindingsOf(const std::vector<DevicePort>& ports,
+                                std::span<const SurfaceRef> surfaces) {
   std::vector<Binding> bindings;
   bindings.reserve(ports.size());
-  for (const BoundPort& bound : ports) {
-    bindings.push_back({bound.reported.symbol, bound.surface.get()});
-  }
+  for (const DevicePort& port : ports) bindings.push_back({port.symbol, surfaces[bindings.size()]});
   return bindings;
 }
 
@@ -38,87 +30,102 @@ const Tensor& valueFor(const Port& port, const Tensors& values) {
   return value;
 }
 
+/// Takes the port that each reported one names out of `declared`.
+std::vector<DevicePort> match(const std::vector<ReportedPort>& reportedPorts,
+                              std::vector<Port>& declared, std::string_view role,
+                              const ir::Location& location) {
+  std::vector<DevicePort> matched;
+  for (const ReportedPort& reported : reportedPorts) {
+    const auto port = std::ranges::find(declared, reported.name, &Port::name);
+    if (port == declared.end()) {
+      failDevice(location, "the loaded model has an unexpected {} '{}'", role, reported.name);
+    }
+    requireSameTensor(reported, *port, location);
+    matched.push_back({std::move(*port), reported.layout, reported.symbol});
+    declared.erase(port);
+  }
+  return matched;
+}
+
 }  // namespace
 
-class LoadedProgram::Impl {
- public:
-  Impl(const std::filesystem::path& folder, std::vector<Port> inputs, std::vector<Port> outputs) {
-    const AutoreleasePool pool(frameworks_.runtime);
-    model_.emplace(frameworks_, folder);
-    const ir::Location& location = model_->location();
-    const ReportedProcedure procedure =
-        readProcedure(frameworks_.foundation, model_->attributes(), location);
-
-    // An input that is left over is harmless: Apple's compiler may drop one that nothing reads.
-    inputs_ = bind(procedure.inputs, inputs, "input");
-    outputs_ = bind(procedure.outputs, outputs, "output");
-    if (!outputs.empty()) {
-      failDevice(location, "the loaded model has no output '{}'", outputs.front().name);
-    }
-    if (const auto state = std::ranges::find(inputs, true, &Port::isState); state != inputs.end()) {
-      failDevice(location, "milane cannot bind the state '{}' on the Neural Engine", state->name);
-    }
-    request_.emplace(
-        frameworks_.runtime,
-        frameworks_.requests.make(procedure.id, bindingsOf(inputs_), bindingsOf(outputs_)));
-  }
-
-  Tensors run(const Tensors& values) {
-    const std::lock_guard turn(surfacesInUse_);
-    const AutoreleasePool pool(frameworks_.runtime);
-    for (BoundPort& input : inputs_) {
-      const Tensor& value = valueFor(input.port, values);
-      input.surface.write(
-          [&](std::byte* memory) { pack(value, input.port.dtype, input.reported.layout, memory); });
-    }
-    model_->evaluate(request_->get());
-    Tensors results;
-    for (const BoundPort& output : outputs_) {
-      output.surface.read([&](const std::byte* memory) {
-        results[output.port.name] =
-            unpack(memory, output.reported.layout, output.port.dtype, output.port.shape);
-      });
-    }
-    return results;
-  }
-
- private:
-  /// Gives each reported port a surface, and takes the port of that name out of `unbound`.
-  std::vector<BoundPort> bind(const std::vector<ReportedPort>& reportedPorts,
-                              std::vector<Port>& unbound, std::string_view role) const {
-    std::vector<BoundPort> bound;
-    for (const ReportedPort& reported : reportedPorts) {
-      const auto port = std::ranges::find(unbound, reported.name, &Port::name);
-      if (port == unbound.end()) {
-        failDevice(model_->location(), "the loaded model has an unexpected {} '{}'", role,
-                   reported.name);
-      }
-      requireSameTensor(reported, *port, model_->location());
-      bound.push_back(
-          {std::move(*port), reported,
-           Surface(frameworks_.surfaces, frameworks_.foundation, reported.layout.bytes)});
-      unbound.erase(port);
-    }
-    return bound;
-  }
-
-  // In this order, the program is unloaded before its request and surfaces are released.
-  Frameworks frameworks_;
-  std::vector<BoundPort> inputs_;
-  std::vector<BoundPort> outputs_;
-  std::optional<Retained> request_;
-  std::optional<ClientModel> model_;
-  std::mutex surfacesInUse_;
+struct LoadedProgram::Impl {
+  Frameworks frameworks;
+  std::optional<ClientModel> model;
+  std::int64_t procedure = 0;
+  std::vector<DevicePort> inputs, outputs;
 };
 
 LoadedProgram::LoadedProgram(const std::filesystem::path& folder, std::vector<Port> inputs,
                              std::vector<Port> outputs)
-    : impl_(std::make_unique<Impl>(folder, std::move(inputs), std::move(outputs))) {}
+    : impl_(std::make_unique<Impl>()) {
+  const AutoreleasePool pool(impl_->frameworks.runtime);
+  const auto& model = impl_->model.emplace(impl_->frameworks, folder);
+  const ir::Location& location = model.location();
+  const ReportedProcedure procedure =
+      readProcedure(impl_->frameworks.foundation, model.attributes(), location);
+  impl_->procedure = procedure.id;
+  impl_->inputs = match(procedure.inputs, inputs, "input", location);
+  impl_->outputs = match(procedure.outputs, outputs, "output", location);
+  if (!outputs.empty()) {
+    failDevice(location, "the loaded model has no output '{}'", outputs.front().name);
+  }
+  if (const auto state = std::ranges::find(inputs, true, &Port::isState); state != inputs.end()) {
+    failDevice(location, "milane cannot bind the state '{}' on the Neural Engine", state->name);
+  }
+}
 
 LoadedProgram::LoadedProgram(LoadedProgram&&) noexcept = default;
 LoadedProgram& LoadedProgram::operator=(LoadedProgram&&) noexcept = default;
 LoadedProgram::~LoadedProgram() = default;
 
-Tensors LoadedProgram::run(const Tensors& values) const { return impl_->run(values); }
+const std::vector<DevicePort>& LoadedProgram::inputs() const { return impl_->inputs; }
+const std::vector<DevicePort>& LoadedProgram::outputs() const { return impl_->outputs; }
+int LoadedProgram::queueDepth() const { return 127; }
+
+std::unique_ptr<Surface> LoadedProgram::makeSurface(const DevicePort& port) const {
+  const Frameworks& frameworks = impl_->frameworks;
+  const AutoreleasePool pool(frameworks.runtime);
+  return std::make_unique<Surface>(frameworks.surfaces, frameworks.foundation, port.layout.bytes);
+}
+
+std::unique_ptr<Retained> LoadedProgram::makeRequest(std::span<const SurfaceRef> inputs,
+                                                     std::span<const SurfaceRef> outputs) const {
+  const Frameworks& frameworks = impl_->frameworks;
+  const AutoreleasePool pool(frameworks.runtime);
+  return std::make_unique<Retained>(
+      frameworks.runtime,
+      frameworks.requests.make(impl_->procedure, bindingsOf(impl_->inputs, inputs),
+                               bindingsOf(impl_->outputs, outputs)));
+}
+
+void LoadedProgram::evaluate(const Retained& request) const {
+  const AutoreleasePool pool(impl_->frameworks.runtime);
+  impl_->model->evaluate(request.get());
+}
+
+Tensors LoadedProgram::run(const Tensors& values) const {
+  std::vector<std::unique_ptr<Surface>> surfaces;
+  std::vector<SurfaceRef> sources;
+  std::vector<SurfaceRef> targets;
+  for (const DevicePort& input : inputs()) {
+    const Tensor& value = valueFor(input.port, values);
+    Surface& surface = *surfaces.emplace_back(makeSurface(input));
+    surface.write([&](std::byte* memory) { pack(value, input.port.dtype, input.layout, memory); });
+    sources.push_back(surface.get());
+  }
+  for (const DevicePort& output : outputs()) {
+    targets.push_back(surfaces.emplace_back(makeSurface(output))->get());
+  }
+  evaluate(*makeRequest(sources, targets));
+  Tensors results;
+  for (const DevicePort& output : outputs()) {
+    surfaces[sources.size() + results.size()]->read([&](const std::byte* memory) {
+      results[output.port.name] =
+          unpack(memory, output.layout, output.port.dtype, output.port.shape);
+    });
+  }
+  return results;
+}
 
 }  // namespace milane::ane

@@ -89,7 +89,7 @@ class Command : public testing::Test {
 TEST_F(Command, HelpHasExamples) {
   EXPECT_TRUE(milane({"--version"}).is(0, "milane "));
   EXPECT_TRUE(milane({"--help"}).is(0, "Exit status"));
-  for (const std::string name : {"check", "fmt", "opt", "compile", "run"}) {
+  for (const std::string name : {"check", "explain", "fmt", "opt", "compile", "run"}) {
     EXPECT_TRUE(milane({name, "--help"}).is(0, "\n  milane " + name + " "));
   }
 }
@@ -105,6 +105,64 @@ TEST_F(Command, WrongUsageIsStatus2) {
   EXPECT_TRUE(milane({"compile", model, "-o", output, "--target", "z80"}).is(2, "z80"));
   EXPECT_TRUE(milane({"run", model, "-o", output, "--device", "gpu"}).is(2, "auto, cpu or ane"));
   EXPECT_FALSE(fs::exists(output));
+}
+
+TEST_F(Command, ChoosesListsPrintsAndTimesPasses) {
+  EXPECT_TRUE(milane({"opt", "--list-passes"}).is(0, "\nlayout "));
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--passes", "merge,fuss"}).is(2, "'fuss'"));
+  const Outcome outcome = milane({"opt", "--passes", "merge,dead-code", model, "-o", output,
+                                  "--print-after", "merge", "--time-passes"});
+  EXPECT_TRUE(outcome.is(0, "// After merge\n" + std::string(canonical) + "\nPass "));
+  EXPECT_TRUE(outcome.is(0, "\ndead-code        1 "));
+  EXPECT_EQ(contentsOf(output + "/model.mil").find("unused"), std::string::npos);
+}
+
+TEST_F(Command, SaysWhatForcedACpuStep) {
+  const std::string sorting = variant("tensor<fp32, [1, 2]> y = add(x = x, y = x)",
+                                      "tensor<int32, [1, 2]> y = argsort(x = x)");
+  EXPECT_TRUE(milane({"compile", sorting, "-o", output}).is(0, "[1, 2])\n      line 5: "));
+  const Outcome refused = milane({"compile", sorting, "-o", results, "--ane-only"});
+  EXPECT_TRUE(refused.is(1, "variant.mil:5:"));
+  EXPECT_TRUE(refused.is(1, "[ane-"));
+  EXPECT_FALSE(fs::exists(results));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--ane-only"}).is(0, "1 step"));
+}
+
+TEST_F(Command, VerifiesPasses) {
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify"}).is(0, "on seeded inputs"));
+  const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--verify", "--inputs", large}).is(0, "given"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify", "--inputs", large})
+                  .is(1, ":5:34: error: after pass 'fp16', 'y' has inf where it had 80000"));
+  EXPECT_TRUE(milane({"opt", model, "-o", output, "--inputs", large}).is(2, "--verify"));
+}
+
+TEST_F(Command, FixesFlexibleShapes) {
+  const std::string flexible = scratch.write("flexible.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [?, 2]> x, tensor<fp16, [?]> z)
+        [FlexibleShapeInformation = tuple<tuple<string, dict<string, tensor<int32, [?]>>>>(
+            (("DefaultShapes", {{"x", [3, 2]}})))] {
+      tensor<int32, [2]> sizes = shape(x = x);
+      tensor<int32, [2]> turned = reverse(x = sizes);
+      tensor<fp16, [?, ?]> flat = reshape(x = x, shape = turned);
+      tensor<fp16, [?, ?]> y = add(x = flat, y = z);
+    } -> (y);
+  })");
+  const auto compile = [&](const Words& shapes) {
+    Words words{"compile", flexible, "-o", output};
+    for (const std::string& shape : shapes) words.insert(words.end(), {"--shape", shape});
+    return milane(words);
+  };
+  EXPECT_TRUE(compile({"z=3"}).is(0, "0 ane (x: fp16 [3, 2], z: fp16 [3]) -> (y: fp16 [2, 3])"));
+  EXPECT_TRUE(compile({"z=1", "x=5x2"}).is(0, "-> (y: fp16 [2, 5])"));
+  EXPECT_NE(compile({}).err.find("--shape z=128"), std::string::npos);
+  EXPECT_NE(compile({}).err.find("[flexible-input]"), std::string::npos);
+  EXPECT_TRUE(compile({"z=4"}).is(1, ":8:"));
+  EXPECT_TRUE(compile({"x=5x3"}).is(1, "cannot be fixed to [5, 3] [bad-option]"));
+  EXPECT_TRUE(compile({"w=1"}).is(1, "the model takes x and z"));
+  for (const char* bad : {"x", "x=", "x=1x", "x=-1x2", "x=1,2", "=1"}) {
+    EXPECT_TRUE(compile({bad}).is(2, "NAME=1x128")) << bad;
+  }
 }
 
 TEST_F(Command, CheckLocatesErrors) {
@@ -141,6 +199,83 @@ TEST_F(Command, OnlyCheckWarnsOfOmittedDefaults) {
   EXPECT_TRUE(milane({"check", file, "--deny-warnings"}).is(1, "3 warnings, denied"));
   EXPECT_TRUE(milane({"check", model, "--deny-warnings"}).is(0));
   EXPECT_EQ(milane({"opt", file, "-o", output}).err, "");
+}
+
+std::string reluOfWidth(int width) {
+  return fmt::format(R"(program(1.3) {{ func main<ios18>(tensor<fp16, [1, {0}]> x) {{
+      tensor<fp16, [1, {0}]> y = relu(x = x); }} -> (y); }})",
+                     width);
+}
+
+TEST_F(Command, CheckAppliesTheRulesOfEachTarget) {
+  const std::string wide = scratch.write("wide.mil", reluOfWidth(20000));
+  EXPECT_TRUE(
+      milane({"check", wide, "--target", "m4,h16,m5"}).is(0, "h16, h17: no known problem."));
+  EXPECT_TRUE(milane({"check", "--target", "m3", wide}).is(0, "apart from 2 warnings"));
+  EXPECT_TRUE(milane({"check", wide, "--target", "m3", "--deny-warnings"}).is(1, "denied"));
+  EXPECT_TRUE(milane({"check", wide, "--target", "m1,z80"}).is(2, "z80"));
+  const Outcome outcome = milane({"check", wide, "--target", "m4,m2,m1"});
+  EXPECT_TRUE(outcome.is(1, "wide.mil:2:"));
+  EXPECT_TRUE(outcome.is(1, "(h13/M1, h14/M2: at most 16384) [ane-axis-size]"));
+  EXPECT_TRUE(outcome.is(1, "`compile` may cure this"));
+  EXPECT_TRUE(outcome.is(1, "\n2 errors."));
+}
+
+TEST_F(Command, CheckForATargetMakesShorthandAnError) {
+  const std::string file = scratch.write(
+      "short.mil", "func main<ios18>(tensor<fp16, [2]> x) { tensor<fp16, [2]> y = relu(x = x); }");
+  const Outcome outcome = milane({"check", file, "--target", "m4"});
+  EXPECT_TRUE(outcome.is(1, "[ane-shorthand]"));
+  EXPECT_TRUE(outcome.is(1, "\n1 error."));
+}
+
+TEST_F(Command, CheckReportsChipsAndLimitsToPrograms) {
+  const std::string wide = scratch.write("wide.mil", reluOfWidth(70000));
+  const auto document = [&](const char* format) {
+    return codegen::JsonNode::parse(
+        milane({"check", wide, "--target", "m1,m4", "--format", format}).out);
+  };
+  const auto entry = document("json")["diagnostics"].items().at(1);
+  EXPECT_EQ(entry["line"].integer(), 2);
+  EXPECT_EQ(entry["cure"].string(), "sometimes");
+  EXPECT_EQ(entry["chips"].items().at(0)["limit"].integer(), 16384);
+  EXPECT_EQ(entry["chips"].items().at(1)["chip"].string(), "h16");
+  const auto run = document("sarif")["runs"].items().at(0);
+  const auto rules = run["tool"]["driver"]["rules"].items();
+  ASSERT_EQ(rules.size(), 1);
+  EXPECT_EQ(rules[0]["id"].string(), "ane-axis-size");
+  EXPECT_EQ(run["results"].items().at(0)["properties"]["chips"].items().at(1)["limit"].integer(),
+            65536);
+}
+
+TEST_F(Command, CheckSummarisesACoreMlModelByCause) {
+  std::string function = "{ func main<ios18>(tensor<fp16, [2]> v0) {\n";
+  for (int i = 1; i <= 10; ++i)
+    function += fmt::format("tensor<fp16, [2]> v{} = tan(x = v{});\n", i, i - 1);
+  function += "} -> (v10); }";
+  const std::string header =
+      R"(program(1.3) [buildInfo = dict<string, string>({{"coremlc-version", "1"}})])";
+  const std::string file = scratch.write("core.mil", header + function);
+  const Outcome outcome = milane({"check", file, "--target", "m4"});
+  EXPECT_TRUE(outcome.is(1, "core.mil:4:"));
+  EXPECT_FALSE(outcome.is(1, "core.mil:5:"));
+  EXPECT_TRUE(outcome.is(1, "10  error     ane-missing-function"));
+  const std::string json = milane({"check", file, "--target", "m4", "--format", "json"}).out;
+  EXPECT_EQ(codegen::JsonNode::parse(json)["diagnostics"].items().size(), 10);
+  const std::string own = scratch.write("own.mil", "program(1.3)" + function);
+  EXPECT_TRUE(milane({"check", own, "--target", "m4"}).is(1, "own.mil:11:"));
+}
+
+TEST_F(Command, ExplainsAnyCode) {
+  const Outcome rule = milane({"explain", "ane-kernel-width"});
+  EXPECT_TRUE(rule.is(0, "Limit:      13 on h13/M1 to h15/M3; 15 on h16/M4 to h18/M6\n"));
+  EXPECT_TRUE(rule.is(0, "Confidence: two or more"));
+  EXPECT_TRUE(rule.is(0, "Evidence:   14 fails"));
+  EXPECT_EQ(milane({"explain", "usage"}).out,
+            "Code:       usage\nMeaning:    The command line is wrong.\n");
+  EXPECT_TRUE(milane({"explain", "ane-kernal-width"}).is(2, "did you mean 'ane-kernel-width'?"));
+  EXPECT_TRUE(milane({"explain", "rank"}).is(2, "did you mean 'ane-rank'?"));
+  EXPECT_TRUE(milane({"explain"}).is(2, "CODE"));
 }
 
 TEST_F(Command, CheckWritesJsonAndSarif) {
@@ -306,6 +441,27 @@ TEST_F(Command, WithoutAnAneItSaysSo) {
   run.back() = "cpu";
   EXPECT_TRUE(milane(run, noAne).is(0, "Ran on cpu"));
   EXPECT_EQ(loadNpz(results), doubled);
+}
+
+TEST_F(Command, CompileTakesAnInterleaveFactor) {
+  for (const char* factor : {"0", "5", "16", "-1", "2.0", "two", ""}) {
+    EXPECT_TRUE(
+        milane({"compile", model, "-o", output, "--interleave", factor}).is(2, "--interleave"))
+        << factor;
+  }
+  EXPECT_FALSE(fs::exists(output));
+
+  const std::string image = scratch.write("image.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp32, [2, 1, 1]> x) {
+      tensor<fp32, [2, 1, 1]> y = add(x = x, y = x);
+    } -> (y); })");
+  EXPECT_TRUE(milane({"compile", image, "-o", output, "--interleave", "8"}, noAne).is(0));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, R"("interleave": 8)",
+                      contentsOf(output + "/manifest.json"));
+  EXPECT_TRUE(milane({"check", output + "/step0-ane", "--deny-warnings"}).is(0));
+  const std::string inputs = archive({{"x", x.reshaped({2, 1, 1})}});
+  EXPECT_TRUE(milane({"run", output, "--inputs", inputs, "-o", results, "--device", "cpu"}).is(0));
+  EXPECT_EQ(loadNpz(results), (Tensors{{"y", doubled.at("y").reshaped({2, 1, 1})}}));
 }
 
 TEST_F(Command, TheTestDoubleIsNeverReportedAsHardware) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "milane/chip.h"
 #include "milane/error.h"
+#include "milane/passes.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
 
@@ -37,6 +39,15 @@ struct CompileOptions {
   Device device = Device::automatic;
   /// By default `main`, else the only function.
   std::string function{};
+  /// 1, 2, 3, 4 or 8: ANE steps get `tensor_buffer` ports with so many channels side by side. No
+  /// hardware recording has a factor above 1. The model's own inputs and outputs do not change.
+  std::optional<int> interleave{};
+  /// Lets a float input or output `[N, S, C]` or `[S, C]` become `[N, C, 1, S]`, where that saves a
+  /// transpose. The model's `inputs` and `outputs` tell which did.
+  bool channelsFirstIo = false;
+  /// An op that would need a CPU step is an error.
+  bool aneOnly = false;
+  PassOptions passes{};
   WarningHandler onWarning{};
 };
 
@@ -46,6 +57,8 @@ struct Step {
   Device device;
   /// For an ANE step, exactly what Apple's compiler gets.
   Program program;
+  /// For a CPU step that `compile` has just made, why the Neural Engine cannot run its ops.
+  std::vector<Diagnostic> causes{};
 };
 
 /// A program that is ready to run. Copies share it, and several threads may run it at once.
@@ -57,7 +70,8 @@ class Model {
   /// Opens a compiled folder, or anything that `load` reads.
   static Model open(const std::filesystem::path& path, const RunOptions& options = {});
 
-  /// As the source program has them. Inputs are sorted by name.
+  /// As the source program has them, but for shapes that compiling fixed or changed. Inputs are
+  /// sorted by name.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   const std::vector<Step>& steps() const;
@@ -70,6 +84,9 @@ class Model {
   /// Returns every output, and the last value of each state. An input of another numeric type is
   /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
   Tensors run(const Tensors& inputs) const;
+  /// The same on another thread. It first waits while as many runs are in flight as the device's
+  /// queue holds. The future keeps the model alive, and destroying it waits for the run.
+  std::future<Tensors> runAsync(Tensors inputs) const;
 
   /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
   /// written as the program that it is.
@@ -78,6 +95,7 @@ class Model {
  private:
   struct Impl;
   explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  friend class Session;
   friend Model compile(const Program& program, const CompileOptions& options);
 
   std::shared_ptr<const Impl> impl_;
