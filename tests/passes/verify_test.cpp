@@ -13,8 +13,9 @@ namespace {
 using test::failsWith;
 
 std::unique_ptr<Module> moduleOf(std::string_view statements) {
-  return workingCopy(parse(fmt::format(
-      "program(1.3) {{ func main<ios18>(tensor<fp16, [4, 4]> x) {{\n{}\n}} -> (y); }}", statements)));
+  return workingCopy(parse(
+      fmt::format("program(1.3) {{ func main<ios18>(tensor<fp16, [4, 4]> x) {{\n{}\n}} -> (y); }}",
+                  statements)));
 }
 
 /// The warnings about `after`.

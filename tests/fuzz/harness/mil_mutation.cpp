@@ -62,11 +62,46 @@ std::string_view standIn(std::string_view word, const Words& neighbours, Random&
   return pick(suitable.empty() ? neighbours : *suitable[random() % suitable.size()], random);
 }
 
+/// Nested lists of small numbers.
+std::string elementsText(ir::Ints shape, Random& random) {
+  if (shape.empty()) return std::to_string(static_cast<int>(random() % 6) - 1);
+  std::vector<std::string> items(shape.front());
+  for (std::string& item : items) item = elementsText(shape.subspan(1), random);
+  return "[" + llvm::join(items, ", ") + "]";
+}
+
+/// Gives a literal of numbers another shape, which takes several changes that must agree.
+bool reshapeLiteral(std::string& text, const Words& words, Random& random) {
+  constexpr std::string_view prefix = "tensor<";
+  std::vector<std::pair<std::string_view, std::string_view>> literals;  // With its element type.
+  for (const std::string_view word : words) {
+    if (word != "int32" && word != "fp16" && word != "fp32") continue;
+    std::size_t start = word.data() - text.data();
+    std::size_t typeEnd = start + word.size();
+    if (std::string_view(text).substr(0, start).ends_with(prefix)) {
+      start -= prefix.size();
+      typeEnd = text.find('>', start) + 1;
+    }
+    const std::size_t end = text.find(')', typeEnd);
+    if (typeEnd < start || end == std::string::npos || text[typeEnd] != '(') continue;
+    literals.emplace_back(std::string_view(text).substr(start, end + 1 - start), word);
+  }
+  if (literals.empty()) return false;
+
+  const auto [literal, dtype] = literals[random() % literals.size()];
+  Shape shape(random() % 2 ? random() % 2 : random() % 5);
+  for (int64_t& size : shape) size = random() % 4;
+  text.replace(
+      literal.data() - text.data(), literal.size(),
+      fmt::format("tensor<{}, {}>({})", dtype, ir::shapeText(shape), elementsText(shape, random)));
+  return true;
+}
+
 }  // namespace
 
 void mutateMil(std::string& text, Random& random) {
   const Words words = wordsOf(text);
-  if (words.empty()) return;
+  if (words.empty() || (random() % 4 == 0 && reshapeLiteral(text, words, random))) return;
   // Most words are keywords, which have no stand-in, and numbers matter most.
   std::string_view chosen = pick(words, random);
   for (int tries = random() % 8; tries > 0 && !isNumber(chosen); --tries) {

@@ -7,7 +7,8 @@
 
 namespace milane::fuzz {
 
-/// Replaces a number, a name or a quoted word with another of its kind, or resizes a list.
+/// Replaces a number, a name or a quoted word with another of its kind, resizes a list, or gives a
+/// literal another shape.
 void mutateMil(std::string& text, Random& random);
 
 }  // namespace milane::fuzz
