@@ -74,7 +74,7 @@ std::optional<Coefficients> Sum::take(llvm::ArrayRef<Factor> factors) {
     return std::ranges::is_permutation(candidate.factors, factors);
   });
   if (term == terms.end()) return std::nullopt;
-  const Coefficients coefficients = term->coefficients;
+  Coefficients coefficients = term->coefficients;
   terms.erase(term);
   return coefficients;
 }

@@ -12,8 +12,8 @@ using namespace ir;
 /// For each stored axis, outermost first, the axis of the tensor that it is. Axes of size 1 are all
 /// alike, so each is just `unit`, and a form may have any number of them: [1, S, C] stored as
 /// [1, C, 1, S] is {unit, 2, unit, 1}.
-using Form = llvm::SmallVector<std::int8_t, 8>;
-inline constexpr std::int8_t unit = -1;
+using Form = llvm::SmallVector<std::int16_t, 8>;
+inline constexpr std::int16_t unit = -1;
 
 /// A tensor stored just as its type says.
 Form plainForm(Ints shape);

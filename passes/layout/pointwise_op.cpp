@@ -11,7 +11,7 @@
 namespace milane::passes {
 namespace {
 
-constexpr std::int8_t channels = 1;
+constexpr std::int16_t channels = 1;
 
 class PointwiseOp : public FlexibleOp {
  public:

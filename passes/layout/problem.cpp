@@ -50,8 +50,9 @@ void Flow::addNeed(const Form& form, bool isLoose, int count) {
   });
   if (need == needs.end() || need->isLoose != isLoose || need->form != form) {
     needs.insert(need, {isLoose, form, count});
-  } else if ((need->count += count) == 0) {
-    needs.erase(need);
+  } else {
+    need->count += count;
+    if (need->count == 0) needs.erase(need);
   }
 }
 

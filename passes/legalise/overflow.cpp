@@ -130,7 +130,8 @@ bool scaleBeforeSquaring(Operation& op, Rewriter& rewriter) {
   if (!squares || isScaled(*squares->x)) return false;
   const double epsilon = squares->epsilon + (op.is("rsqrt") ? StaticCall(op).real("epsilon") : 0);
   const Shape axes = namedAxes(StaticCall(*squares->reduction));
-  if (!(epsilon >= 0 && epsilon <= highestValue(fp16)) || axes.empty()) return false;
+  const bool fits = epsilon >= 0 && epsilon <= highestValue(fp16);  // NaN does not.
+  if (!fits || axes.empty()) return false;
 
   Value* x = squares->x;
   const double count = squares->reduction->is("reduce_mean") ? termsOf(*squares->reduction) : 1;

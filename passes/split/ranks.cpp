@@ -114,6 +114,7 @@ Values sliceAtLowRank(Operation& op, const std::vector<Cuts>& parts, Cutter& cut
     return llvm::any_of(parts, [&](const Cuts& box) { return box[axis].count != shape[axis]; });
   };
   std::vector<Group> groups;
+  groups.reserve(shape.size());
   for (int64_t axis = 0; axis < rankOf(shape); ++axis) {
     groups.push_back({shape[axis], {isCut(axis) ? axis : -1}, shape[axis] == 1});
   }

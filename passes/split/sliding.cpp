@@ -31,7 +31,7 @@ bool SlidingOp::isRegular() const {
       op->is("avg_pool") && !StaticCall(*op).flag("exclude_padding_from_average");
   return llvm::all_of(axes, [&](const SlidingAxis& axis) {
     return axis.padBefore < axis.span() && axis.position(axis.output - 1, 0) < axis.input &&
-           !(countsPadding && endOf(axis) > axis.input + axis.padAfter);
+           (!countsPadding || endOf(axis) <= axis.input + axis.padAfter);
   });
 }
 

@@ -116,6 +116,7 @@ Value* softmax(Draft& d) {
 Value* causalMask(Draft& d, DType dtype, int64_t queries, int64_t keys) {
   const double hidden = dtype == boolean ? 0 : d.pick<double>({-1e4, -INFINITY});
   std::vector<double> mask;
+  mask.reserve(queries * keys);
   for (int64_t i = 0; i < queries * keys; ++i) {
     mask.push_back(i % keys > i / keys ? hidden : dtype == boolean);
   }
