@@ -168,25 +168,32 @@ void Frame::setInputs(const Tensors& inputs, AbsentStates absent) {
   }
 }
 
-void Frame::run() {
+void Frame::run(const WarningHandler& onWarning) {
+  OverflowWatch watch(onWarning);
   const auto copy = [](const Copy& of) { of.to->store(of.from->load(of.to->port().dtype)); };
   for (const Stage& stage : stages_) {
     if (const ane::LoadedProgram* program = stage.runner->program()) {
       std::ranges::for_each(stage.copies, copy);
       program->evaluate(*stage.requests[isOdd_]);
     } else {
-      runOnCpu(stage);
+      runOnCpu(stage, watch);
     }
   }
   std::ranges::for_each(copiedStates_, copy);
   swapStates();
 }
 
-void Frame::runOnCpu(const Stage& stage) {
+void Frame::runOnCpu(const Stage& stage, OverflowWatch& watch) {
   Tensors inputs;
   auto input = stage.inputs.begin();
-  for (const Port& port : stage.runner->inputs()) inputs[port.name] = (*input++)->load(port.dtype);
-  const Tensors results = stage.runner->interpret(inputs);
+  for (const Port& port : stage.runner->inputs()) {
+    ValueBuffer& buffer = **input++;
+    const Tensor& converted = inputs[port.name] = buffer.load(port.dtype);
+    if (!watch.isOn()) continue;
+    watch.input(stage.runner->parameter(port.name), buffer.load(buffer.port().dtype), converted);
+  }
+  const Tensors results =
+      stage.runner->interpret(inputs, watch.isOn() ? std::ref(watch) : ir::Interpreter::Observer());
   auto output = stage.outputs.begin();
   for (const Port& port : stage.runner->results()) (*output++)->store(results.at(port.name));
 }

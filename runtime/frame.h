@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/buffers.h"
+#include "runtime/overflow_watch.h"
 #include "runtime/plan.h"
 #include "runtime/step_runner.h"
 
@@ -23,8 +24,8 @@ class Frame {
   enum class AbsentStates { stay, becomeZeros };
   /// Checks all of them before it sets any.
   void setInputs(const Tensors& inputs, AbsentStates absent);
-  /// If every step succeeds, each state then holds its next value.
-  void run();
+  /// If every step succeeds, each state then holds its next value. `onWarning` is Model::run's.
+  void run(const WarningHandler& onWarning = {});
   Tensors outputs() const;
   /// Of one of the plan's ports.
   ValueBuffer& buffer(std::string_view name) const;
@@ -49,7 +50,7 @@ class Frame {
     std::array<std::unique_ptr<ane::Retained>, 2> requests{};
   };
 
-  void runOnCpu(const Stage& stage);
+  void runOnCpu(const Stage& stage, OverflowWatch& watch);
   void swapStates();
 
   const Plan& plan_;

@@ -3,6 +3,7 @@
 
 #include "milane/check.h"
 #include "milane/chip.h"
+#include "milane/cost.h"
 #include "milane/error.h"
 #include "milane/graph.h"
 #include "milane/model.h"
@@ -11,6 +12,7 @@
 #include "milane/optimize.h"
 #include "milane/passes.h"
 #include "milane/program.h"
+#include "milane/ranges.h"
 #include "milane/read.h"
 #include "milane/report.h"
 #include "milane/session.h"
