@@ -22,4 +22,5 @@
 #include "milane/session.h"
 #include "milane/statistics.h"
 #include "milane/tensor.h"
+#include "milane/weights.h"
 #include "milane/write.h"
