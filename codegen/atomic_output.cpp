@@ -146,6 +146,14 @@ bool isPinned(const fs::path& folder) {
          ::access(folder.parent_path().c_str(), W_OK) != 0;
 }
 
+/// Failure is ignored: the output is in place by now, and not every folder can be read or synced.
+void syncFolder(const fs::path& folder) {
+  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  ::fsync(descriptor);
+  ::close(descriptor);
+}
+
 /// Calls `write` with the real path of `output`, and words its failures.
 void writeAt(const fs::path& output, llvm::function_ref<void(const fs::path&)> write) {
   if (output.empty()) ir::fail({}, ir::Code::outputFailed, "the output's path is empty");
@@ -159,7 +167,8 @@ void writeAt(const fs::path& output, llvm::function_ref<void(const fs::path&)> w
 
 }  // namespace
 
-void replaceFile(const fs::path& file, llvm::function_ref<void(OutputFile&)> write) {
+void replaceFile(const fs::path& file, llvm::function_ref<void(OutputFile&)> write,
+                 Durability durability) {
   const auto complete = [&](OutputFile&& output) {
     write(output);
     output.close();
@@ -179,8 +188,11 @@ void replaceFile(const fs::path& file, llvm::function_ref<void(OutputFile&)> wri
     const Temporary staged(target.parent_path());
     OutputFile output(staged.path());
     if (fs::exists(old)) fs::permissions(staged.path(), old.permissions() & fs::perms::all);
-    complete(std::move(output));
+    write(output);
+    if (durability == Durability::onDisk) output.sync();
+    output.close();
     fs::rename(staged.path(), target);
+    if (durability == Durability::onDisk) syncFolder(target.parent_path());
   });
 }
 

@@ -14,9 +14,15 @@
 
 namespace milane::codegen {
 
+enum class Durability {
+  cached,  ///< The system writes it out when it likes, so losing power may lose both old and new.
+  onDisk,  ///< The bytes reach the disk before the rename, and the new name after it.
+};
+
 /// A pipe, a device or an open descriptor, such as /dev/stdout, cannot be replaced and is written
 /// directly.
-void replaceFile(const std::filesystem::path& file, llvm::function_ref<void(OutputFile&)> write);
+void replaceFile(const std::filesystem::path& file, llvm::function_ref<void(OutputFile&)> write,
+                 Durability durability = Durability::cached);
 
 /// `approve` is given the real path of the folder if it exists, and throws unless its contents may
 /// go. `fill` is given an empty folder.

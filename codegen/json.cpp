@@ -1,5 +1,7 @@
 #include "codegen/json.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <llvm/Support/JSON.h>
 
@@ -47,6 +49,16 @@ JsonNode JsonNode::operator[](std::string_view key) const {
   return {{value_, object->get(key)}, fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key)};
 }
 
+std::vector<std::string> JsonNode::keys() const {
+  const json::Object* object = value_ ? value_->getAsObject() : nullptr;
+  if (!object) mustBe("an object");
+  std::vector<std::string> names;
+  names.reserve(object->size());
+  for (const auto& member : *object) names.push_back(member.first.str());
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
 std::vector<JsonNode> JsonNode::items() const {
   const json::Array* array = value_ ? value_->getAsArray() : nullptr;
   if (!array) mustBe("an array");
@@ -63,7 +75,9 @@ std::string JsonNode::string() const {
 }
 
 std::int64_t JsonNode::integer() const {
-  if (!value_ || !value_->getAsInteger()) mustBe("an integer");
+  // LLVM would convert the float 2^63, which is one too many.
+  const bool overflows = value_ && value_->getAsNumber() == 0x1p63 && !value_->getAsUINT64();
+  if (!value_ || overflows || !value_->getAsInteger()) mustBe("an integer");
   return *value_->getAsInteger();
 }
 

@@ -30,6 +30,8 @@ class JsonNode {
   bool isNull() const;
 
   JsonNode operator[](std::string_view key) const;
+  /// Of an object, sorted.
+  std::vector<std::string> keys() const;
   std::vector<JsonNode> items() const;
   std::string string() const;
   std::int64_t integer() const;

@@ -34,6 +34,16 @@ void OutputFile::write(std::string_view bytes) {
   buffer_ += bytes;
 }
 
+void OutputFile::sync() {
+  send(buffer_);
+  buffer_.clear();
+#if defined(F_FULLFSYNC)
+  // On macOS, fsync stops at the drive's own cache. Not every file system has this.
+  if (::fcntl(descriptor_, F_FULLFSYNC) == 0) return;
+#endif
+  checkedCall(::fsync(descriptor_));
+}
+
 void OutputFile::close() {
   send(buffer_);
   checkedCall(::close(std::exchange(descriptor_, -1)));

@@ -29,6 +29,8 @@ class OutputFile {
   }
   /// Bytes written so far.
   std::size_t size() const { return size_; }
+  /// Returns once all that was written is on the disk.
+  void sync();
   void close();
 
  private:

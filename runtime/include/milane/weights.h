@@ -22,6 +22,10 @@ using Metadata = std::map<std::string, std::string, std::less<>>;
 /// An immutable set of named tensors, or the part of one under a prefix. Copies are cheap.
 class Weights {
  public:
+  // Declared so that a move copies, and no Weights is ever empty.
+  Weights(const Weights&) = default;
+  Weights& operator=(const Weights&) = default;
+
   /// Any string. It notes the line that it is written on, since `[]` can have no default parameter.
   struct Name {
     template <std::convertible_to<std::string_view> Text>
