@@ -13,7 +13,9 @@ namespace {
 std::optional<Shape> placesOf(const Operation& concat, const Value* piece, const Value* x,
                               int64_t axis) {
   if (const Operation* reverse = privateProducer(concat, piece, "reverse")) {
-    if (StaticCall(*reverse).axes("axes", x->rank()) != Shape{axis}) return std::nullopt;
+    const StaticCall call(*reverse);
+    const Shape axes = call.has("axes") ? call.axes("axes", x->rank()) : iota(x->rank());
+    if (axes != Shape{axis}) return std::nullopt;
     std::optional<Shape> places = placesOf(concat, reverse->operand("x"), x, axis);
     if (places) std::ranges::reverse(*places);
     return places;

@@ -7,6 +7,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "census.h"
 #include "compiled_program.h"
@@ -17,6 +18,7 @@ using milane::test::CompiledProgram;
 
 struct DaemonProgram {
   std::shared_ptr<const CompiledProgram> compiled;
+  mutable std::atomic<long> inFlight = 0;
 };
 
 namespace {
@@ -145,6 +147,12 @@ const char* daemonAttributes(const DaemonProgram* program) {
 
 bool daemonEvaluate(const DaemonProgram* program, long procedure, DaemonBuffers inputs,
                     DaemonBuffers outputs) {
+  const auto leave = [](const DaemonProgram* of) { --of->inFlight; };
+  const std::unique_ptr<const DaemonProgram, decltype(leave)> call(program, leave);
+  const long depth = faultNumber("queue-depth", 0);
+  if (++program->inFlight > (depth > 0 ? depth : 127)) return false;
+  // With a short queue, each call takes long enough for the next ones to pile up.
+  if (depth > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   try {
     program->compiled->evaluate(procedure, {inputs.items, inputs.count},
                                 {outputs.items, outputs.count});

@@ -3,11 +3,11 @@
 #include <cstdlib>
 #include <thread>
 
+#include "ane/fixture.h"
 #include "milane/graph.h"
 #include "milane/ops.h"
 #include "milane/session.h"
 #include "milane/write.h"
-#include "runtime/ane/loaded_program.h"
 #include "support/ane_double.h"
 #include "support/checks.h"
 #include "support/scratch.h"
@@ -45,7 +45,7 @@ namespace {
 
 const Shape shape{1, 6, 1, 5};
 
-Graph scaling(float factor) {
+Graph times(float factor) {
   Graph g;
   g.output("y", g.input("x", fp32, shape) * factor);
   return g;
@@ -62,13 +62,19 @@ long allocationsOf(const std::function<void()>& action) {
   return allocations - before;
 }
 
-class Load : public AneDoubleTest {};
+class Load : public ane::EitherRoute {
+ protected:
+  Model onAne(const Graph& graph) const {
+    return compile(graph, {.device = Device::ane, .route = route});
+  }
+};
+ON_BOTH_ROUTES(Load);
 
-TEST_F(Load, ASteadyCallAllocatesNothingBeyondWhatTheDeviceDoes) {
-  const Model model = compile(scaling(2), {.device = Device::ane});
-  const Scratch scratch;
+TEST_P(Load, ASteadyCallAllocatesNothingBeyondWhatTheDeviceDoes) {
+  const Model model = onAne(times(2));
   save(model.steps().at(0).program, scratch / "step");
-  const ane::LoadedProgram program(scratch / "step", {{"x", fp16, shape}}, {{"y", fp16, shape}});
+  const ane::LoadedProgram program(scratch / "step", {{"x", fp16, shape}}, {{"y", fp16, shape}},
+                                   route);
   const auto source = program.makeSurface(program.inputs().at(0));
   const auto target = program.makeSurface(program.outputs().at(0));
   const auto request = program.makeRequest(std::array{source->get()}, std::array{target->get()});
@@ -88,8 +94,8 @@ TEST_F(Load, ASteadyCallAllocatesNothingBeyondWhatTheDeviceDoes) {
   EXPECT_GT(allocationsOf([&] { session.run(inputs); }), ofTheDouble);
 }
 
-TEST_F(Load, EightThreadsShareOneModel) {
-  const Model model = compile(scaling(2), {.device = Device::ane});
+TEST_P(Load, EightThreadsShareOneModel) {
+  const Model model = onAne(times(2));
   std::vector<std::thread> threads;
   for (const float value : {1, 2, 3, 4, 5, 6, 7, 8}) {
     threads.emplace_back([&, value] {
@@ -103,11 +109,11 @@ TEST_F(Load, EightThreadsShareOneModel) {
   EXPECT_EQ(aneCount(aneLoadedPrograms), 1);
 }
 
-TEST_F(Load, FuturesOutliveTheirModelAndCarryErrors) {
+TEST_P(Load, FuturesOutliveTheirModelAndCarryErrors) {
   std::vector<std::future<Tensors>> results;
   std::future<Tensors> failure;
   {
-    const Model model = compile(scaling(2), {.device = Device::ane});
+    const Model model = onAne(times(2));
     for (int i = 0; i < 300; ++i) results.push_back(model.runAsync(filledWith("x", i)));
     failure = model.runAsync({});
   }
@@ -115,14 +121,22 @@ TEST_F(Load, FuturesOutliveTheirModelAndCarryErrors) {
   EXPECT_TRUE(failsWith([&] { failure.get(); }, "bad-input", "'x' is missing"));
 }
 
-TEST_F(Load, AThousandLifetimesHoldMemoryFlat) {
+TEST_P(Load, NoMoreRunsAreInFlightThanTheQueueHolds) {
+  injectAneFaults("queue-depth=3");
+  const Model model = onAne(times(2));
+  std::vector<std::future<Tensors>> results(40);
+  for (auto& result : results) result = model.runAsync(filledWith("x", 1));
+  for (auto& result : results) EXPECT_EQ(result.get(), filledWith("y", 2));
+  EXPECT_LE(aneCount(aneLiveSurfaces), 2 * 3);
+}
+
+TEST_P(Load, AThousandLifetimesHoldMemoryFlat) {
   long settled = 0;
   for (int cycle = 0; cycle < 1000; ++cycle) {
     // By then the double's own cache of compiled programs is full.
     if (cycle == 200) settled = liveBlocks;
     const float factor = 2 + cycle;
-    ASSERT_EQ(compile(scaling(factor), {.device = Device::ane}).run(filledWith("x", 1)),
-              filledWith("y", factor));
+    ASSERT_EQ(onAne(times(factor)).run(filledWith("x", 1)), filledWith("y", factor));
   }
   EXPECT_LT(liveBlocks - settled, 20);
 }
