@@ -10,6 +10,7 @@
 #include "milane/error.h"
 #include "milane/graph.h"
 #include "milane/inspect.h"
+#include "milane/layers.h"
 #include "milane/model.h"
 #include "milane/npz.h"
 #include "milane/ops.h"

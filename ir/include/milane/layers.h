@@ -1,0 +1,65 @@
+// The layers of a transformer, made of ordinary ops. They are spelled like ops, and their errors
+// point at the caller. A weight is a Tensor, or a Value if it is to be trained.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "milane/graph.h"
+
+namespace milane {
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+struct RmsNormOptions {
+  double epsilon = 1e-6;
+};
+/// `x / sqrt(mean(x * x) + epsilon) * weight`, over the last axis.
+Value rms_norm(const Value& x, const Argument& weight, const RmsNormOptions& options = {},
+               Where where = Where::current());
+
+struct GatedMlpOptions {
+  /// The name of an op that takes only `x`.
+  std::string activation = "silu";
+};
+/// `down(activation(gate(x)) * up(x))`. Each weight is [outputs, inputs], as for `linear`.
+Value gated_mlp(const Value& x, const Argument& gate, const Argument& up, const Argument& down,
+                const GatedMlpOptions& options = {}, Where where = Where::current());
+
+struct RotaryEmbeddingOptions {
+  double base = 10000;
+  /// The position of the first token.
+  std::int64_t start = 0;
+};
+/// Rotates each head of `x`, which is [batch, tokens, heads * headSize]. Features i and
+/// i + headSize / 2 turn together by `position * base ^ (-2 i / headSize)`, as in Hugging Face's
+/// Llama.
+Value rotary_embedding(const Value& x, std::int64_t headSize,
+                       const RotaryEmbeddingOptions& options = {}, Where where = Where::current());
+
+/// The keys and values of earlier runs of a Session, in the states `NAME_keys`, `NAME_values` and
+/// `NAME_filled`. All zeros is an empty cache.
+struct KvCache {
+  std::string name;
+  /// The most tokens that a query sees, itself included; 2 or more. Older ones slide out.
+  std::int64_t window = 0;
+};
+
+struct AttentionOptions {
+  /// A query sees no later key. If there are more keys than queries, the extra ones come first.
+  bool causal = true;
+  /// Applies `rotary_embedding` with this base to the queries and keys, cached ones included.
+  std::optional<double> rotary_base{};
+  /// Each run then continues the sequence with its tokens, be they one or many.
+  std::optional<KvCache> cache{};
+};
+/// Multi-head attention, without the projections. `query` and the result are
+/// [batch, tokens, heads * headSize]. `key` and `value` may have fewer heads, each of which then
+/// serves a group of neighbouring query heads. All sizes must be known.
+Value attention(const Value& query, const Value& key, const Value& value, std::int64_t headSize,
+                const AttentionOptions& options = {}, Where where = Where::current());
+
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace milane
