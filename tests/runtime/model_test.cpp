@@ -136,8 +136,7 @@ TEST_F(Compile, TurnsEveryProductWithAConstantMatrixIntoAConvolution) {
 Graph residualLayers() {
   Graph g;
   const Value x = g.input("x", fp32, {2, 40, 8});
-  const Value hidden =
-      gelu(linear(layer_norm(x, {.axes = {-1}}), seededTensor(fp32, {16, 8}, 1)));
+  const Value hidden = gelu(linear(layer_norm(x, {.axes = {-1}}), seededTensor(fp32, {16, 8}, 1)));
   g.output("y", x + linear(hidden, seededTensor(fp32, {8, 16}, 2)));
   return g;
 }
