@@ -54,6 +54,7 @@ std::string json(const std::optional<Estimate>& estimate) {
 
 std::string members(const Statistics& statistics, bool isEstimated) {
   std::vector<std::string> kinds;
+  kinds.reserve(statistics.opsByKind.size());
   for (const auto& [kind, count] : statistics.opsByKind) {
     kinds.push_back(fmt::format("{}: {}", jsonString(kind), count));
   }
@@ -78,6 +79,7 @@ Cost costOf(const std::filesystem::path& model, const CostOptions& options) {
 
 std::string toJson(const Cost& cost) {
   std::vector<std::string> steps;
+  steps.reserve(cost.steps.size());
   for (const auto& [device, statistics] : cost.steps) {
     steps.push_back(fmt::format("\n  {{\"device\": \"{}\", {}}}", toString(device),
                                 members(statistics, device == Device::ane)));
