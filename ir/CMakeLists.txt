@@ -15,7 +15,9 @@ add_custom_command(OUTPUT "${generated}/include/milane/ops.h" "${generated}/ops.
                    COMMAND generate_ops "${generated}/include/milane/ops.h" "${generated}/ops.cpp"
                    DEPENDS generate_ops COMMENT "Generating milane/ops.h")
 
-add_library(milane_builder STATIC builder/graph.cpp builder/graph_builder.cpp "${generated}/ops.cpp")
+file(GLOB builder CONFIGURE_DEPENDS builder/*.cpp)
+list(FILTER builder EXCLUDE REGEX "/generate_ops[.]cpp$")
+add_library(milane_builder STATIC ${builder} "${generated}/ops.cpp")
 target_include_directories(milane_builder PUBLIC "${generated}/include")
 target_link_libraries(milane_builder PUBLIC milane_ir)
 # Its functions only pass their arguments on, and take long to optimise.

@@ -42,43 +42,58 @@ namespace milane {
 
 constexpr std::string_view closing = "\n}  // namespace milane\n";
 
-/// A Value is a tensor, so the builder has no way to pass a block, a list or a state.
-bool isCallable(const OpDef& op) {
-  return op.blockCount == 0 && !op.params.empty() &&
-         std::ranges::all_of(op.params, [](const Param& p) {
-           return p.kind.value_or(TypeKind::tensor) == TypeKind::tensor;
-         });
-}
+/// milane/graph.h has the others: `cond`, `while_loop`, and `Graph::constant` for `const`.
+bool isCallable(const OpDef& op) { return op.blockCount == 0 && !op.params.empty(); }
 
 std::string resultType(const OpDef& op) {
   if (op.resultCount == OpDef::anyCount) return "std::vector<Value>";
+  if (op.resultCount == 0) return "void";
   return op.resultCount == 1 ? "Value" : fmt::format("std::array<Value, {}>", op.resultCount);
 }
 
 std::string returned(const OpDef& op) {
   if (op.resultCount == OpDef::anyCount) return "results";
+  if (op.resultCount == 0) return "";
   std::vector<std::string> each;
   each.reserve(op.resultCount);
   for (int i = 0; i < op.resultCount; ++i) each.push_back(fmt::format("results[{}]", i));
   return op.resultCount == 1 ? each[0] : fmt::format("{{{}}}", fmt::join(each, ", "));
 }
 
-std::string remarkOn(const Param& param) {
-  std::string text = param.choices.empty() ? "" : fmt::format(" One of {}.", listOf(param.choices));
-  if (param.hasDefault()) text += fmt::format(" By default {}.", describeDefault(param));
-  return text.empty() ? "" : "  ///<" + text;
+/// "fp16 or fp32, rank 3 to 5, constant. By default zeros."
+std::string remarkOn(const OpDef& op, const Param& param) {
+  const DTypeSet dtypes = op.dtypesOf(param);
+  std::string text = dtypes == DTypeSet::all() ? "any type" : listOf(dtypes.names());
+  if (!param.choices.empty()) {
+    text = fmt::format("\"{}\"", fmt::join(param.choices, "\", \""));
+  } else if (param.minRank == param.maxRank) {
+    text += param.maxRank == 0 ? ", scalar" : fmt::format(", rank {}", param.minRank);
+  } else if (param.maxRank < limits::rank) {
+    text += fmt::format(", rank {} to {}", param.minRank, param.maxRank);
+  } else if (param.minRank > 0) {
+    text += fmt::format(", rank {} or more", param.minRank);
+  }
+  if (param.kind == TypeKind::state) text += ", a state";
+  if (param.kind == TypeKind::list) text += ", a list";
+  if (param.kind == TypeKind::buffer) text += ", a tensor_buffer";
+  if (param.isVariadic) text += ", one or more";
+  if (param.isConstant && param.choices.empty()) text += ", constant";
+  return text +
+         (param.hasDefault() ? fmt::format(". By default {}.", describeDefault(param)) : ".");
 }
 
 void addFunction(const OpDef& op, std::string& header, std::string& source) {
   const std::string options = llvm::convertToCamelFromSnakeCase(op.name, true) + "Options";
   std::string fields;
   std::string required;
+  std::string remarks;
   std::vector<std::string> passed;
   for (const Param& param : op.params) {
     if (param.isRequired) {
       required += fmt::format("const Argument& {}, ", param.name);
+      remarks += fmt::format("/// \\param {} {}\n", param.name, remarkOn(op, param));
     } else {
-      fields += fmt::format("  Argument {}{{}};{}\n", param.name, remarkOn(param));
+      fields += fmt::format("  Argument {}{{}};  ///< {}\n", param.name, remarkOn(op, param));
     }
     passed.push_back(
         fmt::format("{{\"{0}\", {1}{0}}}", param.name, param.isRequired ? "" : "options."));
@@ -87,8 +102,8 @@ void addFunction(const OpDef& op, std::string& header, std::string& source) {
   const std::string optional = fields.empty() ? "" : fmt::format("const {}& options", options);
 
   if (!fields.empty()) header += fmt::format("\nstruct {} {{\n{}}};", options, fields);
-  header += fmt::format("\n/// {}\n{}{}{}Where where = Where::current());\n", op.doc, start,
-                        optional, fields.empty() ? "" : " = {}, ");
+  header += fmt::format("\n/// {}\n{}{}{}{}Where where = Where::current());\n", op.doc, remarks,
+                        start, optional, fields.empty() ? "" : " = {}, ");
   source += fmt::format(
       "\n{}{}{}Where where) {{\n"
       "  auto results = ir::GraphBuilder::apply(\"{}\", {{{}}}, where);\n"

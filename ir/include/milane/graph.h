@@ -183,8 +183,8 @@ class Graph {
 
   /// Returns `body()`. The names of the values that it makes start with `name` and `_`.
   ///
-  /// A layer passes the line that it was called from as `caller`. Errors in `body`, and later
-  /// findings about its ops, then point there. The outermost caller counts.
+  /// A layer passes the line that it was called from as `caller`. Errors of the ops in `body`, and
+  /// later findings about them, then point there. The outermost caller counts.
   template <std::invocable Body>
   auto scope(std::string_view name, Body&& body, std::optional<Where> caller = {}) {
     using Result = std::remove_cvref_t<std::invoke_result_t<Body>>;
