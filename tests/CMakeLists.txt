@@ -44,6 +44,11 @@ milane_test(cli milane_runtime)
 target_compile_definitions(cli_tests PRIVATE MILANE_COMMAND="$<TARGET_FILE:milane>")
 add_dependencies(cli_tests milane)
 
+milane_test(gpt2 milane::milane)
+target_include_directories(gpt2_tests PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_compile_definitions(gpt2_tests PRIVATE MILANE_GPT2="$<TARGET_FILE:gpt2>")
+add_dependencies(gpt2_tests gpt2)
+
 add_subdirectory(bench)
 add_subdirectory(fuzz)
 
