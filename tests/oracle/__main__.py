@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from oracle import gpt2
 from oracle.command import Milane
 from oracle.inference import apple
 from oracle.inference import compare as inference
@@ -15,13 +16,19 @@ from oracle.report import Report
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev oracle", description=sys.modules["oracle"].__doc__)
     parser.add_argument("ops", nargs="*", metavar="OP", help="the ops to compare (default: all)")
-    parser.add_argument("--only", choices=["numbers", "types"])
+    parser.add_argument("--only", choices=["numbers", "types", "gpt2"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--milane", type=Path, default=Path("build/bin/milane"))
     parser.add_argument("--save", type=Path, default=Path("build/oracle"), help="for mismatches")
     options = parser.parse_args()
     if not options.milane.is_file():
         parser.error(f"there is no command at {options.milane}")
+
+    build = options.milane.resolve().parent.parent
+    if options.only == "gpt2":
+        if options.ops:
+            parser.error("--only gpt2 takes no ops")
+        return int(gpt2.compare(build) > 0)
 
     known = set(numerics.REFERENCES if options.only == "numbers" else apple.OPS)
     if unknown := set(options.ops) - known:
@@ -36,7 +43,10 @@ def main() -> int:
                 numerics.compare(op, milane, report)
             if options.only != "numbers":
                 inference.compare(op, milane, report)
-    return report.finish()
+    status = report.finish()
+    if not options.only and not options.ops and gpt2.compare(build) > 0:
+        status = 1
+    return status
 
 
 if __name__ == "__main__":
