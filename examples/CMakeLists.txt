@@ -9,3 +9,4 @@ endforeach()
 # Each example checks its own numbers, and says so in its exit status.
 add_test(NAME examples.attention COMMAND attention)
 add_test(NAME examples.demo COMMAND demo "${CMAKE_CURRENT_BINARY_DIR}/demo-output")
+add_test(NAME examples.matmul COMMAND matmul)

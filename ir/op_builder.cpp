@@ -37,8 +37,9 @@ Operation& OpBuilder::createOp(std::string_view opName, std::span<const NamedArg
 
   std::vector<std::unique_ptr<Operation>> constants;
   const auto hold = [&](Tensor tensor) {
-    return constants.emplace_back(Operation::makeConstant(Literal::of(std::move(tensor))))
-        ->result();
+    Literal literal = Literal::of(std::move(tensor));
+    literal.location = location;
+    return constants.emplace_back(Operation::makeConstant(std::move(literal)))->result();
   };
   // Settings take their types from the other arguments, so they are filled in last.
   llvm::SmallVector<std::pair<Operand*, const Setting*>> settings;
@@ -60,10 +61,7 @@ Operation& OpBuilder::createOp(std::string_view opName, std::span<const NamedArg
   }
 
   for (Type& type : inferResults(*op)) op->addResult({}, std::move(type), location);
-  for (auto& constant : constants) {
-    constant->location = location;
-    insert(std::move(constant));
-  }
+  for (auto& constant : constants) insert(std::move(constant));
   return insert(std::move(op));
 }
 

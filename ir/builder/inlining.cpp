@@ -13,9 +13,9 @@
 namespace milane::ir {
 namespace {
 
-/// Where `later` accepts the arguments of `op`, it also computes the same.
-bool keepsMeaning(const Operation& op, const OpDef& later) {
-  const OpDef& earlier = *op.def();
+/// If the definition of `op` accepts its arguments, it computes what `earlier` would.
+bool keepsMeaning(const Operation& op, const OpDef& earlier) {
+  const OpDef& later = *op.def();
   if (later.infer != earlier.infer || later.evaluate != earlier.evaluate) return false;
   for (const Param& param : earlier.params) {
     const Param* same = later.param(param.name);
@@ -91,11 +91,12 @@ class Inliner {
   std::unique_ptr<Operation> upgraded(const Operation& op) {
     const OpDef* later = op.opset ? op.def() : OpTable::get().find(op.name(), to_);
     if (later == op.def()) return withDefinition(op, later);
-    if (!later || !op.def() || op.blockCount() > 0 || !keepsMeaning(op, *later) ||
+    if (!later || !op.def() || op.blockCount() > 0 ||
         later->takesAttributes != op.def()->takesAttributes) {
       return nullptr;
     }
     std::unique_ptr<Operation> copy = withDefinition(op, later);
+    if (!keepsMeaning(*copy, *op.def())) return nullptr;
     try {
       resultTypes(op, *copy);
       return copy;
