@@ -24,7 +24,7 @@ Rows rowsOf(const Tensor& tensor) {
   return rows;
 }
 
-Tensor tensorOf(const Rows& rows, int64_t batch = 1) {
+Tensor batchOf(const Rows& rows, int64_t batch = 1) {
   Row all;
   for (const Row& row : rows) all.insert(all.end(), row.begin(), row.end());
   return Tensor({batch, std::ssize(rows) / batch, std::ssize(rows[0])}, all).to(fp32);
@@ -98,7 +98,7 @@ Graph attentionGraph(int batch, int queries, int keys, int heads, int groups,
   return g;
 }
 
-TEST(Layers, RunTheSketchOfTheDesign) {
+TEST(Layers, RunAnMlpFromAWeightFileOfMixedTypes) {
   const Tensor norm = seededTensor(fp32, {768}, 1).to(DType::bf16);
   const auto small = [](const Shape& shape, std::uint32_t seed) {
     std::vector<float> values = seededTensor(fp32, shape, seed).values<float>();
@@ -140,7 +140,7 @@ TEST(Layers, RunTheSketchOfTheDesign) {
     const Row added = projected(hidden, down);
     for (int i = 0; i < 768; ++i) row[i] += added[i];
   }
-  EXPECT_TRUE(isClose(tensorOf(someOf(rowsOf(y), 126, 2)), tensorOf(expected), 5e-3));
+  EXPECT_TRUE(isClose(batchOf(someOf(rowsOf(y), 126, 2)), batchOf(expected), 5e-3));
 }
 
 TEST(Layers, NormaliseAndGateWithConstantOrTrainedWeights) {
@@ -165,7 +165,7 @@ TEST(Layers, RotateEachHead) {
   g.output("y", rotary_embedding(g.input("x", fp32, x.shape()), 6, {.base = 50, .start = 7}));
   Rows expected = rowsOf(x);
   for (int i = 0; i < 3; ++i) expected[i] = rotated(expected[i], 6, 50, 7 + i);
-  EXPECT_TRUE(isClose(outputOf(g, {{"x", x}}), tensorOf(expected), 1e-5));
+  EXPECT_TRUE(isClose(outputOf(g, {{"x", x}}), batchOf(expected), 1e-5));
 }
 
 TEST(Layers, AttendAsDefined) {
@@ -184,7 +184,7 @@ TEST(Layers, AttendAsDefined) {
         }
         const Graph g = attentionGraph(2, 3, keys, 4, groups, options);
         EXPECT_TRUE(
-            isClose(outputOf(g, {{"q", q}, {"k", k}, {"v", v}}), tensorOf(expected, 2), 1e-5));
+            isClose(outputOf(g, {{"q", q}, {"k", k}, {"v", v}}), batchOf(expected, 2), 1e-5));
       }
     }
   }
@@ -203,7 +203,7 @@ TEST(Layers, DecodeFromAnEmptyCacheAsOverTheWholeSequence) {
       Session session(
           Model(attentionGraph(1, chunk, chunk, 4, 2, options), {.device = Device::cpu}));
       for (int at = 0; at < length; at += chunk) {
-        const auto now = [&](const Rows& rows) { return tensorOf(someOf(rows, at, chunk)); };
+        const auto now = [&](const Rows& rows) { return batchOf(someOf(rows, at, chunk)); };
         const Tensor y = session.run({{"q", now(q)}, {"k", now(k)}, {"v", now(v)}}).at("y");
         EXPECT_TRUE(isClose(y, now(expected), 1e-5));
       }
@@ -239,11 +239,11 @@ Graph llamaGraph(DType dtype, int tokens, int window) {
 TEST(Layers, PassACacheFromAPromptToADecoder) {
   const Tensor x = seededTensor(fp32, {1, 4, 64}, 99);
   const Model prompt(llamaGraph(fp32, 3, 8), {.device = Device::cpu});
-  Tensors next = prompt.run({{"x", tensorOf(someOf(rowsOf(x), 0, 3))}});
+  Tensors next = prompt.run({{"x", batchOf(someOf(rowsOf(x), 0, 3))}});
   next.erase("y");
-  next["x"] = tensorOf(someOf(rowsOf(x), 3, 1));
+  next["x"] = batchOf(someOf(rowsOf(x), 3, 1));
   const Rows whole = rowsOf(outputOf(llamaGraph(fp32, 4, 0), {{"x", x}}));
-  EXPECT_TRUE(isClose(outputOf(llamaGraph(fp32, 1, 8), next), tensorOf(someOf(whole, 3, 1)), 1e-4));
+  EXPECT_TRUE(isClose(outputOf(llamaGraph(fp32, 1, 8), next), batchOf(someOf(whole, 3, 1)), 1e-4));
 }
 
 class DecoderStep : public AneDoubleTest {};
@@ -266,8 +266,8 @@ TEST_F(DecoderStep, IsOneAneStepWhoseCacheStaysOnTheDevice) {
       for (const char* name : {"h0_keys", "h0_values", "h0_filled", "h1_keys"}) {
         surfaces[name] = session.buffer(name).surface();
       }
-      const Tensor y = session.run({{"x", tensorOf(someOf(rowsOf(x), at, chunk))}}).at("y");
-      EXPECT_TRUE(isClose(y.to(fp32), tensorOf(someOf(whole, at, chunk)), 1e-2));
+      const Tensor y = session.run({{"x", batchOf(someOf(rowsOf(x), at, chunk))}}).at("y");
+      EXPECT_TRUE(isClose(y.to(fp32), batchOf(someOf(whole, at, chunk)), 1e-2));
       // Two surfaces change places only where the host copies nothing.
       for (const auto& [name, before] : surfaces) {
         EXPECT_NE(session.buffer(name).surface(), before) << name;
