@@ -4,6 +4,7 @@ project(milane VERSION 0.1.0 LANGUAGES C CXX
 
 option(MILANE_TESTS "Build the tests, the examples and the ANE test double" ${PROJECT_IS_TOP_LEVEL})
 option(MILANE_WERROR "Treat compiler warnings as errors" OFF)
+option(MILANE_PRECOMPILE "Precompile common headers" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Settings)
@@ -21,4 +22,7 @@ if(MILANE_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)
+  if(MILANE_PRECOMPILE)
+    include(PrecompiledHeaders)
+  endif()
 endif()

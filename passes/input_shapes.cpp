@@ -84,8 +84,8 @@ void warnOfFlexibleInputs(const Function& function, Diagnostics& diagnostics) {
         .warning(input.location, Code::flexibleInput,
                  "input '{}' has shape {}, so the ops that depend on its size stay on the CPU",
                  input.name, shapeText(input.shape()))
-        .fix =
-        fmt::format("fix its shape, as in --shape {}={}", input.name, fmt::join(example, "x"));
+        .fix = fmt::format("compile it with a fixed shape, as in --shape {}={}", input.name,
+                           fmt::join(example, "x"));
   }
 }
 

@@ -7,9 +7,12 @@
 
 #include "ir/elements.h"
 #include "passes/legalise/legalise.h"
+#include "passes/match.h"
 
 namespace milane::passes {
 namespace {
+
+constexpr float highestSentinel = -60000;
 
 /// Every path from `value` ends in a softmax within `reach` ops, which only add, move or convert.
 bool onlyFeedsSoftmax(const Value& value, int reach = 6) {
@@ -28,7 +31,6 @@ bool onlyFeedsSoftmax(const Value& value, int reach = 6) {
 /// or has others so low that their order could matter. A finite value beyond fp16's range stays
 /// for the `fp16` pass, which gives it the same score and warns.
 std::optional<Tensor> withHeadroom(const Tensor& mask) {
-  constexpr float highestSentinel = -60000;
   std::vector<float> scores = mask.values<float>();
   bool hasChanged = false;
   for (float& score : scores) {
@@ -58,11 +60,26 @@ bool raiseMask(Operation& op, Rewriter& rewriter) {
   return false;
 }
 
+/// softmax(x + m * c) -> softmax(x + maximum(m * c, -40000)), for a constant `c` from -65504 to
+/// -60000, as in `(1 - keep) * -65504`. The same conditions and effect as above.
+bool clampScaledMask(Operation& op, Rewriter& rewriter) {
+  const auto isSentinel = [](const Operand& operand) {
+    const double factor = uniformValue(*operand.value()).value_or(0);
+    return factor <= highestSentinel && factor >= lowestValue(fp16);
+  };
+  if (!isFloat(op.result()->dtype()) || llvm::none_of(op.operands(), isSentinel)) return false;
+  if (!hasAneOperands(op) || !onlyFeedsSoftmax(*op.result())) return false;
+  Value* product = rewriter.create("mul", {{"x", op.operand("x")}, {"y", op.operand("y")}});
+  return rewriter.replace(op,
+                          rewriter.create("maximum", {{"x", product}, {"y", double{maskedScore}}}));
+}
+
 }  // namespace
 
 std::span<const Pattern> maskPatterns() {
   static constexpr Pattern patterns[] = {
       {"raise-added-mask", "add", raiseMask},
+      {"clamp-scaled-mask", "mul", clampScaledMask},
       {"raise-selected-mask", "select", raiseMask},
   };
   return patterns;

@@ -21,8 +21,6 @@ foreach(source ${sources})
 endforeach()
 
 if(CMAKE_BUILD_TYPE STREQUAL "Fuzz")
-  target_precompile_headers(milane_ir PRIVATE <algorithm> <cmath> "${PROJECT_SOURCE_DIR}/ir/call.h")
-
   # Linking the runtime for its .npz reader would also build the devices and every pass.
   get_target_property(sources milane_runtime SOURCES)
   list(FILTER sources INCLUDE REGEX "^npz")
