@@ -18,7 +18,7 @@ struct Gpt2 {
       throw std::runtime_error("cannot read " + (folder / "config.json").string());
     }
     const auto setting = [json = text.str()](const std::string& key, const char* byDefault) {
-      const std::regex pattern('"' + key + R"("\s*:\s*"?([-+.\w]+))");
+      const std::regex pattern('"' + key + R"("\s{0,99}:\s{0,99}"?([-+.\w]{1,99}))");
       std::smatch match;
       return std::regex_search(json, match, pattern) ? match.str(1) : byDefault;
     };
@@ -48,8 +48,8 @@ struct Gpt2 {
       const auto w = body.scope("h." + std::to_string(i));
       x = g.scope(name, [&] { return block(x, w, {name, window}); });
     }
-    // GPT-2's logits share an offset of up to 200, where fp16 has steps of 1/8. Taking the mean row
-    // out of the head removes that, and changes no probability.
+    // GPT-2's logits share an offset that can pass 128, where fp16 has steps of 1/8. Taking the
+    // mean row out of the head removes that, and changes no probability.
     const auto head =
         table(all.contains("lm_head.weight") ? all["lm_head.weight"] : body["wte.weight"]);
     g.output("logits",

@@ -222,6 +222,7 @@ std::string safetensorsHeader(const SavedTensors& tensors, const Metadata& metad
   std::vector<std::string> entries;
   if (!metadata.empty()) {
     std::vector<std::string> pairs;
+    pairs.reserve(metadata.size());
     for (const auto& [key, text] : metadata) {
       pairs.push_back(fmt::format("{}:{}", headerString(key, file), headerString(text, file)));
     }

@@ -1,1 +1,1 @@
-"""Compares the milane command with PyTorch and coremltools on seeded random programs."""
+"""Compares milane with PyTorch and coremltools on random programs, and with transformers."""

@@ -66,7 +66,8 @@ TEST_F(Safetensors, ReadsEachTypeUnderTheFormatsName) {
       {"U64", DType::uint64, "\1\2\0\0\0\0\0\0"s, 513},
       {"BOOL", boolean, "\7", 1}};
   for (const auto& [name, dtype, data, value] : cases) {
-    const std::string header = only('"' + name + '"', "[]", fmt::format("[0,{}]", data.size()));
+    const std::string header =
+        only(fmt::format(R"("{}")", name), "[]", fmt::format("[0,{}]", data.size()));
     for (int padding = 0; padding < 8; ++padding) {
       const Tensor x = read(bytesOf(header + std::string(padding, ' '), data))["x"];
       EXPECT_EQ(x, Tensor({}, std::vector{value}).to(dtype)) << name;
