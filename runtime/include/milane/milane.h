@@ -10,6 +10,7 @@
 #include "milane/error.h"
 #include "milane/graph.h"
 #include "milane/inspect.h"
+#include "milane/layers.h"
 #include "milane/model.h"
 #include "milane/npz.h"
 #include "milane/ops.h"
@@ -22,4 +23,5 @@
 #include "milane/session.h"
 #include "milane/statistics.h"
 #include "milane/tensor.h"
+#include "milane/weights.h"
 #include "milane/write.h"
