@@ -1,4 +1,5 @@
 milane_module(runtime USES grammar passes codegen LINKS ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_link_libraries(milane_runtime INTERFACE $<LINK_ONLY:milane_builder>)  # For training/.
 set_source_files_properties(ane/packing.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 set_source_files_properties(doctor/report.cpp PROPERTIES COMPILE_DEFINITIONS
                             MILANE_VERSION="${PROJECT_VERSION}")

@@ -85,6 +85,10 @@ Value Graph::state(std::string_view name, DType dtype, Shape shape, Where where)
   return builder_->input(name, ir::Type::state({dtype, std::move(shape)}), where);
 }
 
+Value Graph::parameter(std::string_view name, Tensor initial, Where where) {
+  return builder_->parameter(name, std::move(initial), where);
+}
+
 void Graph::output(std::string_view name, const Value& value, Where where) {
   builder_->output(name, value, where);
 }

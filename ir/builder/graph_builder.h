@@ -47,6 +47,20 @@ class GraphBuilder {
   std::map<std::string, Handle> call(const Program& program, std::string_view function,
                                      NamedArguments inputs, Where where);
 
+  using Parameters = std::map<std::string, const Value*, std::less<>>;
+  /// What a pass needs to work on the function as it stands.
+  struct Whole {
+    Function& function;
+    Values values;
+    Parameters parameters;
+    Location caller;
+  };
+
+  Handle parameter(std::string_view name, Tensor initial, Where where);
+  /// `handles` become `values`. Throws Error inside a lambda that fills a block.
+  Whole whole(const Handles& handles, Where where);
+  Handle wrap(Value& value);
+
   /// Adds the op to the graph of its arguments.
   static Handles apply(std::string_view name, NamedArguments arguments, Where where);
   /// The same for an operator, at the line that its operands noted. `y` may be left out.
@@ -56,6 +70,7 @@ class GraphBuilder {
   // These throw Error if the handle is empty.
   static Value& unwrap(const Handle& handle, const Location& location = {});
   static std::shared_ptr<GraphBuilder> of(const Handle& handle, Where where);
+  static GraphBuilder& of(const Graph& graph) { return *graph.builder_; }
 
  private:
   /// How far a function had come.
@@ -91,13 +106,13 @@ class GraphBuilder {
   Location locate(Where where);
   /// Adds to the innermost open block.
   OpBuilder builderAt(Where where);
-  Handle wrap(Value& value);
   /// Also names the results after the scopes.
   Handles wrapResults(Operation& op);
   /// Throws Error unless the value may be used here and now.
   Value& own(const Handle& handle, const Location& location) const;
   const Block* homeOf(const Value& value) const;
   void claimPortName(std::string_view name, const Location& location);
+  void requireNoOpenBlock(std::string_view action, const Location& location) const;
 
   /// `tensor` as the float type `dtype`, in the same memory each time. `subject` opens the error.
   Tensor converted(const Tensor& tensor, DType dtype, std::string_view subject,
@@ -123,6 +138,7 @@ class GraphBuilder {
   /// The block of each parameter that is not an input of the function.
   llvm::DenseMap<const Value*, const Block*> homes_;
   llvm::StringMap<Location> portNames_;
+  Parameters parameters_;
   std::string prefix_;
   std::optional<Where> caller_;
 };

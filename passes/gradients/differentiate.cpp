@@ -170,6 +170,12 @@ bool isFloatTensor(const Value& value) {
 }  // namespace
 }  // namespace gradients
 
+std::multimap<std::string_view, std::vector<std::string_view>> differentiableOps() {
+  std::multimap<std::string_view, std::vector<std::string_view>> ops;
+  for (const gradients::Rule& rule : gradients::allRules()) ops.emplace(rule.op, rule.params);
+  return ops;
+}
+
 void requireScalarLoss(const Value& loss, const Location& caller) {
   if (gradients::isFloatTensor(loss) && elementCount(loss.shape()) == 1) return;
   Diagnostic error = makeError(caller, Code::notDifferentiable,

@@ -1,11 +1,18 @@
 // Reverse-mode differentiation.
 #pragma once
 
+#include <map>
+#include <string_view>
+#include <vector>
+
 #include <llvm/ADT/ArrayRef.h>
 
 #include "ir/module.h"
 
 namespace milane::passes {
+
+/// Each op that has a rule, with the parameters that a gradient can reach.
+std::multimap<std::string_view, std::vector<std::string_view>> differentiableOps();
 
 /// Throws Error unless `loss` is a float tensor of one element.
 void requireScalarLoss(const ir::Value& loss, const ir::Location& caller);

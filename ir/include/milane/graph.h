@@ -172,6 +172,11 @@ class Graph {
   /// A scalar.
   Value constant(double value, DType dtype, Where where = Where::current());
 
+  /// An fp16 or fp32 weight that a Trainer may change (milane/training.h). To ops, and in this
+  /// graph's own Program, it is the constant `initial`. `name` is any text that no other parameter
+  /// of the function has; scopes do not change it.
+  Value parameter(std::string_view name, Tensor initial, Where where = Where::current());
+
   /// Calls an op by its MIL name, and returns all of its results.
   std::vector<Value> op(std::string_view name, NamedArguments arguments,
                         Where where = Where::current());
@@ -203,6 +208,7 @@ class Graph {
 
  private:
   friend class Value;
+  friend class ir::GraphBuilder;
   explicit Graph(std::shared_ptr<ir::GraphBuilder> builder) : builder_(std::move(builder)) {}
   void runInScope(std::string_view name, const std::function<void()>& body,
                   std::optional<Where> caller);

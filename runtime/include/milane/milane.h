@@ -23,5 +23,6 @@
 #include "milane/session.h"
 #include "milane/statistics.h"
 #include "milane/tensor.h"
+#include "milane/training.h"
 #include "milane/weights.h"
 #include "milane/write.h"
