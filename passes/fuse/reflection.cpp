@@ -63,7 +63,7 @@ bool countDown(Ints places, int64_t first, int64_t size) {
 bool fuseReflection(Operation& op, Rewriter& rewriter) {
   if (!isFloat(op.result()->dtype()) || !hasKnownSettings(op)) return false;
   const StaticCall call(op);
-  const int64_t rank = op.result()->rank();
+  const int64_t rank = call.rank("values");  // Scalars join into a vector.
   if (rank == 0 || call.flag("interleave")) return false;
   const int64_t axis = call.axis("axis", rank);
   const Values values = op.operandList("values");
