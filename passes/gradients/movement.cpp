@@ -37,6 +37,7 @@ Cuts knownCuts(const Backward& at) {
 
 Value* placedAt(const Backward& at, Value* part, const Cuts& cuts) {
   Shape counts;
+  counts.reserve(cuts.size());
   for (const Cut& cut : cuts) counts.push_back(cut.count);
   part = at.builder.reshape(part, counts);
   for (int64_t axis = 0; axis < rankOf(counts); ++axis) {
@@ -161,6 +162,20 @@ Expression ofGather(const Backward& at) {
                             at.shape());
 }
 
+/// [sources, copies], with 1 where a copy has its source.
+Value* copyMatrix(const Backward& at, int64_t fromEnd) {
+  const int64_t sources = at.shape().end()[fromEnd];
+  const int64_t copies = at.gradient()->shape().end()[fromEnd];
+  std::vector<float> marks(sources * copies);
+  for (int64_t i = 0; i < copies; ++i) marks[i * sources / copies * copies + i] = 1;
+  return at.builder.constant(Tensor({sources, copies}, marks).to(at.gradient()->dtype()));
+}
+
+Expression ofNearestUpsampling(const Backward& at) {
+  const Expression rows = binary("matmul", copyMatrix(at, -2), at.g());
+  return {"matmul", {{"x", rows}, {"y", copyMatrix(at, -1)}}, {{"transpose_y", true}}};
+}
+
 Expression ofBlockMove(const Backward& at) {
   return unary(at.op.is("depth_to_space") ? "space_to_depth" : "depth_to_space", at.g(),
                {{"block_size", at.call.tensor("block_size")}});
@@ -198,6 +213,7 @@ std::vector<Rule> movementRules() {
       {"pad", {"x"}, ofPad},
       {"gather", {"x"}, ofGather},
       {"gather_along_axis", {"x"}, ofGatherAlongAxis},
+      {"upsample_nearest_neighbor", {"x"}, ofNearestUpsampling},
       {"depth_to_space", {"x"}, ofBlockMove},
       {"space_to_depth", {"x"}, ofBlockMove},
       {"pixel_shuffle", {"x"}, ofPixelShuffle},

@@ -8,7 +8,7 @@ namespace {
 
 /// `legalise` knows this form around a mean of squares, and keeps the squares within fp16.
 Expression inverseRoot(const Site& at, const Expression& x) {
-  return unary("rsqrt", x, {{"epsilon", at.call.real("epsilon")}});
+  return unary("rsqrt", x, {{"epsilon", at.call.tensor("epsilon")}});
 }
 
 Expression ofBareLayerNorm(const Backward& at) {
@@ -19,7 +19,7 @@ Expression ofBareLayerNorm(const Backward& at) {
 }
 
 Expression standardisedOver(const Site& at, const Shape& axes) {
-  return unary("layer_norm", at.in("x"), {{"axes", axes}, {"epsilon", at.call.real("epsilon")}});
+  return unary("layer_norm", at.in("x"), {{"axes", axes}, {"epsilon", at.call.tensor("epsilon")}});
 }
 
 Value* coefficientsOf(const Site& at, std::string_view param, const Shape& axes) {

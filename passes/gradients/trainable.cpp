@@ -68,6 +68,7 @@ Tensor weightFor(const std::string& name, const Value& parameter, const Tensors&
   const auto found = weights.find(name);
   if (found == weights.end()) {
     std::vector<std::string_view> names;
+    names.reserve(weights.size());
     for (const auto& entry : weights) names.push_back(entry.first);
     Diagnostic error =
         makeError(caller, Code::unknownWeight, "there is no weight for the parameter '{}'", name);

@@ -287,6 +287,12 @@ void addMovementCases(std::vector<RuleCase>& cases) {
       {"gather_along_axis",
        {{2, 4}},
        [=](Operands v) { return gather_along_axis(v[0], indices, {.axis = 1}); }},
+      {"upsample_nearest_neighbor",
+       {{1, 2, 3, 4}},
+       [](Operands v) {
+         return upsample_nearest_neighbor(v[0],
+                                          {.scale_factor_height = 2.0, .scale_factor_width = 1.75});
+       }},
       {"depth_to_space", {{1, 8, 1, 2}}, [](Operands v) { return depth_to_space(v[0], 2); }},
       {"space_to_depth", {{1, 2, 2, 4}}, [](Operands v) { return space_to_depth(v[0], 2); }},
       {"pixel_shuffle", {{1, 8, 1, 2}}, [](Operands v) { return pixel_shuffle(v[0], 2); }},

@@ -1,4 +1,5 @@
 // `grad`, `cross_entropy`, `bake`, the Trainer and its checkpoints.
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 
@@ -47,12 +48,12 @@ TEST(Grad, IsFiniteAtTiesAndZeros) {
     return gradientAt(row(x), f).values<float>();
   };
   using Floats = std::vector<float>;
-  EXPECT_EQ(at({3, 1, 3}, [](auto x) { return reduce_max(x); }), (Floats{0.5, 0, 0.5}));
-  EXPECT_EQ(at({1, 2}, [](auto x) { return reduce_sum(maximum(x, x)); }), (Floats{1, 1}));
-  EXPECT_EQ(at({2, 0, 3}, [](auto x) { return reduce_prod(x); }), (Floats{0, 6, 0}));
-  EXPECT_EQ(at({0, 0, 3}, [](auto x) { return reduce_prod(x); }), (Floats{0, 0, 0}));
-  EXPECT_EQ(at({0, 0}, [](auto x) { return reduce_l2_norm(x); }), (Floats{0, 0}));
-  EXPECT_EQ(at({0}, [](auto x) { return reduce_sum(pow(x, 0)); }), Floats{0});
+  EXPECT_EQ(at({3, 1, 3}, [](const Value& x) { return reduce_max(x); }), (Floats{0.5, 0, 0.5}));
+  EXPECT_EQ(at({1, 2}, [](const Value& x) { return reduce_sum(maximum(x, x)); }), (Floats{1, 1}));
+  EXPECT_EQ(at({2, 0, 3}, [](const Value& x) { return reduce_prod(x); }), (Floats{0, 6, 0}));
+  EXPECT_EQ(at({0, 0, 3}, [](const Value& x) { return reduce_prod(x); }), (Floats{0, 0, 0}));
+  EXPECT_EQ(at({0, 0}, [](const Value& x) { return reduce_l2_norm(x); }), (Floats{0, 0}));
+  EXPECT_EQ(at({0}, [](const Value& x) { return reduce_sum(pow(x, 0)); }), Floats{0});
   const auto pooled = [](const Value& x) {
     return reduce_sum(max_pool(reshape(x, {1, 1, 2, 2}), {2, 2}, "valid"));
   };
@@ -66,7 +67,8 @@ TEST(Grad, ActivationsStayFiniteOverAllOfFp16) {
     const auto loss = [&](const Value& x) { return reduce_sum(gelu(x, {.mode = mode})); };
     EXPECT_TRUE(isClose(gradientAt(far, loss), expected, 1e-3)) << mode;
   }
-  EXPECT_TRUE(isClose(gradientAt(far, [](auto x) { return reduce_sum(silu(x)); }), expected, 1e-3));
+  EXPECT_TRUE(
+      isClose(gradientAt(far, [](const Value& x) { return reduce_sum(silu(x)); }), expected, 1e-3));
 }
 
 TEST(Grad, NamesTheOpAndItsLineAndLeavesTheGraphAsItWas) {
@@ -250,6 +252,68 @@ TEST_F(TrainerOnTheDouble, TrainsACnnInOneAneProgramAndBakesIt) {
   EXPECT_NE(toMil(baked).find("= conv("), std::string::npos);
   const Model model(baked, {.device = Device::cpu});
   EXPECT_EQ(model.run({{"x", batch.at("x")}}).at("guesses"), batch.at("labels"));
+}
+
+TEST(Trainer, TheMeanOfManyElementsKeepsItsDigitsInFp16) {
+  Graph g;
+  constexpr double count = 1280 * 1024;  // In fp16, its reciprocal is 1.6% off.
+  const Value rows = g.parameter("rows", Tensor::zeros(fp32, {1280, 1}));
+  const Trainer trainer(reduce_mean(rows + g.input("x", fp32, {1024})), {.compile = trainOnCpu});
+  const Tensor gradient = trainer.gradients({{"x", Tensor::zeros(fp32, {1024})}}).at("rows");
+  EXPECT_NEAR(gradient.values<double>()[0] * count / 1024, 1, 2e-3);
+}
+
+/// The logits of a Llama-like layer. Each parameter is appended to `parameters`.
+Value decoderLayer(Graph& g, std::int64_t tokens, std::vector<Value>& parameters,
+                   const AttentionOptions& options) {
+  const auto weight = [&](const Shape& shape) {
+    const Tensor initial = test::seededTensor(fp32, shape, parameters.size() + 1);
+    return parameters.emplace_back(g.parameter("p" + std::to_string(parameters.size()), initial));
+  };
+  const Value table = weight({8, 16});
+  Value x = gather(table, g.input("tokens", int32, {1, tokens}));
+  const Value h = rms_norm(x, weight({16})) * 0.5;
+  const Value q = linear(h, weight({16, 16}));
+  const Value k = linear(h, weight({8, 16}));
+  x = x + attention(q, k, linear(h, weight({8, 16})), 4, options);
+  const Value gate = weight({8, 16});
+  const Value up = weight({8, 16});
+  return linear(gated_mlp(x * 0.25, gate, up, weight({16, 8})), table);
+}
+
+TEST_F(TrainerOnTheDouble, TrainsTheLayerLibraryAndBakesItWithACache) {
+  Graph g;
+  std::vector<Value> parameters;
+  const Value logits = decoderLayer(g, 4, parameters, {.rotary_base = 100});
+  const Value loss = reduce_mean(cross_entropy(logits, g.input("labels", int32, {1, 4})));
+  Trainer trainer(loss,
+                  {.optimizer = Adam{.learningRate = 0.05}, .compile = {.device = Device::ane}});
+  ASSERT_EQ(std::ranges::count(trainer.model().steps(), Device::ane, &Step::device), 1);
+  for (const Step& step : trainer.model().steps()) {
+    const bool multiplies = toMil(step.program).find("= matmul(") != std::string::npos;
+    EXPECT_EQ(multiplies, step.device == Device::ane);
+  }
+
+  const std::vector tokens{1, 5, 1, 2};
+  const std::vector labels{3, 0, 7, 4};
+  const Tensors batch{{"tokens", Tensor({1, 4}, tokens)}, {"labels", Tensor({1, 4}, labels)}};
+  const std::vector<Value> gradients = grad(loss, parameters);
+  for (std::size_t i = 0; i < gradients.size(); ++i)
+    g.output("p" + std::to_string(i), gradients[i]);
+  EXPECT_TRUE(
+      test::areClose(trainer.gradients(batch), Model(g, {.device = Device::cpu}).run(batch), 1e-2));
+  for (int i = 0; i < 40; ++i) trainer.step(batch);
+
+  Graph decoder;
+  parameters.clear();
+  decoder.output("next",
+                 reduce_argmax(decoderLayer(decoder, 1, parameters,
+                                            {.rotary_base = 100, .cache = KvCache{"kv", 4}})));
+  Session session(compile(bake(decoder, trainer.weights())));
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const Tensors outputs = session.run({{"tokens", Tensor({1, 1}, std::vector{tokens[i]})}});
+    EXPECT_EQ(outputs.at("next").values<int>()[0], labels[i]);
+  }
 }
 
 TEST(Trainer, RefusesMistakes) {
