@@ -24,7 +24,7 @@ struct RuleCase {
   std::function<Value(Operands)> build;
 };
 
-Tensor vectorOf(const std::vector<float>& values) { return {{std::ssize(values)}, values}; }
+Tensor floatsOf(const std::vector<float>& values) { return {{std::ssize(values)}, values}; }
 Tensor flagsOf(const std::vector<bool>& values) { return {{std::ssize(values)}, values}; }
 Value positive(const Value& x) { return abs(x) + 0.5; }
 
@@ -67,7 +67,7 @@ void addElementwiseCases(std::vector<RuleCase>& cases) {
   }
   for (const std::string name : {"floor_div", "mod"}) {
     cases.push_back({name, {{5}, {1}}, [=](Operands v) {
-                       const Value x = v[0] * 0.125 + vectorOf({3, -3, 5, 1, -1});
+                       const Value x = v[0] * 0.125 + floatsOf({3, -3, 5, 1, -1});
                        return applyOp(name, {{"x", x}, {"y", v[1] * 0.0625 + 2}}, x);
                      }});
   }
@@ -201,7 +201,7 @@ void addWindowCases(std::vector<RuleCase>& cases) {
       {"conv", {{2, 3, 1, 4}, {3, 3, 1, 1}}, [](Operands v) { return conv(v[0], v[1]); }},
       {"conv",
        {{2, 1, 5}},
-       [](Operands v) { return conv(v[0], vectorOf({1, -2, 0.5, 3}).reshaped({2, 1, 2})); }},
+       [](Operands v) { return conv(v[0], floatsOf({1, -2, 0.5, 3}).reshaped({2, 1, 2})); }},
       {"conv_transpose",
        {{2, 4, 2, 3}, {4, 3, 3, 2}, {6}},
        [](Operands v) {
