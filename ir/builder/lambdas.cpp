@@ -1,11 +1,11 @@
 // Running the user's lambdas: scopes, the blocks of control flow, and taking back what one did
 // before it threw.
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "ir/builder/graph_builder.h"
 #include "ir/diagnostics.h"
+#include "ir/on_exit.h"
 
 namespace milane::ir {
 
@@ -50,7 +50,7 @@ void GraphBuilder::atomically(llvm::function_ref<void()> change) {
   std::vector<Renaming>& renamings = shared_.renamings;
   const std::size_t earlier = renamings.size();
   ++shared_.attempts;
-  const auto finish = llvm::make_scope_exit([&] {
+  const OnExit finish([&] {
     if (--shared_.attempts == 0) renamings.clear();
   });
   try {
@@ -82,7 +82,7 @@ void GraphBuilder::fillBlock(Block& block, BlockBody body, const Location& locat
     fail(location, Code::limitExceeded, "blocks are nested deeper than the limit of {}", deepest);
   }
   open_.push_back(&block);
-  const auto close = llvm::make_scope_exit([&] { open_.pop_back(); });
+  const OnExit close([&] { open_.pop_back(); });
   Handles params;
   for (Value& param : block.params()) {
     homes_[&param] = &block;

@@ -12,6 +12,7 @@
 #include "census.h"
 #include "compiled_program.h"
 #include "faults.h"
+#include "ir/on_exit.h"
 #include "refusals.h"
 
 using milane::test::CompiledProgram;
@@ -147,8 +148,7 @@ const char* daemonAttributes(const DaemonProgram* program) {
 
 bool daemonEvaluate(const DaemonProgram* program, long procedure, DaemonBuffers inputs,
                     DaemonBuffers outputs) {
-  const auto leave = [](const DaemonProgram* of) { --of->inFlight; };
-  const std::unique_ptr<const DaemonProgram, decltype(leave)> call(program, leave);
+  const milane::ir::OnExit leave([&] { --program->inFlight; });
   const long depth = faultNumber("queue-depth", 0);
   if (++program->inFlight > (depth > 0 ? depth : 127)) return false;
   // With a short queue, each call takes long enough for the next ones to pile up.

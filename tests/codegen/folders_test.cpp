@@ -2,13 +2,13 @@
 #include <set>
 
 #include <fcntl.h>
-#include <llvm/ADT/ScopeExit.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "codegen/atomic_output.h"
 #include "codegen/manifest.h"
 #include "ir/clone.h"
+#include "ir/on_exit.h"
 #include "ir/weight_file.h"
 #include "milane/read.h"
 #include "milane/write.h"
@@ -141,7 +141,7 @@ TEST_F(Folders, PipesAndDescriptorsAreWrittenDirectly) {
 TEST_F(Folders, TheWorkingFolderIsRefilledInPlace) {
   scratch.write("model.mil", "old");
   scratch.write("weights/weight.bin", "old");
-  const auto back = llvm::make_scope_exit([home = fs::current_path()] { fs::current_path(home); });
+  const ir::OnExit back([home = fs::current_path()] { fs::current_path(home); });
   fs::current_path(scratch.path());
   save(tiny(), ".");
   EXPECT_EQ(contentsOf("model.mil"), toMil(tiny()));
