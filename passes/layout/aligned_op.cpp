@@ -129,7 +129,7 @@ class AlignedOp : public FlexibleOp {
   /// Puts each missing axis right after the one that it follows now.
   Form completed(std::size_t index, Form frame, const Form& missing) const {
     const Form order = orderOf(placement.frame);
-    const int64_t longest = std::max(std::ssize(frame), rank_);
+    const int64_t longest = std::max<int64_t>(std::ssize(frame), rank_);
     for (int64_t axis : missing) {
       const int64_t place = positionIn(order, axis);
       const int64_t slot = place == 0 ? 0 : positionIn(frame, order[place - 1]) + 1;

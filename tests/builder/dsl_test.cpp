@@ -158,7 +158,7 @@ TEST(Dsl, BuildsControlFlowFromLambdas) {
   const Value start = g.input("start", int32, {});
   const Value odd = g.state("odd", int32, {});
   const auto collatz = [&](const Vars& v) {
-    const Value n = v[0];
+    const Value& n = v[0];
     const auto triple = [&] {
       write_state(odd, read_state(odd) + 1);
       return 3 * n + 1;
