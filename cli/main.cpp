@@ -26,7 +26,7 @@ std::pair<CLI::App*, Arguments*> addCommand(CLI::App& app, void (*command)(const
   const auto arguments = std::make_shared<Arguments>();
   CLI::App* parser = app.add_subcommand(name, summary);
   parser->footer(details);
-  const std::string help = "A .mil file, or a folder that holds model.mil";
+  const std::string help = "A .mil file, a folder that holds model.mil, or an .mlpackage";
   if constexpr (requires { arguments->models; }) {
     parser->add_option("MODEL", arguments->models, help + "; - is standard input");
   } else {
@@ -258,7 +258,8 @@ void addRun(CLI::App& app) {
       "Example:\n"
       "  python3 -c \"import numpy; numpy.savez('in.npz', x=numpy.ones((1, 128, 768)))\"\n"
       "  milane run encoder.ane --inputs in.npz -o out.npz");
-  parser->get_option("MODEL")->description("A .mil file, a model's folder or a compiled folder");
+  parser->get_option("MODEL")->description(
+      "A .mil file, a model's folder, an .mlpackage or a compiled folder");
   addText(parser, "--inputs", "IN.npz", "As numpy.savez writes them. Not needed if there are none",
           arguments->inputs);
   addText(parser, "-o,--output", "OUT.npz", "Gets the outputs", arguments->output)->required();
@@ -300,7 +301,8 @@ void addStats(CLI::App& app) {
       app, statsCommand, "stats", "Count a model's work, and estimate its time on the ANE",
       "Opens no weight file. The time is a roofline estimate, for ranking choices.\n\n"
       "Example:\n  milane stats encoder.mlmodelc --target m4 --shape tokens=1x128");
-  parser->get_option("MODEL")->description("A .mil file, a model's folder or a compiled folder");
+  parser->get_option("MODEL")->description(
+      "A .mil file, a model's folder, an .mlpackage or a compiled folder");
   addOption(parser, "--target", "CHIP",
             "Default: a compiled folder's, else this machine's, else m1",
             [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
@@ -357,7 +359,8 @@ void addBench(CLI::App& app) {
       addCommand(app, benchCommand, "bench", "Time compiling, loading and running a model",
                  "Gives latency percentiles and TFLOPS, and names the device.\n\n"
                  "Example:\n  milane bench encoder.mlmodelc --device ane --shape tokens=1x128");
-  parser->get_option("MODEL")->description("A .mil file, a model's folder or a compiled folder");
+  parser->get_option("MODEL")->description(
+      "A .mil file, a model's folder, an .mlpackage or a compiled folder");
   addText(parser, "--inputs", "IN.npz", "As for run. Default: seeded numbers", arguments->inputs);
   addOption(parser, "--device", "DEVICE", "auto (the default), cpu, or ane, which never falls back",
             [&device = arguments->device](const std::string& name) { device = deviceNamed(name); });

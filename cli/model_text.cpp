@@ -44,7 +44,13 @@ ModelText textOf(const std::string& model) {
   if (stream) return readAll(stream.get(), file);
   const int reason = errno;
   load(model, {.checks = Checks::syntax});  // Its error tells what kind of folder this is.
-  failToRead(file, reason);
+  if (file == model) failToRead(file, reason);
+  Diagnostic error;
+  error.code = "not-mil";
+  error.message = "expected MIL text, found an .mlpackage";
+  error.position.file = model;
+  error.fix = "`milane fmt MODEL -o FILE` writes its text";
+  throw Error({error});
 }
 
 Program readModel(const std::string& model, const ReadOptions& options) {

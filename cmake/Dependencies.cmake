@@ -23,3 +23,21 @@ list(FILTER llvm_system_libraries EXCLUDE REGEX "xml2|z3")
 add_library(milane_llvm INTERFACE IMPORTED)
 target_include_directories(milane_llvm INTERFACE ${llvm_headers})
 target_link_libraries(milane_llvm INTERFACE ${llvm_libraries} ${llvm_system_libraries})
+
+# Newer releases of protobuf need Abseil, which only their own CMake package knows. Debian's has no
+# such package.
+find_package(Protobuf CONFIG QUIET)
+add_library(milane_protobuf INTERFACE IMPORTED)
+if(Protobuf_FOUND)
+  target_link_libraries(milane_protobuf INTERFACE protobuf::libprotobuf-lite)
+else()
+  find_package(Protobuf MODULE REQUIRED)
+  # The static runtime starts sooner, but is not compiled to go into a shared library.
+  cmake_path(REPLACE_EXTENSION Protobuf_LITE_LIBRARY .a OUTPUT_VARIABLE static_protobuf)
+  if(NOT EXISTS "${static_protobuf}")
+    set(static_protobuf "${Protobuf_LITE_LIBRARY}")
+  endif()
+  target_include_directories(milane_protobuf INTERFACE ${Protobuf_INCLUDE_DIRS})
+  target_link_libraries(milane_protobuf INTERFACE
+    "$<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,${static_protobuf},${Protobuf_LITE_LIBRARY}>")
+endif()

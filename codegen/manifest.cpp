@@ -4,10 +4,10 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/StringMap.h>
 
-#include "codegen/json.h"
 #include "codegen/model_folder.h"
 #include "codegen/output_file.h"
 #include "codegen/port_layout.h"
+#include "ir/json.h"
 #include "ir/ports.h"
 
 namespace milane::codegen {
@@ -57,10 +57,10 @@ std::string portsText(const std::vector<Port>& ports, const Layouts& layouts = {
       sizes.push_back(size == unknownSize ? "null" : std::to_string(size));
     }
     std::string item = fmt::format(R"({{"name": {}, "dtype": "{}", "shape": [{}])",
-                                   jsonString(port.name), port.dtype, fmt::join(sizes, ", "));
+                                   ir::jsonString(port.name), port.dtype, fmt::join(sizes, ", "));
     if (port.isState) item += R"(, "state": true)";
     if (const auto next = nextStates.find(port.name); next != nextStates.end()) {
-      item += R"(, "next": )" + jsonString(next->second);
+      item += R"(, "next": )" + ir::jsonString(next->second);
     }
     if (const auto layout = layouts.find(port.name); layout != layouts.end()) {
       item += ",\n \"layout\": " + layoutText(layout->second);
@@ -73,8 +73,8 @@ std::string portsText(const std::vector<Port>& ports, const Layouts& layouts = {
 std::string stepText(const CompiledStep& step, std::size_t index) {
   const ir::Function& function = step.module->function();
   const Layouts layouts = step.onAne ? layoutsOf(function) : Layouts();
-  return block("{}", {R"("device": )" + jsonString(step.onAne ? "ane" : "cpu"),
-                      R"("path": )" + jsonString(stepFolderName(index, step.onAne)),
+  return block("{}", {R"("device": )" + ir::jsonString(step.onAne ? "ane" : "cpu"),
+                      R"("path": )" + ir::jsonString(stepFolderName(index, step.onAne)),
                       R"("inputs": )" + portsText(ir::inputPorts(function), layouts),
                       R"("outputs": )" + portsText(ir::outputPorts(function), layouts)});
 }
@@ -84,7 +84,7 @@ std::string manifestText(const CompiledModel& model) {
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = stepText(model.steps[i], i);
   return block("{}",
                {R"("version": )" + std::to_string(manifestVersion),
-                R"("target": )" + jsonString(model.target),
+                R"("target": )" + ir::jsonString(model.target),
                 R"("inputs": )" + portsText(model.inputs, {}, model.nextStates),
                 R"("outputs": )" + portsText(model.outputs), R"("steps": )" + block("[]", steps)});
 }

@@ -2,21 +2,22 @@
 #include <algorithm>
 #include <set>
 
-#include "codegen/json.h"
 #include "codegen/manifest.h"
 #include "codegen/model_folder.h"
 #include "ir/diagnostics.h"
+#include "ir/json.h"
 #include "ir/mapped_file.h"
 #include "ir/names.h"
+#include "ir/package/package_folder.h"
 
 namespace milane::codegen {
 namespace {
 
 namespace fs = std::filesystem;
 
-Shape readShape(const JsonNode& node) {
+Shape readShape(const ir::JsonNode& node) {
   Shape shape;
-  for (const JsonNode& size : node.items()) {
+  for (const ir::JsonNode& size : node.items()) {
     if (!size.isNull() && size.integer() < 0) size.mustBe("a size or null");
     shape.push_back(size.isNull() ? unknownSize : size.integer());
   }
@@ -24,22 +25,22 @@ Shape readShape(const JsonNode& node) {
   return shape;
 }
 
-std::vector<Port> readPorts(const JsonNode& list) {
+std::vector<Port> readPorts(const ir::JsonNode& list) {
   std::vector<Port> ports;
   std::set<std::string> names;
-  for (const JsonNode& node : list.items()) {
+  for (const ir::JsonNode& node : list.items()) {
     const std::string name = node["name"].string();
     if (!ir::isIdentifier(name)) node["name"].mustBe("a MIL identifier");
     if (!names.insert(name).second) node["name"].mustBe("unique");
     const auto dtype = ir::parseDType(node["dtype"].string());
     if (!dtype) node["dtype"].mustBe("one of MIL's element types");
-    const JsonNode state = node["state"];
+    const ir::JsonNode state = node["state"];
     ports.push_back({name, *dtype, readShape(node["shape"]), state.isPresent() && state.boolean()});
   }
   return ports;
 }
 
-ManifestStep readStep(const JsonNode& node, const fs::path& folder) {
+ManifestStep readStep(const ir::JsonNode& node, const fs::path& folder) {
   const std::string device = node["device"].string();
   if (device != "ane" && device != "cpu") node["device"].mustBe(R"("ane" or "cpu")");
   const fs::path path = node["path"].string();
@@ -54,7 +55,8 @@ ManifestStep readStep(const JsonNode& node, const fs::path& folder) {
 
 bool isCompiledFolder(const fs::path& folder) {
   std::error_code ignored;
-  return fs::exists(folder / manifestFileName, ignored) &&
+  // Where names ignore case, a package has a manifest.json too.
+  return fs::exists(folder / manifestFileName, ignored) && !ir::isPackage(folder) &&
          !fs::exists(folder / modelFileName, ignored);
 }
 
@@ -68,7 +70,7 @@ Manifest readManifest(const fs::path& folder) {
   };
   Manifest manifest;
   try {
-    const JsonNode root = JsonNode::parse(ir::MappedFile::open(path).text());
+    const ir::JsonNode root = ir::JsonNode::parse(ir::MappedFile::open(path).text());
     const std::int64_t version = root["version"].integer();
     if (version < 1) root["version"].mustBe("at least 1");
     if (version > manifestVersion) {
@@ -79,14 +81,14 @@ Manifest readManifest(const fs::path& folder) {
     }
     manifest.target = root["target"].string();
     manifest.inputs = readPorts(root["inputs"]);
-    for (const JsonNode& input : root["inputs"].items()) {
-      const JsonNode next = input["next"];
+    for (const ir::JsonNode& input : root["inputs"].items()) {
+      const ir::JsonNode next = input["next"];
       if (next.isPresent()) manifest.nextStates[input["name"].string()] = next.string();
     }
     manifest.outputs = readPorts(root["outputs"]);
-    for (const JsonNode& step : root["steps"].items())
+    for (const ir::JsonNode& step : root["steps"].items())
       manifest.steps.push_back(readStep(step, folder));
-  } catch (const JsonError& error) {
+  } catch (const ir::JsonError& error) {
     refuse(error.what(), "compile the model again");
   }
   return manifest;

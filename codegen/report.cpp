@@ -6,13 +6,13 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "codegen/json.h"
 #include "ir/diagnostics.h"
+#include "ir/json.h"
 
 namespace milane {
 namespace {
 
-using codegen::jsonString;
+using ir::jsonString;
 using Items = std::vector<std::string>;
 
 std::string inlineArray(const Items& items) { return fmt::format("[{}]", fmt::join(items, ", ")); }
@@ -28,7 +28,8 @@ std::string_view nameOf(Severity severity) {
 
 std::string jsonPlace(const Position& position) {
   return fmt::format(R"("file": {}, "line": {}, "column": {}, "length": {})",
-                     jsonString(position.file), position.line, position.column, position.length);
+                     ir::jsonString(position.file), position.line, position.column,
+                     position.length);
 }
 
 std::string jsonMembers(const RuleDetails& details) {
@@ -36,10 +37,11 @@ std::string jsonMembers(const RuleDetails& details) {
   chips.reserve(details.chips.size());
   for (const auto& [chip, severity, limit] : details.chips) {
     chips.push_back(fmt::format(R"({{"chip": {}, "severity": "{}", "limit": {}}})",
-                                jsonString(chip), nameOf(severity),
+                                ir::jsonString(chip), nameOf(severity),
                                 limit ? std::to_string(*limit) : "null"));
   }
-  return fmt::format(R"("chips": {}, "cure": {})", inlineArray(chips), jsonString(details.cure));
+  return fmt::format(R"("chips": {}, "cure": {})", inlineArray(chips),
+                     ir::jsonString(details.cure));
 }
 
 std::string jsonDiagnostic(const Diagnostic& diagnostic, const RuleDetails* details) {
@@ -47,12 +49,12 @@ std::string jsonDiagnostic(const Diagnostic& diagnostic, const RuleDetails* deta
   notes.reserve(diagnostic.notes.size());
   for (const Note& note : diagnostic.notes) {
     notes.push_back(fmt::format(R"({{{}, "message": {}}})", jsonPlace(note.position),
-                                jsonString(note.message)));
+                                ir::jsonString(note.message)));
   }
   return fmt::format(
       R"({{{}, "severity": "{}", "code": {}, "message": {}, "fix": {}, "notes": {}{}}})",
-      jsonPlace(diagnostic.position), nameOf(diagnostic.severity), jsonString(diagnostic.code),
-      jsonString(diagnostic.message), jsonString(diagnostic.fix), inlineArray(notes),
+      jsonPlace(diagnostic.position), nameOf(diagnostic.severity), ir::jsonString(diagnostic.code),
+      ir::jsonString(diagnostic.message), ir::jsonString(diagnostic.fix), inlineArray(notes),
       details ? ", " + jsonMembers(*details) : "");
 }
 
@@ -76,7 +78,7 @@ std::string sarifMessage(std::string_view text) {
     if (byte == '(' && plain.ends_with(']')) plain += ' ';
     plain += byte;
   }
-  return fmt::format(R"({{"text": {}}})", jsonString(plain));
+  return fmt::format(R"({{"text": {}}})", ir::jsonString(plain));
 }
 
 std::string sarifPlace(const Position& position) {
@@ -108,7 +110,7 @@ std::string sarifResult(const Diagnostic& diagnostic, const RuleDetails* details
   const std::string advice = diagnostic.fix.empty() ? "" : "\nfix: " + diagnostic.fix;
   return fmt::format(
       R"({{"ruleId": {}, "level": "{}", "message": {}, "locations": {}, "relatedLocations": {}{}}})",
-      jsonString(diagnostic.code), nameOf(diagnostic.severity),
+      ir::jsonString(diagnostic.code), nameOf(diagnostic.severity),
       sarifMessage(diagnostic.message + advice), inlineArray(locations), inlineArray(related),
       details ? fmt::format(R"(, "properties": {{{}}})", jsonMembers(*details)) : "");
 }
@@ -120,7 +122,7 @@ const RuleDetails* detailsAt(std::span<const RuleDetails> details, std::size_t i
 Items sarifRules(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details) {
   Items rules;
   const auto add = [&](std::string_view code, std::string_view meaning) {
-    std::string rule = fmt::format(R"({{"id": {}, "shortDescription": {}}})", jsonString(code),
+    std::string rule = fmt::format(R"({{"id": {}, "shortDescription": {}}})", ir::jsonString(code),
                                    sarifMessage(meaning));
     if (std::ranges::count(rules, rule) == 0) rules.push_back(std::move(rule));
   };

@@ -12,8 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 
-constexpr std::string_view compileIt = "compile it to an .mlmodelc with `xcrun coremlc compile`";
-
 [[noreturn]] void refuse(const ir::Location& location, std::string_view found,
                          std::string_view fix) {
   Diagnostic error = makeError(location, ir::Code::notMil, "expected MIL text, found {}", found);
@@ -46,8 +44,9 @@ void refuseFolder(const fs::path& folder) {
     refuse(at, "a model in Core ML's older neural network format",
            "convert the model again with convert_to=\"mlprogram\"");
   }
-  if (holds("Manifest.json") && holds("Data")) {
-    refuse(at, "an .mlpackage, which milane does not read", compileIt);
+  if (holds("Data/com.apple.CoreML")) {
+    refuse(at, "an .mlpackage that has lost its Manifest.json",
+           "copy it again, or name the .mlmodel file inside it");
   }
   if (holds("manifest.json") && (holds("step0-ane") || holds("step0-cpu"))) {
     refuse(at, "a folder that milane compiled", "`milane run` takes it whole; else name one step");
@@ -62,7 +61,7 @@ void refuseBinary(const std::string& name, std::string_view bytes) {
   if (std::ranges::none_of(bytes.substr(0, opening), isControl)) return;
   const auto at = ir::Location::inFile(name);
   if (fs::path(name).extension() == ".mlmodel") {
-    refuse(at, "an .mlmodel, which milane does not read", compileIt);
+    refuse(at, "an .mlmodel", "`milane fmt MODEL -o FILE` writes its text");
   }
   if (bytes.starts_with("PK\3\4")) refuse(at, "a zip archive", "if it holds a model, unpack it");
   if (bytes.starts_with("\0\5\26\7"sv)) {

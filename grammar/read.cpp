@@ -2,10 +2,12 @@
 
 #include "grammar/encoding.h"
 #include "grammar/other_formats.h"
+#include "grammar/package/reader.h"
 #include "grammar/parser_base.h"
 #include "grammar/shorthand.h"
 #include "ir/mapped_file.h"
 #include "ir/omitted_defaults.h"
+#include "ir/package/package_folder.h"
 #include "ir/verifier.h"
 #include "ir/weight_file.h"
 
@@ -25,12 +27,14 @@ fs::path findText(const fs::path& model) {
   return file;
 }
 
-void check(ir::Module& module, const ReadOptions& options, ir::Diagnostics& diagnostics) {
+/// `file` is what the module was read from, and its folder is `@model_path`.
+void check(ir::Module& module, const fs::path& file, const ReadOptions& options,
+           ir::Diagnostics& diagnostics) {
   if (module.origin.isShorthand) grammar::expandShorthand(module, diagnostics);
   if (options.checks == Checks::syntax) return;
   // Weights come first, since a type may depend on a stored constant.
   if (options.checks == Checks::weights) {
-    attachWeights(module, fs::path(module.origin.path).parent_path(), diagnostics);
+    attachWeights(module, file.parent_path(), diagnostics);
   } else {
     checkWeightPaths(module, diagnostics);
   }
@@ -44,14 +48,24 @@ void check(ir::Module& module, const ReadOptions& options, ir::Diagnostics& diag
 Program read(grammar::Input input, const ReadOptions& options) {
   refuseOtherText(input);
   std::unique_ptr<ir::Module> module = parseModule(input);
-  if (module) check(*module, options, input.diagnostics);
+  if (module) check(*module, module->origin.path, options, input.diagnostics);
   input.diagnostics.flush(options.onWarning);
+  return Program(std::move(module));
+}
+
+Program loadPackage(const fs::path& package, const ReadOptions& options) {
+  const fs::path file = ir::findModelFile(package);
+  ir::Diagnostics diagnostics;
+  std::unique_ptr<ir::Module> module = grammar::readPackage(package, file, diagnostics);
+  check(*module, file, options, diagnostics);
+  diagnostics.flush(options.onWarning);
   return Program(std::move(module));
 }
 
 }  // namespace
 
 Program load(const fs::path& model, const ReadOptions& options) {
+  if (ir::isPackage(model)) return loadPackage(model, options);
   const fs::path path = findText(model);
   grammar::Input input{grammar::decode(path.string(), ir::MappedFile::open(path).text())};
   return read(std::move(input), options);

@@ -2,17 +2,17 @@
 
 #include <fmt/ranges.h>
 
-#include "codegen/json.h"
 #include "codegen/manifest.h"
 #include "codegen/model_folder.h"
 #include "ir/diagnostics.h"
+#include "ir/json.h"
 #include "milane/read.h"
 #include "runtime/ane/host.h"
 
 namespace milane {
 namespace {
 
-using codegen::jsonString;
+using ir::jsonString;
 
 Cost costOfSteps(const std::filesystem::path& folder, const CostOptions& options) {
   const auto location = ir::Location::inFile(folder / codegen::manifestFileName);

@@ -8,8 +8,8 @@
 #include <llvm/Support/ConvertUTF.h>
 
 #include "codegen/atomic_output.h"
-#include "codegen/json.h"
 #include "ir/diagnostics.h"
+#include "ir/json.h"
 #include "ir/mapped_file.h"
 #include "ir/type.h"
 
@@ -18,9 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace ir;
-using codegen::JsonError;
-using codegen::JsonNode;
-using codegen::jsonString;
+using ir::JsonError;
+using ir::JsonNode;
+using ir::jsonString;
 
 constexpr std::string_view metadataKey = "__metadata__";
 /// The format's own limit.

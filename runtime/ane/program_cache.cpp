@@ -10,8 +10,8 @@
 #include <llvm/Support/MathExtras.h>
 #include <unistd.h>
 
-#include "codegen/json.h"
 #include "ir/diagnostics.h"
+#include "ir/json.h"
 #include "ir/mapped_file.h"
 #include "runtime/ane/content_key.h"
 #include "runtime/ane/file_copies.h"
@@ -67,14 +67,14 @@ CachedProgram readRecord(const fs::path& entry) {
   std::error_code ignored;
   try {
     const auto record =
-        codegen::JsonNode::parse(ir::MappedFile::open(entry / recordName, ignored).text());
+        ir::JsonNode::parse(ir::MappedFile::open(entry / recordName, ignored).text());
     program.osBuild = record["osBuild"].string();
-    for (const codegen::JsonNode& name : record["routes"].items()) {
+    for (const ir::JsonNode& name : record["routes"].items()) {
       for (const Route route : allRoutes) {
         if (name.string() == toString(route)) program.routes.push_back(route);
       }
     }
-  } catch (const codegen::JsonError&) {
+  } catch (const ir::JsonError&) {
     return {entry.filename()};
   }
   return program;
@@ -85,10 +85,10 @@ void recordUse(const fs::path& entry, Route route, const std::string& build) {
   if (std::ranges::count(routes, route) == 0) routes.push_back(route);
   std::vector<std::string> names;
   names.reserve(routes.size());
-  for (const Route used : routes) names.push_back(codegen::jsonString(toString(used)));
+  for (const Route used : routes) names.push_back(ir::jsonString(toString(used)));
   ensureFile(entry / recordName,
              fmt::format("{{\"version\": 1, \"osBuild\": {}, \"routes\": [{}]}}\n",
-                         codegen::jsonString(build), fmt::join(names, ", ")));
+                         ir::jsonString(build), fmt::join(names, ", ")));
   fs::last_write_time(entry / recordName, fs::file_time_type::clock::now());
 }
 

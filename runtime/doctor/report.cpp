@@ -2,14 +2,14 @@
 
 #include <fmt/ranges.h>
 
-#include "codegen/json.h"
+#include "ir/json.h"
 #include "ir/printable.h"
 #include "runtime/doctor/anonymous.h"
 
 namespace milane::probing {
 namespace {
 
-using codegen::jsonString;
+using ir::jsonString;
 
 constexpr std::string_view doubleNotice =
     "These are the results of the test double, which encodes beliefs. They say nothing of "

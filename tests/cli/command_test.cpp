@@ -6,7 +6,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "codegen/json.h"
+#include "ir/json.h"
 #include "milane/npz.h"
 #include "support/ane_double.h"
 #include "support/checks.h"
@@ -141,7 +141,7 @@ TEST_F(Command, StatsCountsAModelOrItsSteps) {
     func main<ios18>(tensor<fp16, [?]> x) { fp16 y = matmul(x = x, y = x); } -> (y); })");
   const auto json = [&](Words words) {
     words.insert(words.end(), {"--format", "json"});
-    return codegen::JsonNode::parse(milane(words).out);
+    return ir::JsonNode::parse(milane(words).out);
   };
   EXPECT_TRUE(milane({"stats", flexible}).is(0, " unknown\n"));
   EXPECT_TRUE(json({"stats", flexible})["total"]["multiply_accumulates"].isNull());
@@ -157,7 +157,7 @@ TEST_F(Command, StatsCountsAModelOrItsSteps) {
     } -> (y); })");
   ASSERT_TRUE(milane({"compile", mixed, "-o", output, "--target", "m4"}, noAne).is(0));
   EXPECT_TRUE(milane({"stats", output}).is(0, "0.204 ms  for the ANE steps only"));
-  const codegen::JsonNode folder = json({"stats", output});
+  const ir::JsonNode folder = json({"stats", output});
   EXPECT_EQ(folder["target"].string(), "h16");
   EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 2 * 60);
   EXPECT_TRUE(folder["steps"].items().at(1)["estimated_seconds"].isNull());
@@ -174,7 +174,7 @@ TEST_F(Command, DoctorExitsWith3WithNoDevice) {
   EXPECT_TRUE(milane({"doctor"}, noAne).is(3, "[no-device]"));
   const Outcome outcome = milane({"doctor", "--format", "json"}, noAne);
   EXPECT_EQ(outcome.status, 3);
-  EXPECT_TRUE(codegen::JsonNode::parse(outcome.out)["device"].isNull());
+  EXPECT_TRUE(ir::JsonNode::parse(outcome.out)["device"].isNull());
   EXPECT_TRUE(milane({"doctor", "--pause", "-1"}, noAne).is(2, "from 0 to 3600"));
 }
 
@@ -322,7 +322,7 @@ TEST_F(Command, CheckForATargetMakesShorthandAnError) {
 TEST_F(Command, CheckReportsChipsAndLimitsToPrograms) {
   const std::string wide = scratch.write("wide.mil", reluOfWidth(70000));
   const auto document = [&](const char* format) {
-    return codegen::JsonNode::parse(
+    return ir::JsonNode::parse(
         milane({"check", wide, "--target", "m1,m4", "--format", format}).out);
   };
   const auto entry = document("json")["diagnostics"].items().at(1);
@@ -351,7 +351,7 @@ TEST_F(Command, CheckSummarisesACoreMlModelByCause) {
   EXPECT_FALSE(outcome.is(1, "core.mil:5:"));
   EXPECT_TRUE(outcome.is(1, "10  error     ane-missing-function"));
   const std::string json = milane({"check", file, "--target", "m4", "--format", "json"}).out;
-  EXPECT_EQ(codegen::JsonNode::parse(json)["diagnostics"].items().size(), 10);
+  EXPECT_EQ(ir::JsonNode::parse(json)["diagnostics"].items().size(), 10);
   const std::string own = scratch.write("own.mil", "program(1.3)" + function);
   EXPECT_TRUE(milane({"check", own, "--target", "m4"}).is(1, "own.mil:11:"));
 }
@@ -376,7 +376,7 @@ TEST_F(Command, CheckWritesJsonAndSarif) {
     const Outcome outcome = milane({"check", twice, notUtf8, markup, "--format", format});
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(outcome.err, "");
-    return codegen::JsonNode::parse(outcome.out);
+    return ir::JsonNode::parse(outcome.out);
   };
 
   const auto entries = document("json")["diagnostics"].items();

@@ -309,8 +309,8 @@ TEST(Load, FindsTheTextOrSaysWhatItFound) {
   EXPECT_TRUE(isNotMil("j/model.mil", "\0\5\26\7"s, "macOS"));
   EXPECT_TRUE(
       isNotMil("k/model.mil", "\1" + std::string(63, '\0') + "\xEF\xBE\xAD\xDE", "weight file"));
-  scratch.write("l/Data/weights", "");
-  EXPECT_TRUE(isNotMil("l/Manifest.json", "", ".mlpackage"));
+  scratch.write("l/Data/com.apple.CoreML/model.mlmodel", "");
+  EXPECT_TRUE(isNotMil("l/notes.txt", "", "lost its Manifest.json"));
   scratch.write("m/step0-ane/model.mil", "");
   EXPECT_TRUE(isNotMil("m/manifest.json", "", "milane compiled"));
   EXPECT_TRUE(

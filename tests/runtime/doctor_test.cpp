@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "codegen/json.h"
+#include "ir/json.h"
 #include "milane/read.h"
 #include "runtime/doctor/anonymous.h"
 #include "runtime/doctor/report.h"
@@ -15,7 +15,7 @@
 namespace milane::probing {
 namespace {
 
-using codegen::JsonNode;
+using ir::JsonNode;
 using test::ScopedVariable;
 
 bool has(std::string_view text, std::string_view words) { return text.find(words) != text.npos; }

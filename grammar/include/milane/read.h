@@ -25,8 +25,8 @@ struct ReadOptions {
   bool warnOfOmittedDefaults = false;
 };
 
-/// Reads a `.mil` file, or a folder that holds `model.mil`, such as an `.mlmodelc`. Throws one
-/// Error with everything that is wrong.
+/// Reads a `.mil` file, a folder that holds `model.mil`, such as an `.mlmodelc`, or an
+/// `.mlpackage`. Throws one Error with everything that is wrong.
 Program load(const std::filesystem::path& model, const ReadOptions& options = {});
 
 /// Reads `text` as if it were the file `path`, which names it in diagnostics and whose folder is

@@ -1,4 +1,4 @@
-#include "codegen/json.h"
+#include "ir/json.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 
 #include "ir/limits.h"
 
-namespace milane::codegen {
+namespace milane::ir {
 namespace {
 
 namespace json = llvm::json;
@@ -16,7 +16,7 @@ namespace json = llvm::json;
 bool nestsTooDeeply(std::string_view text) {
   std::int64_t depth = 0;
   bool inString = false;
-  for (std::size_t i = 0; i < text.size() && depth <= ir::limits::nesting; ++i) {
+  for (std::size_t i = 0; i < text.size() && depth <= limits::nesting; ++i) {
     if (text[i] == '"') {
       inString = !inString;
     } else if (inString) {
@@ -25,16 +25,16 @@ bool nestsTooDeeply(std::string_view text) {
       depth += (text[i] == '[' || text[i] == '{') - (text[i] == ']' || text[i] == '}');
     }
   }
-  return depth > ir::limits::nesting;
+  return depth > limits::nesting;
 }
 
-std::string textOf(const json::Value& value) { return llvm::formatv("{0}", value).str(); }
+std::string jsonText(const json::Value& value) { return llvm::formatv("{0}", value).str(); }
 
 }  // namespace
 
 JsonNode JsonNode::parse(std::string_view text) {
   if (nestsTooDeeply(text)) {
-    throw JsonError(fmt::format("brackets nest more than {} deep", ir::limits::nesting));
+    throw JsonError(fmt::format("brackets nest more than {} deep", limits::nesting));
   }
   auto parsed = json::parse(text);
   if (!parsed) throw JsonError("this is not JSON: " + llvm::toString(parsed.takeError()));
@@ -88,14 +88,14 @@ bool JsonNode::boolean() const {
 
 void JsonNode::mustBe(std::string_view expected) const {
   constexpr std::size_t longestQuote = 60;
-  std::string found = value_ ? textOf(*value_) : "missing";
+  std::string found = value_ ? jsonText(*value_) : "missing";
   if (found.size() > longestQuote) found = found.substr(0, longestQuote) + "...";
   throw JsonError(fmt::format("{} must be {}, but is {}", path_.empty() ? "the document" : path_,
                               expected, found));
 }
 
 std::string jsonString(std::string_view text) {
-  return textOf(json::isUTF8(text) ? std::string(text) : json::fixUTF8(text));
+  return jsonText(json::isUTF8(text) ? std::string(text) : json::fixUTF8(text));
 }
 
-}  // namespace milane::codegen
+}  // namespace milane::ir

@@ -12,7 +12,7 @@ namespace llvm::json {
 class Value;
 }
 
-namespace milane::codegen {
+namespace milane::ir {
 
 /// The text is not JSON, or a value is not what its reader needs.
 class JsonError : public std::runtime_error {
@@ -50,4 +50,4 @@ class JsonNode {
 /// `text` as a JSON string, with its quotes.
 std::string jsonString(std::string_view text);
 
-}  // namespace milane::codegen
+}  // namespace milane::ir

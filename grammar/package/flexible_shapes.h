@@ -1,0 +1,13 @@
+// A package keeps flexible shapes in its description, and text keeps them in a function attribute.
+#pragma once
+
+#include "ir/module.h"
+#include "ir/package/model_file.h"
+
+namespace milane::grammar {
+
+/// Gives `function` the attribute that Apple's compiler would, if an input in `signature` is
+/// flexible. Throws Error.
+void attachFlexibleShapes(ir::Function& function, const proto::Signature& signature);
+
+}  // namespace milane::grammar
