@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "commands.h"
+#include "milane/package.h"
 #include "milane/read.h"
 #include "milane/statistics.h"
 #include "terminal.h"
@@ -58,16 +59,30 @@ void printSteps(const Model& model) {
 }  // namespace
 
 void compileCommand(const CompileArguments& arguments) {
+  const bool writesPackage = isPackageName(arguments.output);
+  if (writesPackage &&
+      (arguments.interleave || arguments.emitHwx || arguments.route != Route::automatic)) {
+    throw UsageError(
+        "--interleave, --emit-hwx and --route need a compiled folder, not an .mlpackage");
+  }
   PassWatcher watcher(arguments.passes);
   const Program source = load(arguments.model, {.onWarning = report});
-  const Model model = compile(source, {.target = arguments.target,
-                                       .device = Device::cpu,
-                                       .function = arguments.function,
-                                       .interleave = arguments.interleave,
-                                       .channelsFirstIo = arguments.channelsFirstIo,
-                                       .aneOnly = arguments.aneOnly,
-                                       .passes = watcher.options(),
-                                       .onWarning = report});
+  const CompileOptions options{.target = arguments.target,
+                               .device = Device::cpu,
+                               .function = arguments.function,
+                               .interleave = arguments.interleave,
+                               .channelsFirstIo = arguments.channelsFirstIo,
+                               .aneOnly = arguments.aneOnly,
+                               .passes = watcher.options(),
+                               .onWarning = report};
+  if (writesPackage) {
+    savePackage(compileForPackage(source, options), arguments.output);
+    watcher.printSummary();
+    print(
+        "Wrote one program, laid out for the Neural Engine. Core ML decides where each op runs.\n");
+    return;
+  }
+  const Model model = compile(source, options);
   if (arguments.emitHwx) {
     model.saveWithHwx(arguments.output);
   } else {

@@ -217,7 +217,8 @@ void addOpt(CLI::App& app) {
       app, optCommand, "opt", "Optimise a model, keeping its precision, inputs and outputs",
       "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
       "Example:\n  milane opt encoder.mlmodelc -o smaller");
-  addText(parser, "-o,--output", "DIR", "Gets model.mil and its weights", arguments->output)
+  addText(parser, "-o,--output", "DIR", "Gets model.mil and its weights, or is an .mlpackage",
+          arguments->output)
       ->required();
   addPassOptions(parser, arguments->passes);
 }
@@ -227,9 +228,10 @@ void addCompile(CLI::App& app) {
       app, compileCommand, "compile", "Compile a model for the Neural Engine",
       "Lowers the model to fp16, lays it out for the Neural Engine and splits it into ANE and CPU\n"
       "steps. On a Mac, also hands each ANE step to Apple's compiler.\n"
+      "If DIR ends in .mlpackage, writes one program for Core ML instead of steps.\n"
       "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
       "Example:\n  milane compile encoder.mlmodelc --target m4 -o encoder.ane");
-  addText(parser, "-o,--output", "DIR", "Gets manifest.json and a model for each step",
+  addText(parser, "-o,--output", "DIR", "Gets manifest.json and each step, or is an .mlpackage",
           arguments->output)
       ->required();
   addOption(parser, "--target", "CHIP",

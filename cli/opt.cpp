@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "milane/optimize.h"
+#include "milane/package.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "terminal.h"
@@ -10,7 +11,11 @@ void optCommand(const OptArguments& arguments) {
   PassWatcher watcher(arguments.passes);
   const Program optimized = optimize(load(arguments.model, {.onWarning = report}),
                                      {.passes = watcher.options(), .onWarning = report});
-  save(optimized, arguments.output);
+  if (isPackageName(arguments.output)) {
+    savePackage(optimized, arguments.output);
+  } else {
+    save(optimized, arguments.output);
+  }
   watcher.printSummary();
 }
 

@@ -12,6 +12,7 @@
 #include "ir/clone.h"
 #include "ir/diagnostics.h"
 #include "ir/mapped_file.h"
+#include "ir/package/package_folder.h"
 #include "ir/weight_placement.h"
 
 namespace milane::codegen {
@@ -23,6 +24,16 @@ namespace fs = std::filesystem;
 constexpr std::string_view modelEntries[] = {
     modelFileName,    "weights/",      ir::weightFileName, "weights/weights.bin",
     "coremldata.bin", "metadata.json", "analytics/",       "analytics/coremldata.bin"};
+
+/// What a package holds, as milane, coremltools or Xcode writes it.
+constexpr std::string_view packageEntries[] = {"Manifest.json",
+                                               "Data/",
+                                               "Data/com.apple.CoreML/",
+                                               "Data/com.apple.CoreML/model.mlmodel",
+                                               "Data/com.apple.CoreML/Metadata.json",
+                                               "Data/com.apple.CoreML/FeatureDescriptions.json",
+                                               "Data/com.apple.CoreML/weights/",
+                                               "Data/com.apple.CoreML/weights/weight.bin"};
 
 bool isStepFolderName(llvm::StringRef name) {
   std::size_t index = 0;
@@ -43,7 +54,9 @@ bool isOurManifest(const fs::path& file) {
 std::optional<std::string> findStranger(const fs::path& folder) {
   const bool isPlain = fs::exists(fs::symlink_status(folder / modelFileName));
   const bool isCompiled = isOurManifest(folder / manifestFileName);
+  const bool isPackage = ir::isPackage(folder);
   const auto belongs = [&](llvm::StringRef name) {
+    if (isPackage) return std::ranges::count(packageEntries, std::string_view(name)) > 0;
     if (isCompiled && name == llvm::StringRef(manifestFileName)) return true;
     const auto [stem, extension] = name.rsplit('.');
     if (isCompiled && extension == "hwx" && isStepFolderName(stem)) return true;
@@ -82,7 +95,10 @@ bool holdsInput(const fs::path& folder, const fs::path& input) {
   std::error_code error;
   if (!fs::exists(input, error)) return false;
   const fs::path home = fs::is_directory(input) ? input : fs::absolute(input).parent_path();
+  const fs::path inner = home / ir::packageDataName / "com.apple.CoreML";
   return leadsInto(input, folder) || leadsInto(home, folder) ||
+         leadsInto(inner / "model.mlmodel", folder) ||
+         leadsInto(inner / ir::weightFileName, folder) ||
          leadsInto(home / ir::weightFileName, folder);
 }
 

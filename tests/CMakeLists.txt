@@ -38,6 +38,7 @@ milane_test(builder milane_builder milane_runtime)
 milane_test(passes milane_passes milane_codegen)
 milane_test(codegen milane_codegen)
 milane_test(runtime milane_runtime milane_builder)
+milane_test(package milane_runtime milane_protobuf)
 milane_test(docs milane_passes)
 
 milane_test(training milane_runtime milane_builder)

@@ -507,6 +507,19 @@ TEST_F(Command, OptWritesAModelButNotOverItsInput) {
   EXPECT_EQ(contentsOf(model + "/model.mil"), canonical);
 }
 
+TEST_F(Command, WritesAndTakesPackages) {
+  const std::string first = scratch / "first.mlpackage";
+  const std::string second = scratch / "second.mlpackage/";
+  EXPECT_TRUE(milane({"opt", model, "-o", first}).is(0));
+  EXPECT_TRUE(milane({"fmt", first}).is(0, "add(x = x, y = x)"));
+  EXPECT_TRUE(milane({"fmt", first, "--in-place"}).is(1, "found an .mlpackage"));
+  EXPECT_TRUE(milane({"compile", first, "-o", second}).is(0, "one program"));
+  EXPECT_TRUE(milane({"compile", first, "-o", second, "--emit-hwx"}).is(2, "compiled folder"));
+  EXPECT_TRUE(milane({"compile", first, "-o", output}, noAne).is(0, "1 step"));
+  EXPECT_TRUE(milane({"run", second, "--inputs", archive({{"x", x}}), "-o", results}, noAne).is(0));
+  EXPECT_EQ(loadNpz(results), doubled);
+}
+
 TEST_F(Command, RunTakesWhatItNeedsAndListsWhatItGives) {
   Words run{"run", model, "--inputs", archive({{"x", x}, {"z", x}}), "-o", results};
   const Outcome outcome = milane(run, noAne);

@@ -19,6 +19,7 @@ foreach(source ${sources})
     add_test(NAME fuzz.${name} COMMAND fuzz_${name})
   endif()
 endforeach()
+target_link_libraries(fuzz_package PRIVATE milane_protobuf)
 
 if(CMAKE_BUILD_TYPE STREQUAL "Fuzz")
   # Linking the runtime for one of its readers would also build the devices and every pass.

@@ -15,6 +15,7 @@
 #include "milane/npz.h"
 #include "milane/ops.h"
 #include "milane/optimize.h"
+#include "milane/package.h"
 #include "milane/passes.h"
 #include "milane/program.h"
 #include "milane/ranges.h"

@@ -1,0 +1,15 @@
+// What a package tells apps about its program: features, images, classes and metadata.
+#pragma once
+
+#include "ir/module.h"
+#include "ir/package/model_file.h"
+
+namespace milane::codegen {
+
+/// Completes `model`, which holds the encoded `module`. It starts from the description of the
+/// package or `.mlmodelc` that the module was read from, which is read again, and changes only what
+/// the module contradicts. A package's classifier gets its `classify` op back. Raises the
+/// specification as needed. Throws Error for a port that Core ML has no feature for.
+void describeModel(const ir::Module& module, proto::Model& model);
+
+}  // namespace milane::codegen

@@ -1,0 +1,13 @@
+// IR as a package's protobuf.
+#pragma once
+
+#include "ir/module.h"
+#include "ir/package/model_file.h"
+
+namespace milane::codegen {
+
+/// A model with the program of `module`, op for op, and the least specification that can hold it.
+/// It has no description, and so no flexible shapes. Throws Error for what only text can say.
+proto::Model encodeProgram(const ir::Module& module);
+
+}  // namespace milane::codegen

@@ -1,0 +1,24 @@
+// Writing an `.mlpackage`, for apps that use only public Core ML. `load` reads one.
+#pragma once
+
+#include <filesystem>
+
+#include "milane/model.h"
+
+namespace milane {
+
+/// `path` ends in `.mlpackage`, with or without a final slash.
+bool isPackageName(const std::filesystem::path& path);
+
+/// Writes `program` as a package, under the rules of `save`. If it came from a package or an
+/// `.mlmodelc`, that is read again for its descriptions and metadata, so it must still be there.
+/// Throws Error.
+void savePackage(const Program& program, const std::filesystem::path& folder);
+
+/// As `compile`, but gives one program and no steps: what the Neural Engine cannot run stays in the
+/// graph for Core ML to place, and states stay states. It has every function unless `options` names
+/// one, and stays flexible unless `options` gives shapes. `device` and `route` play no part, and
+/// `interleave` is an error. Throws Error.
+Program compileForPackage(const Program& program, const CompileOptions& options = {});
+
+}  // namespace milane
