@@ -27,8 +27,8 @@ void forbidCpuOps(const ir::Module& module, passes::PassContext& context) {
   }
 }
 
-/// It is coremltools that fills in defaults, and not Core ML. The `defaults` pass covers only the
-/// ops that suit the ANE.
+/// Core ML is used to the arguments that coremltools fills in, and may not know their defaults. The
+/// `defaults` pass covers only the ops that suit the ANE.
 void writeAllDefaults(ir::Function& function) {
   ir::OpBuilder builder(function.opset, function.body.terminator());
   function.body.walk([&](ir::Operation& op) {
