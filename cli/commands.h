@@ -100,6 +100,16 @@ struct InspectArguments {
 };
 void inspectCommand(const InspectArguments& arguments);
 
+struct GraphArguments {
+  std::string model;
+  std::string output;
+  std::optional<Chip> target;
+  std::string function;
+  std::string around;
+  std::optional<int> depth;
+};
+void graphCommand(const GraphArguments& arguments);
+
 struct DoctorArguments {
   Format format = Format::text;
   Route route = Route::automatic;

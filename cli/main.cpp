@@ -333,6 +333,26 @@ int numberWithin(int least, int most, const std::string& option, const std::stri
                                          std::to_string(most) + ", but found '" + text + "'");
 }
 
+void addGraph(CLI::App& app) {
+  const auto [parser, arguments] = addCommand(
+      app, graphCommand, "graph", "Draw a model or a compiled folder",
+      "Shows each op with its shapes and constants, and the ANE and CPU steps of a compiled\n"
+      "folder. An .svg needs Graphviz's `dot`.\n\n"
+      "Example:\n  milane graph encoder.mlmodelc --target m4 --around scores -o scores.svg");
+  parser->get_option("MODEL")->description("A model or a compiled folder");
+  addText(parser, "-o,--output", "FILE", "A .dot or .svg file", arguments->output)->required();
+  addOption(parser, "--target", "CHIP", "Mark what `check --target` finds for this chip",
+            [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addFunction(parser, arguments->function);
+  CLI::Option* around =
+      addText(parser, "--around", "VALUE", "Draw only what is near this value", arguments->around);
+  addOption(parser, "--depth", "N", "How many edges away is near. Default: 3",
+            [&depth = arguments->depth](const std::string& text) {
+              depth = numberWithin(0, 1'000'000, "--depth", text);
+            })
+      ->needs(around);
+}
+
 void addDoctor(CLI::App& app) {
   CLI::App* parser =
       app.add_subcommand("doctor", "Test this machine's Neural Engine with known answers");
@@ -413,6 +433,7 @@ ExitStatus parseAndRun(int argc, char** argv) {
   addRanges(app);
   addStats(app);
   addInspect(app);
+  addGraph(app);
   addDoctor(app);
   addBench(app);
   if (argc < 2) {

@@ -95,6 +95,17 @@ TEST_F(Command, HelpHasExamples) {
   }
 }
 
+TEST_F(Command, GraphWritesDotAndChecksItsOptions) {
+  const std::string dot = scratch / "out.dot";
+  EXPECT_TRUE(milane({"graph", model, "-o", dot, "--around", "y", "--depth", "0"}).is(0));
+  EXPECT_NE(contentsOf(dot).find("<b>add</b>"), std::string::npos);
+  EXPECT_EQ(contentsOf(dot).find("<b>relu</b>"), std::string::npos);
+  EXPECT_TRUE(milane({"graph", model, "-o", dot, "--depth", "1"}).is(2, "--around"));
+  EXPECT_TRUE(milane({"graph", model, "-o", output}).is(2, "FILE.dot or FILE.svg"));
+  EXPECT_TRUE(milane({"graph", model, "-o", scratch / "out.svg"}, {"PATH=" + model})
+                  .is(1, "install graphviz"));
+}
+
 TEST_F(Command, RangesWarnsAndSummarises) {
   EXPECT_TRUE(milane({"ranges", model, "--inputs", archive({{"x", x}}), "--deny-warnings"})
                   .is(0, "No known problem on h13"));

@@ -16,6 +16,7 @@
 #include "milane/ops.h"
 #include "milane/optimize.h"
 #include "milane/passes.h"
+#include "milane/picture.h"
 #include "milane/program.h"
 #include "milane/ranges.h"
 #include "milane/read.h"
