@@ -17,6 +17,7 @@
 #include "milane/optimize.h"
 #include "milane/package.h"
 #include "milane/passes.h"
+#include "milane/picture.h"
 #include "milane/program.h"
 #include "milane/ranges.h"
 #include "milane/read.h"
