@@ -180,7 +180,7 @@ TEST(Dsl, BuildsControlFlowFromLambdas) {
 
 TEST(Dsl, RefusesAValueWhoseBlockHasEnded) {
   Graph g;
-  const Value x = g.input("x", fp16, {});
+  Value x = g.input("x", fp16, {});
   Value inner;
   Value carried;
   const auto leak = [&] { return inner = relu(x); };
@@ -290,7 +290,7 @@ TEST(Dsl, CallsAnotherGraphWithStateAndBlocks) {
   Graph callee;
   const Value a = callee.input("a", fp32, {unknownSize});
   const Value sum = callee.state("sum", fp32, {2});
-  const Value next = read_state(sum) + a;
+  Value next = read_state(sum) + a;
   write_state(sum, next);
   callee.output("b", cond(a[0] > 0, [&] { return next; }, [&] { return -next; }));
 
