@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "milane/npz.h"
+#include "progress.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -22,6 +23,9 @@ std::string throughput(const Benchmark& result) {
 }  // namespace
 
 void benchCommand(const BenchArguments& arguments) {
+  Progress progress;
+  progress.show(fmt::format("Timing {} run{} of {}", arguments.runs, arguments.runs == 1 ? "" : "s",
+                            arguments.model));
   const Benchmark result =
       bench(arguments.model, {.run = {.device = arguments.device,
                                       .function = arguments.function,

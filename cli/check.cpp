@@ -1,7 +1,6 @@
 #include "milane/check.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include <fmt/ranges.h>
 
@@ -9,6 +8,7 @@
 #include "milane/read.h"
 #include "milane/report.h"
 #include "model_text.h"
+#include "progress.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -91,7 +91,7 @@ void reportByCause(const std::string& model, const std::vector<Finding>& finding
                         cause.severity == Severity::error ? "error" : "warning", cause.code,
                         cause.cure ? toString(*cause.cure) : "-");
   }
-  std::fputs(text.c_str(), stderr);
+  printAside(text);
 }
 
 std::string successText(const CheckArguments& arguments, std::size_t warnings) {
@@ -122,7 +122,7 @@ void summarise(const CheckArguments& arguments, std::size_t errors, std::size_t 
   if (warnings > 0) text += " and " + countOf(warnings, "warning");
   if (warnings > 0 && arguments.denyWarnings) text += ", denied by --deny-warnings";
   if (models > 1) text += fmt::format("; {} of {} models failed", failedModels, models);
-  std::fputs((text + ".\n").c_str(), stderr);
+  printAside(text + ".\n");
 }
 
 RuleDetails detailsOf(const Finding& finding) {
@@ -142,7 +142,13 @@ void checkCommand(const CheckArguments& arguments) {
   std::vector<Diagnostic> all;
   std::vector<RuleDetails> details;
   std::size_t failedModels = 0;
+  Progress progress;
+  std::size_t started = 0;
   for (const std::string& model : arguments.models) {
+    if (arguments.models.size() > 1) {
+      progress.show(
+          fmt::format("Checking {} of {}: {}", ++started, arguments.models.size(), model));
+    }
     Diagnosis diagnosis = diagnose(model, arguments);
     if (isText && diagnosis.isCoreMlModel) reportByCause(model, diagnosis.findings);
     bool hasFailed = false;

@@ -58,7 +58,9 @@ void printSteps(const Model& model) {
 }  // namespace
 
 void compileCommand(const CompileArguments& arguments) {
-  PassWatcher watcher(arguments.passes);
+  Progress progress;
+  progress.show("Reading " + arguments.model);
+  PassWatcher watcher(arguments.passes, progress);
   const Program source = load(arguments.model, {.onWarning = report});
   const Model model = compile(source, {.target = arguments.target,
                                        .device = Device::cpu,
@@ -68,6 +70,7 @@ void compileCommand(const CompileArguments& arguments) {
                                        .aneOnly = arguments.aneOnly,
                                        .passes = watcher.options(),
                                        .onWarning = report});
+  progress.show("Writing " + arguments.output);
   if (arguments.emitHwx) {
     model.saveWithHwx(arguments.output);
   } else {
@@ -84,6 +87,7 @@ void compileCommand(const CompileArguments& arguments) {
   } else if (const auto reason = whyNoAne(); reason && arguments.route == Route::automatic) {
     print(fmt::format("Did not hand the ANE steps to Apple's compiler: {}\n", *reason));
   } else {
+    progress.show("Compiling and loading the ANE steps");
     Model::open(arguments.output, {.device = Device::ane, .route = arguments.route});
     print(fmt::format("Every ANE step compiled and loaded on: {}\n", aneDescription()));
   }

@@ -11,6 +11,7 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.h"
+#include "completions.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -370,6 +371,18 @@ void addBench(CLI::App& app) {
   addShapes(parser, arguments->passes);
 }
 
+void addCompletions(CLI::App& app) {
+  CLI::App* parser = app.add_subcommand("completions", "Print a shell's completion script");
+  parser->footer("Example:\n  milane completions fish > ~/.config/fish/completions/milane.fish");
+  const auto shell = std::make_shared<std::string>();
+  parser->add_option("SHELL", *shell, "bash, zsh or fish")->type_name("")->required();
+  parser->callback([&app, shell] {
+    std::vector<CommandSyntax> subcommands;
+    for (const CLI::App* each : app.get_subcommands({})) subcommands.push_back(syntaxOf(*each));
+    completionsCommand(*shell, syntaxOf(app), subcommands);
+  });
+}
+
 /// A failure that has no Diagnostic of the library's behind it.
 void reportPlain(std::string code, std::string message, std::string fix) {
   Diagnostic error;
@@ -415,6 +428,7 @@ ExitStatus parseAndRun(int argc, char** argv) {
   addInspect(app);
   addDoctor(app);
   addBench(app);
+  addCompletions(app);
   if (argc < 2) {
     std::fputs(app.help().c_str(), stderr);
     return badUsage;

@@ -7,9 +7,12 @@
 namespace milane::cli {
 
 void optCommand(const OptArguments& arguments) {
-  PassWatcher watcher(arguments.passes);
+  Progress progress;
+  progress.show("Reading " + arguments.model);
+  PassWatcher watcher(arguments.passes, progress);
   const Program optimized = optimize(load(arguments.model, {.onWarning = report}),
                                      {.passes = watcher.options(), .onWarning = report});
+  progress.show("Writing " + arguments.output);
   save(optimized, arguments.output);
   watcher.printSummary();
 }

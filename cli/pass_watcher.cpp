@@ -26,6 +26,7 @@ void PassWatcher::passRan(const PassRun& run) {
   if (std::ranges::any_of(arguments_.printAfter, matches)) {
     print(fmt::format("// After {}\n{}\n", run.pass, toMil(run.result())));
   }
+  progress_.show(fmt::format("Running passes: {} done, the last was {}", ++runs_, run.pass));
 }
 
 void PassWatcher::printSummary() const {

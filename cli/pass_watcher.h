@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "milane/passes.h"
+#include "progress.h"
 
 namespace milane::cli {
 
@@ -19,7 +20,8 @@ struct PassArguments {
 
 class PassWatcher {
  public:
-  explicit PassWatcher(const PassArguments& arguments) : arguments_(arguments) {}
+  PassWatcher(const PassArguments& arguments, Progress& progress)
+      : arguments_(arguments), progress_(progress) {}
 
   /// Reads the inputs. The result reports to this watcher, which must outlive it.
   PassOptions options();
@@ -36,6 +38,8 @@ class PassWatcher {
   void passRan(const PassRun& run);
 
   const PassArguments& arguments_;
+  Progress& progress_;
+  int runs_ = 0;
   std::vector<Total> totals_;
 };
 

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "progress.h"
+
 namespace milane::cli {
 namespace {
 
@@ -22,10 +24,16 @@ std::string_view environment(const char* name) {
 void report(const Diagnostic& diagnostic) {
   const bool colour =
       isatty(STDERR_FILENO) && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
-  std::fputs(render(diagnostic, colour).c_str(), stderr);
+  printAside(render(diagnostic, colour));
+}
+
+void printAside(std::string_view text) {
+  const auto hidden = hideProgress();
+  std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
 void print(std::string_view text) {
+  const auto hidden = hideProgress();
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
     return;
   }

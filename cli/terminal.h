@@ -12,6 +12,9 @@ namespace milane::cli {
 /// Writes to standard error, in colour if that is a terminal and NO_COLOR is not set.
 void report(const Diagnostic& diagnostic);
 
+/// Writes to standard error.
+void printAside(std::string_view text);
+
 /// Writes to standard output. Throws Error if that fails, as on a full disk.
 void print(std::string_view text);
 

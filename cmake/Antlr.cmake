@@ -5,7 +5,7 @@ find_program(MILANE_ANTLR_TOOL NAMES antlr4 antlr REQUIRED)
 find_path(MILANE_ANTLR_HEADERS antlr4-runtime.h PATH_SUFFIXES antlr4-runtime REQUIRED)
 find_library(MILANE_ANTLR_RUNTIME NAMES libantlr4-runtime.a antlr4-runtime REQUIRED)
 
-add_library(milane_antlr INTERFACE IMPORTED)
+add_library(milane_antlr INTERFACE IMPORTED GLOBAL)
 target_include_directories(milane_antlr INTERFACE "${MILANE_ANTLR_HEADERS}")
 target_link_libraries(milane_antlr INTERFACE "${MILANE_ANTLR_RUNTIME}" Threads::Threads)
 

@@ -1,4 +1,4 @@
-# For the builds under sanitizers, which spend most of their time on headers. The usual build goes
+# For builds without optimisation, which spend most of their time on headers. The usual build goes
 # without: precompiled headers defeat ccache, and hide a missing #include.
 
 set(common <algorithm> <cmath> <filesystem> <map> <fmt/ranges.h> <llvm/ADT/STLExtras.h>
@@ -6,6 +6,8 @@ set(common <algorithm> <cmath> <filesystem> <map> <fmt/ranges.h> <llvm/ADT/STLEx
 foreach(target IN ITEMS milane_ir milane_passes milane_runtime)
   target_precompile_headers(${target} PRIVATE ${common})
 endforeach()
-foreach(target IN ITEMS milane_test_support passes_tests runtime_tests)
-  target_precompile_headers(${target} PRIVATE ${common} <gtest/gtest.h>)
-endforeach()
+if(MILANE_TESTS)
+  foreach(target IN ITEMS milane_test_support passes_tests runtime_tests)
+    target_precompile_headers(${target} PRIVATE ${common} <gtest/gtest.h>)
+  endforeach()
+endif()

@@ -63,6 +63,7 @@ add_dependencies(gpt2_tests gpt2)
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)
+add_subdirectory(install)
 
 include(DocPrograms)
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/README.md")
