@@ -5,7 +5,7 @@ file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Clang cannot compile LLVM 14's JSON.h as C++20, so the one file that includes it is C++17.
-set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS -std=c++17)
+set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS -std=c++17 SKIP_PRECOMPILE_HEADERS ON)
 
 # The reader and the writer of packages both include "generated/model.pb.h".
 set(schema "${PROJECT_BINARY_DIR}/modules/ir/generated")
