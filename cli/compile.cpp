@@ -65,7 +65,9 @@ void compileCommand(const CompileArguments& arguments) {
     throw UsageError(
         "--interleave, --emit-hwx and --route need a compiled folder, not an .mlpackage");
   }
-  PassWatcher watcher(arguments.passes);
+  Progress progress;
+  progress.show("Reading " + arguments.model);
+  PassWatcher watcher(arguments.passes, progress);
   const Program source = load(arguments.model, {.onWarning = report});
   const CompileOptions options{.target = arguments.target,
                                .device = Device::cpu,
@@ -76,13 +78,16 @@ void compileCommand(const CompileArguments& arguments) {
                                .passes = watcher.options(),
                                .onWarning = report};
   if (writesPackage) {
-    savePackage(compileForPackage(source, options), arguments.output);
+    const Program compiled = compileForPackage(source, options);
+    progress.show("Writing " + arguments.output);
+    savePackage(compiled, arguments.output);
     watcher.printSummary();
     print(
         "Wrote one program, laid out for the Neural Engine. Core ML decides where each op runs.\n");
     return;
   }
   const Model model = compile(source, options);
+  progress.show("Writing " + arguments.output);
   if (arguments.emitHwx) {
     model.saveWithHwx(arguments.output);
   } else {
@@ -99,6 +104,7 @@ void compileCommand(const CompileArguments& arguments) {
   } else if (const auto reason = whyNoAne(); reason && arguments.route == Route::automatic) {
     print(fmt::format("Did not hand the ANE steps to Apple's compiler: {}\n", *reason));
   } else {
+    progress.show("Compiling and loading the ANE steps");
     Model::open(arguments.output, {.device = Device::ane, .route = arguments.route});
     print(fmt::format("Every ANE step compiled and loaded on: {}\n", aneDescription()));
   }
