@@ -22,6 +22,18 @@ endforeach()
 target_link_libraries(fuzz_package PRIVATE milane_protobuf)
 
 if(CMAKE_BUILD_TYPE STREQUAL "Fuzz")
+  # Of the passes, the tests' support needs only the seeded inputs.
+  get_target_property(support milane_test_support SOURCES)
+  list(FILTER support EXCLUDE REGEX "/support/random")
+  foreach(property IN ITEMS LINK_LIBRARIES INTERFACE_LINK_LIBRARIES)
+    get_target_property(libraries milane_test_support ${property})
+    list(REMOVE_ITEM libraries milane_passes)
+    set_property(TARGET milane_test_support PROPERTY ${property} ${libraries})
+  endforeach()
+  set_property(TARGET milane_test_support PROPERTY SOURCES ${support}
+               "${PROJECT_SOURCE_DIR}/passes/verify/seeded_inputs.cpp")
+  target_include_directories(milane_test_support PUBLIC $<TARGET_PROPERTY:milane_passes,INCLUDE_DIRECTORIES>)
+
   # Linking the runtime for one of its readers would also build the devices and every pass.
   function(milane_fuzz_sources target pattern)
     get_target_property(sources milane_runtime SOURCES)
