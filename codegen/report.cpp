@@ -12,7 +12,6 @@
 namespace milane {
 namespace {
 
-using ir::jsonString;
 using Items = std::vector<std::string>;
 
 std::string inlineArray(const Items& items) { return fmt::format("[{}]", fmt::join(items, ", ")); }

@@ -45,7 +45,7 @@ Type decodeTensorType(const proto::TensorType& type, const Location& at) {
   return {element->dtype, std::move(shape)};
 }
 
-const std::string& checkedText(const std::string& text, const Location& at) {
+std::string checkedText(const std::string& text, const Location& at) {
   const auto* first = reinterpret_cast<const llvm::UTF8*>(text.data());
   if (text.find('\0') != std::string::npos ||
       !llvm::isLegalUTF8String(&first, first + text.size())) {

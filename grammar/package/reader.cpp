@@ -19,7 +19,7 @@ namespace {
 using ir::Code;
 using ir::Location;
 
-const std::string& checkedName(const std::string& name, std::string_view noun, const Location& at) {
+std::string checkedName(const std::string& name, std::string_view noun, const Location& at) {
   if (ir::isIdentifier(name)) return name;
   fail(at, Code::syntax,
        "expected letters, digits and '_', with no digit first, as the name of {}, found {}", noun,

@@ -24,7 +24,7 @@ using namespace ir;
 constexpr int64_t mostElementsShown = 8;
 
 std::string typeLabel(const Type& type) {
-  const std::string tensor =
+  std::string tensor =
       fmt::format("{}{}", type.dtype, type.rank() > 0 ? " " + shapeText(type.shape) : "");
   switch (type.kind()) {
     case TypeKind::tensor: return tensor;
