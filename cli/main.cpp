@@ -430,10 +430,19 @@ void reportUsage(const CLI::App& app, const std::exception& error) {
       "see `milane --help`");
 }
 
+/// Later releases of CLI11 would run the examples together as a paragraph.
+template <class Formatter>
+void keepLineBreaks(Formatter& formatter) {
+  if constexpr (requires { formatter.enable_footer_formatting(false); }) {
+    formatter.enable_footer_formatting(false);
+  }
+}
+
 ExitStatus parseAndRun(int argc, char** argv) {
   CLI::App app("milane compiles MIL for Apple's Neural Engine, and runs it.", "milane");
   app.set_version_flag("--version", "milane " MILANE_VERSION);
   app.require_subcommand(1);
+  keepLineBreaks(*app.get_formatter());
   app.footer(
       "Example:\n"
       "  milane compile encoder.mlmodelc -o encoder.ane\n"
