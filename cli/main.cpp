@@ -65,7 +65,21 @@ Format formatNamed(const std::string& name) {
   throw CLI::ValidationError("--format", "expected text, json or sarif, but found '" + name + "'");
 }
 
-Chip chipNamed(const std::string& name);
+Chip chipNamed(const std::string& name) {
+  try {
+    return parseChip(name);
+  } catch (const Error& error) {
+    const Diagnostic& problem = error.diagnostics().front();
+    throw CLI::ValidationError("--target",
+                               problem.message + (problem.fix.empty() ? "" : "; " + problem.fix));
+  }
+}
+
+template <class Target>
+void addTarget(CLI::App* parser, const std::string& help, Target& target) {
+  addOption(parser, "--target", "CHIP", help,
+            [&target](const std::string& name) { target = chipNamed(name); });
+}
 
 void addCheck(CLI::App& app) {
   const auto [parser, arguments] = addCommand(
@@ -120,21 +134,16 @@ void addFmt(CLI::App& app) {
       ->needs(inPlace);
 }
 
-Chip chipNamed(const std::string& name) {
-  try {
-    return parseChip(name);
-  } catch (const Error& error) {
-    const Diagnostic& problem = error.diagnostics().front();
-    throw CLI::ValidationError("--target",
-                               problem.message + (problem.fix.empty() ? "" : "; " + problem.fix));
-  }
-}
-
 Device deviceNamed(const std::string& name) {
   for (const Device device : {Device::automatic, Device::cpu, Device::ane}) {
     if (name == toString(device)) return device;
   }
   throw CLI::ValidationError("--device", "expected auto, cpu or ane, but found '" + name + "'");
+}
+
+void addDevice(CLI::App* parser, Device& device) {
+  addOption(parser, "--device", "DEVICE", "auto (the default), cpu, or ane, which never falls back",
+            [&device](const std::string& name) { device = deviceNamed(name); });
 }
 
 void addRoute(CLI::App* parser, Route& route) {
@@ -235,9 +244,8 @@ void addCompile(CLI::App& app) {
   addText(parser, "-o,--output", "DIR", "Gets manifest.json and each step, or is an .mlpackage",
           arguments->output)
       ->required();
-  addOption(parser, "--target", "CHIP",
-            "m1..m6, a14..a19 or h13..h18. Default: this machine's, else m1",
-            [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addTarget(parser, "m1..m6, a14..a19 or h13..h18. Default: this machine's, else m1",
+            arguments->target);
   addOption(parser, "--interleave", "N",
             "Give ANE steps tensor_buffer ports, N channels to a plane",
             [&factor = arguments->interleave](const std::string& n) { factor = std::stoi(n); })
@@ -266,8 +274,7 @@ void addRun(CLI::App& app) {
   addText(parser, "--inputs", "IN.npz", "As numpy.savez writes them. Not needed if there are none",
           arguments->inputs);
   addText(parser, "-o,--output", "OUT.npz", "Gets the outputs", arguments->output)->required();
-  addOption(parser, "--device", "DEVICE", "auto (the default), cpu, or ane, which never falls back",
-            [&device = arguments->device](const std::string& name) { device = deviceNamed(name); });
+  addDevice(parser, arguments->device);
   addRoute(parser, arguments->route);
   addFunction(parser, arguments->function);
 }
@@ -292,8 +299,7 @@ void addRanges(CLI::App& app) {
       "that are recorded for the chip. The answer holds for these inputs only.\n\n"
       "Example:\n  milane ranges encoder.mlmodelc --inputs in.npz --target m4");
   addText(parser, "--inputs", "IN.npz", "As for run", arguments->inputs);
-  addOption(parser, "--target", "CHIP", "m1..m6, a14..a19 or h13..h18. Default: m1, the strictest",
-            [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addTarget(parser, "m1..m6, a14..a19 or h13..h18. Default: m1, the strictest", arguments->target);
   addFunction(parser, arguments->function);
   parser->add_flag("--all", arguments->all, "Show every warning, not the first five of each kind");
   parser->add_flag("--deny-warnings", arguments->denyWarnings, "Fail if anything is found");
@@ -306,9 +312,8 @@ void addStats(CLI::App& app) {
       "Example:\n  milane stats encoder.mlmodelc --target m4 --shape tokens=1x128");
   parser->get_option("MODEL")->description(
       "A .mil file, a model's folder, an .mlpackage or a compiled folder");
-  addOption(parser, "--target", "CHIP",
-            "Default: a compiled folder's, else this machine's, else m1",
-            [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addTarget(parser, "Default: a compiled folder's, else this machine's, else m1",
+            arguments->target);
   addFunction(parser, arguments->function);
   addShapes(parser, arguments->passes);
   addOption(parser, "--format", "FORMAT", "text (the default) or json",
@@ -346,8 +351,7 @@ void addGraph(CLI::App& app) {
       "Example:\n  milane graph encoder.mlmodelc --target m4 --around scores -o scores.svg");
   parser->get_option("MODEL")->description("A model or a compiled folder");
   addText(parser, "-o,--output", "FILE", "A .dot or .svg file", arguments->output)->required();
-  addOption(parser, "--target", "CHIP", "Mark what `check --target` finds for this chip",
-            [&target = arguments->target](const std::string& name) { target = chipNamed(name); });
+  addTarget(parser, "Mark what `check --target` finds for this chip", arguments->target);
   addFunction(parser, arguments->function);
   CLI::Option* around =
       addText(parser, "--around", "VALUE", "Draw only what is near this value", arguments->around);
@@ -385,8 +389,7 @@ void addBench(CLI::App& app) {
   parser->get_option("MODEL")->description(
       "A .mil file, a model's folder, an .mlpackage or a compiled folder");
   addText(parser, "--inputs", "IN.npz", "As for run. Default: seeded numbers", arguments->inputs);
-  addOption(parser, "--device", "DEVICE", "auto (the default), cpu, or ane, which never falls back",
-            [&device = arguments->device](const std::string& name) { device = deviceNamed(name); });
+  addDevice(parser, arguments->device);
   addRoute(parser, arguments->route);
   addOption(parser, "--runs", "N", "How many to time after the first. Default: 100",
             [&runs = arguments->runs](const std::string& text) {
