@@ -115,9 +115,7 @@ void writeModel(const ir::Module& module, const fs::path& folder) {
   if (blobs.empty()) return;
   const fs::path path = folder / ir::weightFileName;
   fs::create_directory(path.parent_path());
-  OutputFile file(path);
-  writeWeights(blobs, file);
-  file.close();
+  writeWeights(blobs, path);
 }
 
 void replaceModelFolder(const fs::path& folder, const fs::path& input,

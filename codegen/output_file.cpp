@@ -9,6 +9,20 @@
 #include <unistd.h>
 
 namespace milane::codegen {
+namespace {
+
+/// Calls `write(done, count)` until it has taken `size` bytes.
+template <class Write>
+void writeInParts(std::size_t size, Write write) {
+  constexpr std::size_t largestWrite = 1 << 30;  // macOS refuses 2 GiB or more at once.
+  for (std::size_t done = 0; done < size;) {
+    const auto sent = write(done, std::min(size - done, largestWrite));
+    if (sent < 0 && errno == EINTR) continue;
+    done += checkedCall(static_cast<int>(sent));
+  }
+}
+
+}  // namespace
 
 int checkedCall(int result) {
   if (result < 0) throw std::system_error(errno, std::generic_category());
@@ -50,12 +64,15 @@ void OutputFile::close() {
 }
 
 void OutputFile::send(std::string_view bytes) const {
-  constexpr std::size_t largestWrite = 1 << 30;  // macOS refuses 2 GiB or more at once.
-  while (!bytes.empty()) {
-    const auto sent = ::write(descriptor_, bytes.data(), std::min(bytes.size(), largestWrite));
-    if (sent < 0 && errno == EINTR) continue;
-    bytes.remove_prefix(checkedCall(static_cast<int>(sent)));
-  }
+  writeInParts(bytes.size(), [&](std::size_t done, std::size_t count) {
+    return ::write(descriptor_, bytes.data() + done, count);
+  });
+}
+
+void OutputFile::writeAt(std::int64_t offset, std::span<const std::byte> bytes) const {
+  writeInParts(bytes.size(), [&](std::size_t done, std::size_t count) {
+    return ::pwrite(descriptor_, bytes.data() + done, count, offset + static_cast<off_t>(done));
+  });
 }
 
 void writeNewFile(const std::filesystem::path& path, std::string_view bytes) {

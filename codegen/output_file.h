@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -27,6 +28,8 @@ class OutputFile {
   void write(std::span<const std::byte> bytes) {
     write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
+  /// For a file that is written only in this way. Several threads may call it at once.
+  void writeAt(std::int64_t offset, std::span<const std::byte> bytes) const;
   /// Bytes written so far.
   std::size_t size() const { return size_; }
   /// Returns once all that was written is on the disk.

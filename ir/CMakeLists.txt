@@ -1,7 +1,7 @@
 milane_module(ir LINKS ${CMAKE_DL_LIBS} milane_protobuf EXCLUDE "^builder/")
 target_link_libraries(milane_ir PUBLIC fmt::fmt milane_llvm Threads::Threads)
 
-file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp deferred.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Clang cannot compile LLVM 14's JSON.h as C++20, so the one file that includes it is C++17.

@@ -16,12 +16,20 @@ int64_t checkedElementCount(Ints shape) {
 
 RawBuffer::RawBuffer(DType dtype, Shape shape)
     : dtype_(dtype), shape_(std::move(shape)), size_(checkedElementCount(shape_)) {
-  const int64_t bytes = byteSize(dtype, size_);
-  auto* memory = static_cast<std::byte*>(std::calloc(std::max<int64_t>(bytes, 1), 1));
+  own(std::calloc(std::max<int64_t>(byteSize(dtype, size_), 1), 1));
+}
+
+RawBuffer::RawBuffer(DType dtype, Shape shape, Unfilled)
+    : dtype_(dtype), shape_(std::move(shape)), size_(checkedElementCount(shape_)) {
+  own(std::malloc(std::max<int64_t>(byteSize(dtype, size_), 1)));
+}
+
+void RawBuffer::own(void* memory) {
   if (!memory) {
-    fail({}, Code::cannotRun, "out of memory: {} needs {} bytes", Type(dtype, shape_), bytes);
+    fail({}, Code::cannotRun, "out of memory: {} needs {} bytes", Type(dtype_, shape_),
+         byteSize(dtype_, size_));
   }
-  memory_.reset(memory, std::free);
+  memory_.reset(static_cast<std::byte*>(memory), std::free);
 }
 
 Tensor RawBuffer::finish() {

@@ -21,23 +21,29 @@ int64_t checkedElementCount(Ints shape);
 template <class T>
 class Elements {
  public:
-  explicit Elements(const Tensor& tensor) : tensor_(tensor.to(dtypeOf<T>)) {}
+  explicit Elements(const Tensor& tensor)
+      : tensor_(tensor.to(dtypeOf<T>)), bytes_(tensor_.bytes()) {}
 
   const Shape& shape() const { return tensor_.shape(); }
-  int64_t size() const { return static_cast<int64_t>(tensor_.bytes().size() / sizeof(T)); }
-  const T* data() const { return reinterpret_cast<const T*>(tensor_.bytes().data()); }
+  int64_t size() const { return static_cast<int64_t>(bytes_.size() / sizeof(T)); }
+  const T* data() const { return reinterpret_cast<const T*>(bytes_.data()); }
   const T* begin() const { return data(); }
   const T* end() const { return data() + size(); }
   T operator[](int64_t index) const { return data()[index]; }
 
  private:
   Tensor tensor_;
+  std::span<const std::byte> bytes_;
 };
+
+/// Spares a buffer its zeroing. Every element must then be written.
+struct Unfilled {};
 
 /// Zeroed memory that becomes a Tensor once it is filled. Not for strings.
 class RawBuffer {
  public:
   RawBuffer(DType dtype, Shape shape);
+  RawBuffer(DType dtype, Shape shape, Unfilled);
 
   const Shape& shape() const { return shape_; }
   int64_t size() const { return size_; }
@@ -46,6 +52,8 @@ class RawBuffer {
   Tensor finish();
 
  private:
+  void own(void* memory);
+
   DType dtype_;
   Shape shape_;
   int64_t size_;
@@ -56,6 +64,7 @@ template <class T>
 class Buffer : public RawBuffer {
  public:
   explicit Buffer(Shape shape) : RawBuffer(dtypeOf<T>, std::move(shape)) {}
+  Buffer(Shape shape, Unfilled) : RawBuffer(dtypeOf<T>, std::move(shape), Unfilled{}) {}
 
   T* data() { return reinterpret_cast<T*>(bytes()); }
   T* begin() { return data(); }

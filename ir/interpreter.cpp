@@ -1,6 +1,7 @@
 #include "ir/interpreter.h"
 
 #include "ir/call.h"
+#include "ir/deferred.h"
 #include "ir/ports.h"
 #include "ir/signature.h"
 
@@ -32,7 +33,9 @@ class Interpreter::Frame : public Environment {
 
   std::optional<Datum> datumOf(const Value& value) override {
     const auto entry = data_.find(&value);
-    return entry == data_.end() ? constantOf(value) : entry->second;
+    if (entry != data_.end()) return entry->second;
+    const Tensor& constant = constantOf(value);
+    return Deferred::of(constant) ? Deferred::kept(constant) : constant;
   }
 
   Data runBlock(const Block& block, Data arguments) override {

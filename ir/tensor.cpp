@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "ir/deferred.h"
 #include "ir/diagnostics.h"
 #include "ir/elements.h"
 #include "ir/kernels/convert.h"
@@ -50,25 +51,29 @@ Tensor Tensor::reshaped(Shape shape) const {
   if (checkedElementCount(shape) != size()) {
     fail({}, Code::badTensor, "cannot reshape {} to {}", shapeText(shape_), shapeText(shape));
   }
-  return view(dtype_, std::move(shape), bytes_, owner_);
+  Tensor result = *this;
+  result.shape_ = std::move(shape);
+  return result;
 }
+
+std::span<const std::byte> Tensor::computedBytes() const { return Deferred::kept(*this).bytes(); }
 
 Tensor Tensor::to(DType dtype) const {
   if (dtype == dtype_) return *this;
   if (dtype == DType::string || dtype_ == DType::string) {
     fail({}, Code::badTensor, "cannot convert {} to {}", dtype_, dtype);
   }
-  RawBuffer result(dtype, shape_);
+  if (deferred_) return Deferred::converted(*this, dtype);
+  RawBuffer result(dtype, shape_, Unfilled{});
   convertElements(dtype_, bytes_.data(), dtype, result.bytes(), size());
   return result.finish();
 }
 
 bool operator==(const Tensor& a, const Tensor& b) {
-  if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_ || a.bytes_.size() != b.bytes_.size()) {
-    return false;
-  }
-  return a.bytes_.empty() || a.bytes_.data() == b.bytes_.data() ||
-         std::memcmp(a.bytes_.data(), b.bytes_.data(), a.bytes_.size()) == 0;
+  if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_ || byteCount(a) != byteCount(b)) return false;
+  if (byteCount(a) == 0 || identityOf(a) == identityOf(b)) return true;
+  const Tensor left = evaluated(a);
+  return std::memcmp(left.bytes_.data(), evaluated(b).bytes_.data(), left.bytes_.size()) == 0;
 }
 
 }  // namespace milane

@@ -6,6 +6,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
+#include "ir/deferred.h"
 #include "ir/op_def.h"
 #include "ir/weight_file.h"
 
@@ -49,7 +50,7 @@ void forEachConstant(Function& function, llvm::function_ref<void(Literal&)> visi
 std::vector<PlacedBlob> placeWeights(Module& module) {
   const std::string path = fmt::format("{}{}", modelPathPrefix, weightFileName);
   std::vector<PlacedBlob> blobs;
-  std::map<std::tuple<const std::byte*, int64_t, DType>, std::uint64_t> offsets;
+  std::map<std::tuple<const void*, int64_t, DType>, std::uint64_t> offsets;
   std::uint64_t end = sizeof(WeightFileHeader);
   const auto place = [&](Literal& literal) {
     if (!literal.blob) return;
@@ -59,12 +60,12 @@ std::vector<PlacedBlob> placeWeights(Module& module) {
     }
     const Tensor& tensor = *literal.tensor;
     const auto [entry, isNew] =
-        offsets.try_emplace({tensor.bytes().data(), tensor.size(), tensor.dtype()}, end);
+        offsets.try_emplace({identityOf(tensor), tensor.size(), tensor.dtype()}, end);
     literal.type = Type::of(tensor);
     literal.blob = {path, entry->second};
     if (!isNew) return;
     blobs.push_back({end, tensor});
-    end = llvm::alignTo(end + sizeof(BlobRecord) + tensor.bytes().size(), sizeof(BlobRecord));
+    end = llvm::alignTo(end + sizeof(BlobRecord) + byteCount(tensor), sizeof(BlobRecord));
   };
   for (const auto& function : module.functions) {
     forEachConstant(*function, [&](Literal& literal) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/deferred.h"
 #include "ir/known_values.h"
 
 namespace milane::passes {
@@ -15,13 +16,19 @@ std::optional<double> uniformValue(const Value& value) {
   if (!tensor || tensor->dtype() == DType::string || elementCount(tensor->shape()) == 0) {
     return std::nullopt;
   }
-  // Whole bytes are compared as they lie, so that a large weight is given up on at once.
-  const auto bytes = tensor->bytes();
+  // Whole bytes are compared as they lie, the first few alone, so that a large weight is given up
+  // on at once.
   const int width = bitWidth(tensor->dtype()) / 8;
-  if (width > 0 && !std::equal(bytes.begin() + width, bytes.end(), bytes.begin())) {
+  const auto varies = [&](std::span<const std::byte> bytes) {
+    return !std::equal(bytes.begin() + width, bytes.end(), bytes.begin());
+  };
+  alignas(double) std::byte scratch[64];
+  const auto start =
+      std::span(scratch).first(std::min<int64_t>(sizeof scratch, byteCount(*tensor)));
+  if (width > 0 && (varies(readBytes(*tensor, 0, start)) || varies(evaluated(*tensor).bytes()))) {
     return std::nullopt;
   }
-  const Elements<double> elements(*tensor);
+  const Elements<double> elements(evaluated(*tensor));
   const bool isUniform = std::ranges::count(elements, elements[0]) == elements.size();
   return isUniform ? std::optional(elements[0]) : std::nullopt;
 }

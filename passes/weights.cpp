@@ -7,6 +7,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/deferred.h"
 #include "ir/kernels/compression.h"
 #include "ir/kernels/strided.h"
 #include "ir/known_values.h"
@@ -241,7 +242,8 @@ bool canRearrange(const Value& value, const View& view) {
 }
 
 Value* rearrange(Value& value, const View& view, OpBuilder& builder) {
-  if (const Tensor* tensor = value.constant()) return builder.constant(viewOf(*tensor, view));
+  if (const Tensor* tensor = value.constant())
+    return builder.constant(viewOf(defer(*tensor), view));
   return Rearrangement(*value.producer(), view).build(builder).result();
 }
 

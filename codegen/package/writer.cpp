@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "codegen/model_folder.h"
+#include "codegen/output_file.h"
 #include "codegen/package/description.h"
 #include "codegen/package/program_encoder.h"
 #include "codegen/weight_writer.h"
@@ -135,9 +136,7 @@ void writePackage(const Module& module, const fs::path& folder) {
     const fs::path home = staged / packageDataName / packageAuthor;
     fs::create_directories(home / weightsItem.name);
     writeNewFile(home / modelItem.name, bytes);
-    OutputFile weights(home / weightFileName);
-    writeWeights(blobs, weights);
-    weights.close();
+    writeWeights(blobs, home / weightFileName);
     std::vector<PackageItem> items{modelItem, weightsItem};
     copyEdits(module.origin.path, home, items);
     writeNewFile(staged / packageManifestName, packageManifest(items));

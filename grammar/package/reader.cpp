@@ -21,7 +21,7 @@ using ir::Location;
 
 std::string checkedName(const std::string& name, std::string_view noun, const Location& at) {
   if (ir::isIdentifier(name)) return name;
-  fail(at, Code::syntax,
+  fail(at, Code::badPackage,
        "expected letters, digits and '_', with no digit first, as the name of {}, found {}", noun,
        quoteName(name));
 }

@@ -10,14 +10,14 @@ namespace milane::ir {
 
 ModelFile ModelFile::read(const std::filesystem::path& file) {
   const Location at = Location::inFile(file.string());
-  const auto refuse = [&](std::string_view found, std::string_view fix) {
-    Diagnostic error = makeError(at, Code::notMil, "expected an ML Program, found {}", found);
+  const auto refuse = [&](std::string_view found, std::string_view fix, Code code = Code::notMil) {
+    Diagnostic error = makeError(at, code, "expected an ML Program, found {}", found);
     error.fix = fix;
     fail(std::move(error));
   };
   const MappedFile contents = MappedFile::open(file);
   if (contents.isGitLfsPointer()) refuse("a Git LFS pointer", "fetch the file with `git lfs pull`");
-  if (contents.bytes.empty()) refuse("an empty file", "");
+  if (contents.bytes.empty()) refuse("an empty file", "", Code::badPackage);
   if (std::ssize(contents.bytes) > limits::textBytes) {
     fail(at, Code::limitExceeded, "the file has {} bytes, above the limit of {}",
          contents.bytes.size(), limits::textBytes);
@@ -27,7 +27,7 @@ ModelFile ModelFile::read(const std::filesystem::path& file) {
                                    static_cast<int>(contents.bytes.size())) ||
       !result.description.ParseFromString(result.model.description())) {
     refuse("data that is no Core ML model, is cut short, or nests more than 100 messages deep",
-           "if the file was cut short, copy it again");
+           "if the file was cut short, copy it again", Code::badPackage);
   }
   switch (result.model.kind_case()) {
     case proto::Model::kProgram: break;

@@ -54,7 +54,7 @@ fs::path findModelFile(const fs::path& package) {
     return model;
   } catch (const JsonError& problem) {
     Diagnostic error =
-        makeError(Location::inFile(path.string()), Code::badManifest, "{}", problem.what());
+        makeError(Location::inFile(path.string()), Code::badPackage, "{}", problem.what());
     if (file.isGitLfsPointer()) error.fix = "this is a Git LFS pointer; run `git lfs pull`";
     fail(std::move(error));
   }

@@ -1,11 +1,13 @@
 #include "passes/ane/half_precision.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
+#include "ir/deferred.h"
 #include "ir/known_values.h"
 #include "ir/op_builder.h"
 #include "passes/ane/support.h"
@@ -21,11 +23,16 @@ constexpr float smallestHalf = 0x1p-24F;
 /// What a constant is for, which decides what to do with values that fp16 lacks.
 enum class Purpose { data, setting };
 
-bool hasInfinity(const Tensor& halves) {
-  const auto* bits = reinterpret_cast<const std::uint16_t*>(halves.bytes().data());
+/// Some element is at least 65520, which rounds to infinity, and is not itself infinite or NaN.
+bool overflowsHalf(std::span<const std::byte> floats) {
+  constexpr auto least = std::bit_cast<std::int32_t>(65520.0F);
+  constexpr auto infinity = std::bit_cast<std::int32_t>(HUGE_VALF);
+  const auto* bits = reinterpret_cast<const std::int32_t*>(floats.data());
   int found = 0;  // No early exit, so that it vectorises.
-  for (std::size_t i = 0, n = halves.bytes().size() / 2; i < n; ++i)
-    found |= (bits[i] & 0x7FFF) == 0x7C00;
+  for (std::size_t i = 0; i < floats.size() / sizeof(float); ++i) {
+    const std::int32_t magnitude = bits[i] & INT32_MAX;
+    found |= static_cast<int>(magnitude >= least) & static_cast<int>(magnitude < infinity);
+  }
   return found != 0;
 }
 
@@ -122,8 +129,7 @@ class Lowering {
       const float magnitude = std::clamp(std::abs(value), smallestHalf, highestHalf);
       return scalarTensor(fp16, std::copysign(magnitude, value));
     }
-    Tensor half = wide.to(fp16);
-    if (!hasInfinity(half)) return half;
+    if (!anyRun(wide, overflowsHalf)) return defer(wide).to(fp16);
     Buffer<float> clamped(wide.shape());
     int64_t count = 0;
     std::ranges::transform(Elements<float>(wide), clamped.begin(), [&](float value) {
@@ -131,13 +137,11 @@ class Lowering {
       ++count;
       return value < 0 ? static_cast<float>(maskedScore) : highestHalf;
     });
-    if (count > 0) {
-      context_.diagnostics.warning(
-          source.location, Code::fp16Overflow,
-          "{} outside fp16's range; low ones become {} and high ones {}",
-          countOf(count, "value of this constant is", "values of this constant are"), maskedScore,
-          highestHalf);
-    }
+    context_.diagnostics.warning(
+        source.location, Code::fp16Overflow,
+        "{} outside fp16's range; low ones become {} and high ones {}",
+        countOf(count, "value of this constant is", "values of this constant are"), maskedScore,
+        highestHalf);
     return clamped.finish().to(fp16);
   }
 

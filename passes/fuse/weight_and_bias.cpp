@@ -2,6 +2,7 @@
 #include <cmath>
 #include <vector>
 
+#include "ir/deferred.h"
 #include "ir/kernels/strided.h"
 #include "ir/known_values.h"
 #include "passes/fuse/affine.h"
@@ -40,31 +41,42 @@ std::optional<Channels> channelsOf(const Operation& layer) {
   return Channels{"x", call.flag("transpose_x") ? 1 : 0, call.rank("y") == 1 ? last : last - 1};
 }
 
-/// `weight` with each output channel times its entry of `scales`. Nothing if an element would be
-/// beyond fp16, or if a channel would shrink to where its typical element is subnormal there.
-std::optional<Tensor> scaled(const Tensor& weight, const Channels& channels,
-                             const Elements<double>& scales) {
-  const Elements<float> old(weight);
-  Buffer<float> result(weight.shape());
+/// For each output channel, its entry of `scales`, in a shape that broadcasts to that of `weight`.
+Tensor factorsFor(const Tensor& weight, const Channels& channels, const Tensor& scales) {
+  Shape shape(weight.shape().size(), 1);
+  shape[channels.inWeight] = weight.shape()[channels.inWeight];
+  if (channels.groups == 1) return scales.reshaped(shape);
+  const int64_t perGroup = weight.shape()[0] / channels.groups;
+  const Tensor repeated =
+      extract(scales, {{channels.groups, perGroup, shape[1]}, {shape[1], 0, 1}});
+  shape[0] = weight.shape()[0];
+  return repeated.reshaped(shape);
+}
+
+/// With each output channel times its entry of `scales`, no element of `weight` is beyond fp16, and
+/// no channel shrinks to where its typical element is subnormal there.
+bool staysInRange(const Tensor& weight, const Channels& channels, const Elements<double>& scales) {
+  const Elements<float> old(evaluated(weight));
   const AxisSplit split(weight.shape(), channels.inWeight);
   std::vector<double> squares(scales.size());
   for (int64_t row = 0; row < split.outer * split.size; ++row) {
     const int64_t group = row / split.size / (split.outer / channels.groups);
     const int64_t channel = group * split.size + row % split.size;
+    double sum = 0;
     for (int64_t i = row * split.inner; i < (row + 1) * split.inner; ++i) {
       const double element = old[i] * scales[channel];
-      if (!(std::abs(element) <= largestHalf)) return std::nullopt;
-      result[i] = static_cast<float>(element);
-      squares[channel] += element * element;
+      if (!(std::abs(element) <= largestHalf)) return false;
+      sum += element * element;
     }
+    squares[channel] += sum;
   }
   const int64_t perChannel = weight.size() / scales.size();
   for (int64_t channel = 0; channel < scales.size(); ++channel) {
     const double typical = std::sqrt(squares[channel] / static_cast<double>(perChannel));
     const bool isExact = typical == 0 || std::abs(scales[channel]) == 1;
-    if (typical < smallestNormalHalf && !isExact) return std::nullopt;
+    if (typical < smallestNormalHalf && !isExact) return false;
   }
-  return result.finish().to(weight.dtype());
+  return true;
 }
 
 /// `matmul` has no bias, so it must become a `linear`, whose weight is [outputs, inputs]. The ANE
@@ -100,10 +112,11 @@ Value* absorbIntoProduct(const Operation& layer, const Affine& affine, Rewriter&
   }
   if (!affine.scale.is(1)) {
     if (!weight->constant() || !weight->hasOneUse()) return nullptr;
-    const Elements<double> scales(affine.scale.spread(shape, axis, DType::fp64));
-    std::optional<Tensor> tensor = scaled(*weight->constant(), *channels, scales);
-    if (!tensor) return nullptr;
-    weight = rewriter.constant(std::move(*tensor), weight->name);
+    const Tensor& old = *weight->constant();
+    const Tensor scales = affine.scale.spread(shape, axis, DType::fp64);
+    if (!staysInRange(old, *channels, Elements<double>(scales))) return nullptr;
+    weight =
+        rewriter.constant(scaled(defer(old), factorsFor(old, *channels, scales)), weight->name);
   }
 
   Value* newBias =
@@ -115,7 +128,7 @@ Value* absorbIntoProduct(const Operation& layer, const Affine& affine, Rewriter&
     // A plain weight stays plain, so that a further scale can follow at once.
     const Shape swap{1, 0};
     weight = weight->constant()
-                 ? rewriter.constant(transposed(*weight->constant(), swap), weight->name)
+                 ? rewriter.constant(transposed(defer(*weight->constant()), swap), weight->name)
                  : rewriter.transpose(weight, swap);
   }
   return rewriter.create("linear",

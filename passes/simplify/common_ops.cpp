@@ -7,6 +7,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "ir/deferred.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {
@@ -25,12 +26,22 @@ Arguments sortedArguments(const Operation& op) {
 
 /// Looks at three short stretches only, so that a weight is read in full just when it has a twin.
 llvm::hash_code sampleHash(const Tensor& tensor) {
-  constexpr std::size_t stretch = 64;
-  const llvm::StringRef bytes(reinterpret_cast<const char*>(tensor.bytes().data()),
-                              tensor.bytes().size());
-  return llvm::hash_combine(tensor.dtype(), llvm::ArrayRef<int64_t>(tensor.shape()),
-                            bytes.take_front(stretch), bytes.substr(bytes.size() / 2, stretch),
-                            bytes.take_back(stretch));
+  constexpr int64_t stretch = 32;
+  const int64_t size = byteCount(tensor);
+  llvm::hash_code hash =
+      llvm::hash_combine(tensor.dtype(), llvm::ArrayRef<int64_t>(tensor.shape()));
+  const auto add = [&](int64_t first) {
+    alignas(double) std::byte scratch[stretch];
+    const auto bytes = readBytes(tensor, first, std::span(scratch).first(std::min(size, stretch)));
+    const auto* text = reinterpret_cast<const char*>(bytes.data());
+    hash = llvm::hash_combine(hash, llvm::StringRef(text, bytes.size()));
+  };
+  add(0);
+  if (size > stretch) {
+    add(size / 2 / stretch * stretch);
+    add(size - stretch);
+  }
+  return hash;
 }
 
 struct SameComputation {

@@ -2,6 +2,7 @@
 // run would give it.
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/deferred.h"
 #include "ir/known_values.h"
 #include "passes/simplify/simplify.h"
 
@@ -28,13 +29,22 @@ bool isWithinBudget(const Operation& op, const Types& results) {
   return produced <= std::max(consumed, freeElements);
 }
 
+/// What a kernel only moves or converts of a weight is computed when it is written.
+class DeferredValues : public KnownValues {
+ public:
+  std::optional<Datum> datumOf(const Value& value) override {
+    return value.constant() ? defer(*value.constant()) : KnownValues::datumOf(value);
+  }
+};
+
 /// op(constants...) -> constants.
 bool fold(Operation& op, Rewriter& rewriter) {
   if (!isFoldable(op)) return false;
   if (!llvm::all_of(op.results(), [](const Value& v) { return v.type.isTensor(); })) return false;
   Data results;
   try {
-    StaticCall call(op);
+    DeferredValues values;
+    Call call(op, values);
     if (!isWithinBudget(op, call.infer())) return false;
     results = call.evaluate();
   } catch (const Error&) {

@@ -277,7 +277,7 @@ TEST_F(Package, SaysWhatOtherModelsAre) {
   EXPECT_TRUE(refuses([](auto& m) { m.clear_kind(); }, "not-mil", "another kind"));
   const fs::path file = ir::findModelFile(make(denseText));
   scratch.write(file, contentsOf(file).substr(0, 100));
-  EXPECT_TRUE(failsWith([&] { load(source); }, "not-mil", "cut short"));
+  EXPECT_TRUE(failsWith([&] { load(source); }, "bad-package", "cut short"));
   scratch.write(file, "version https://git-lfs.github.com/spec/v1");
   EXPECT_TRUE(failsWith([&] { load(source); }, "not-mil", "git lfs pull"));
 }
@@ -293,7 +293,7 @@ TEST_F(Package, RefusesAMalformedProgram) {
   const auto elements = [&](proto::Model& m) -> auto& {
     return *weight(m).mutable_immediate()->mutable_tensor();
   };
-  EXPECT_TRUE(refuses([&](auto& m) { last(m).set_type("a\nb"); }, "syntax", "'a?b'"));
+  EXPECT_TRUE(refuses([&](auto& m) { last(m).set_type("a\nb"); }, "bad-package", "'a?b'"));
   EXPECT_TRUE(
       refuses([&](auto& m) { firstBody(m).set_outputs(0, "z"); }, "undefined-value", "'z'"));
   EXPECT_TRUE(
@@ -313,7 +313,7 @@ TEST_F(Package, RefusesAMalformedProgram) {
         proto::Operation* op = &last(m);
         for (int depth = 0; depth < 200; ++depth) op = op->add_blocks()->add_ops();
       },
-      "not-mil", "nests"));
+      "bad-package", "nests"));
 }
 
 TEST_F(Package, RefusesAManifestThatLeadsOutside) {
@@ -325,10 +325,10 @@ TEST_F(Package, RefusesAManifestThatLeadsOutside) {
         fmt::format(
             R"({{"itemInfoEntries": {{"a": {{"path": "{}"}}}}, "rootModelIdentifier": "a"}})",
             path));
-    EXPECT_TRUE(failsWith([&] { load(source); }, "bad-manifest", "inside the package"));
+    EXPECT_TRUE(failsWith([&] { load(source); }, "bad-package", "inside the package"));
   }
   scratch.write(source / "Manifest.json", "{}");
-  EXPECT_TRUE(failsWith([&] { load(source); }, "bad-manifest", "itemInfoEntries"));
+  EXPECT_TRUE(failsWith([&] { load(source); }, "bad-package", "itemInfoEntries"));
 }
 
 }  // namespace

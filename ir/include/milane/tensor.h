@@ -13,6 +13,9 @@
 #include <vector>
 
 namespace milane {
+namespace ir {
+class Deferred;
+}
 
 /// MIL's element types, under MIL's names (`boolean` is `bool`).
 enum class DType : std::uint8_t {
@@ -94,7 +97,7 @@ class Tensor {
   const Shape& shape() const { return shape_; }
   /// The number of elements.
   std::int64_t size() const;
-  std::span<const std::byte> bytes() const { return bytes_; }
+  std::span<const std::byte> bytes() const { return deferred_ ? computedBytes() : bytes_; }
 
   /// The same elements in another shape of the same size. Shares the data.
   Tensor reshaped(Shape shape) const;
@@ -107,7 +110,7 @@ class Tensor {
   template <class T>
   std::vector<T> values() const {
     const Tensor converted = to(dtypeOf<T>);
-    const auto* first = reinterpret_cast<const T*>(converted.bytes_.data());
+    const auto* first = reinterpret_cast<const T*>(converted.bytes().data());
     return std::vector<T>(first, first + size());
   }
 
@@ -115,9 +118,13 @@ class Tensor {
   friend bool operator==(const Tensor& a, const Tensor& b);
 
  private:
+  friend class ir::Deferred;
+  std::span<const std::byte> computedBytes() const;
+
   DType dtype_ = DType::fp32;
   Shape shape_{0};
   std::span<const std::byte> bytes_;
+  const ir::Deferred* deferred_ = nullptr;  // In place of `bytes_`.
   std::shared_ptr<const void> owner_;
 };
 
