@@ -1,7 +1,6 @@
 #include "codegen/atomic_output.h"
 
 #include <cstdio>
-#include <random>
 #include <system_error>
 #include <vector>
 
@@ -10,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "codegen/staging.h"
 #include "ir/diagnostics.h"
 
 namespace milane::codegen {
@@ -63,27 +63,6 @@ class NewFolders {
   std::vector<fs::path> created_;  // Innermost first.
 };
 
-/// An unused name in a folder. Whatever has that name in the end is removed.
-class Temporary {
- public:
-  explicit Temporary(const fs::path& folder) {
-    std::random_device random;
-    path_ = folder / fmt::format(".milane-{:08x}{:08x}", random(), random());
-  }
-  Temporary(const Temporary&) = delete;
-  ~Temporary() {
-    std::error_code ignored;
-    if (!isKept_) fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-  void keep() { isKept_ = true; }
-
- private:
-  fs::path path_;
-  bool isKept_ = false;
-};
-
 /// Swaps two folders in one step. Returns false if the system or the file system cannot.
 bool exchange([[maybe_unused]] const fs::path& a, [[maybe_unused]] const fs::path& b) {
 #if defined(RENAME_EXCHANGE)
@@ -101,7 +80,7 @@ struct Move {
 };
 
 /// Makes every move or none. Should undoing fail as well, the old files stay in `attic`.
-void moveAll(const std::vector<Move>& moves, Temporary& attic) {
+void moveAll(const std::vector<Move>& moves, Staging& attic) {
   std::size_t done = 0;
   try {
     for (; done < moves.size(); ++done) fs::rename(moves[done].from, moves[done].to);
@@ -116,21 +95,21 @@ void moveAll(const std::vector<Move>& moves, Temporary& attic) {
 void swapFolders(const fs::path& staged, const fs::path& target) {
   fs::permissions(staged, fs::status(target).permissions());
   if (exchange(staged, target)) return;
-  Temporary attic(target.parent_path());
-  moveAll({{target, attic.path()}, {staged, target}}, attic);
+  Staging attic(target.parent_path());
+  moveAll({{target, attic.path() / target.filename()}, {staged, target}}, attic);
 }
 
-/// Makes the contents of `staged`, which is inside `target`, the contents of `target`.
+/// Makes the contents of `staged`, whose parent is in `target`, the contents of `target`.
 void swapContents(const fs::path& staged, const fs::path& target) {
-  Temporary attic(target);
+  Staging attic(target);
   std::vector<Move> moves;
   for (const fs::path& old : fs::directory_iterator(target)) {
-    if (old != staged) moves.push_back({old, attic.path() / old.filename()});
+    if (old == staged.parent_path() || old == attic.path()) continue;
+    moves.push_back({old, attic.path() / old.filename()});
   }
   for (const fs::path& fresh : fs::directory_iterator(staged)) {
     moves.push_back({fresh, target / fresh.filename()});
   }
-  fs::create_directory(attic.path());
   moveAll(moves, attic);
 }
 
@@ -185,13 +164,14 @@ void replaceFile(const fs::path& file, llvm::function_ref<void(OutputFile&)> wri
     if (fs::exists(old)) checkedCall(::access(target.c_str(), W_OK));
     NewFolders parents;
     parents.create(target.parent_path());
-    const Temporary staged(target.parent_path());
-    OutputFile output(staged.path());
-    if (fs::exists(old)) fs::permissions(staged.path(), old.permissions() & fs::perms::all);
+    const Staging staging(target.parent_path(), target);
+    const fs::path staged = staging.path() / target.filename();
+    OutputFile output(staged);
+    if (fs::exists(old)) fs::permissions(staged, old.permissions() & fs::perms::all);
     write(output);
     if (durability == Durability::onDisk) output.sync();
     output.close();
-    fs::rename(staged.path(), target);
+    fs::rename(staged, target);
     if (durability == Durability::onDisk) syncFolder(target.parent_path());
   });
 }
@@ -205,18 +185,20 @@ void replaceFolder(const fs::path& folder, llvm::function_ref<void(const fs::pat
         ir::fail(ir::Location::inFile(folder.string()), ir::Code::outputRefused,
                  "the output is a folder, but a file has this name");
       }
+      Staging::sweep(target, target);
       approve(target);
       checkedCall(::access(target.c_str(), W_OK));
     }
     const bool isInPlace = exists && isPinned(target);
     NewFolders parents;
     parents.create(target.parent_path());
-    const Temporary staged(isInPlace ? target : target.parent_path());
-    checkedCall(::mkdir(staged.path().c_str(), 0777));
-    fill(staged.path());
-    if (isInPlace) return swapContents(staged.path(), target);
-    if (exists) return swapFolders(staged.path(), target);
-    fs::rename(staged.path(), target);
+    const Staging staging(isInPlace ? target : target.parent_path(), target);
+    const fs::path staged = staging.path() / "new";
+    checkedCall(::mkdir(staged.c_str(), 0777));
+    fill(staged);
+    if (isInPlace) return swapContents(staged, target);
+    if (exists) return swapFolders(staged, target);
+    fs::rename(staged, target);
   });
 }
 

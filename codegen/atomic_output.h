@@ -1,9 +1,9 @@
 // Outputs that appear whole or not at all.
 //
-// Each is made under a temporary name and then renamed. Missing parents are created, a symbolic
-// link is followed and stays a link, and what is replaced passes its permissions on. If anything
-// throws, what was there is untouched and nothing new remains. A std::system_error, from here or
-// from the callback, becomes an Error that names the output.
+// Each is made in a hidden folder beside its place (staging.h), and then renamed. Missing parents
+// are created, a symbolic link is followed and stays a link, and what is replaced passes its
+// permissions on. If anything throws, what was there is untouched and nothing new remains. A
+// std::system_error, from here or from the callback, becomes an Error that names the output.
 #pragma once
 
 #include <filesystem>
