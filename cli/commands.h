@@ -1,132 +1,47 @@
-// The subcommands, each in a file of its name. They report failure by throwing milane::Error.
+// The subcommands. Each has a file of its name in commands/, with its options and its help.
 #pragma once
 
-#include <optional>
-#include <stdexcept>
-#include <string>
-#include <vector>
+#include <array>
+#include <memory>
 
-#include "milane/model.h"
-#include "pass_watcher.h"
+#include "shared_options.h"
 
 namespace milane::cli {
 
 /// Thrown by a command that went on after its errors, and has shown them all.
 struct AlreadyReported {};
 
-/// The arguments do not go together.
-struct UsageError : std::runtime_error {
-  using std::runtime_error::runtime_error;
+/// One use of a subcommand.
+struct Invocation {
+  Options options;
+  /// For when the options have their values. Throws Error, UsageError or AlreadyReported.
+  std::function<void()> run;
 };
 
-enum class Format { text, json, sarif };
-
-struct CheckArguments {
-  std::vector<std::string> models;
-  bool noWeights = false;
-  bool denyWarnings = false;
-  Format format = Format::text;
-  std::vector<Chip> targets;
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  /// The end of its `--help`.
+  std::string_view details;
+  Invocation (*start)();
 };
-void checkCommand(const CheckArguments& arguments);
 
-void explainCommand(const std::string& code);
+/// `optionsOf` ties the options to the members of an `Arguments`, which `run` then gets.
+template <class Arguments, Options (*optionsOf)(Arguments&), void (*run)(const Arguments&)>
+Invocation start() {
+  const auto arguments = std::make_shared<Arguments>();
+  return {optionsOf(*arguments), [arguments] { run(*arguments); }};
+}
 
-struct FmtArguments {
-  std::vector<std::string> models;
-  std::optional<std::string> output;
-  bool check = false;
-  bool inPlace = false;
-  bool dropComments = false;
+extern const Command checkCommand, explainCommand, fmtCommand, optCommand, compileCommand,
+    runCommand, cacheCommand, rangesCommand, statsCommand, inspectCommand, graphCommand,
+    doctorCommand, benchCommand, completionsCommand;
+
+/// In the order of `--help`.
+inline constexpr std::array commands{
+    &checkCommand, &explainCommand, &fmtCommand,    &optCommand,         &compileCommand,
+    &runCommand,   &cacheCommand,   &rangesCommand, &statsCommand,       &inspectCommand,
+    &graphCommand, &doctorCommand,  &benchCommand,  &completionsCommand,
 };
-void fmtCommand(const FmtArguments& arguments);
-
-struct OptArguments {
-  std::string model;
-  std::string output;
-  PassArguments passes;
-};
-void optCommand(const OptArguments& arguments);
-
-struct CompileArguments {
-  std::string model;
-  std::string output;
-  std::optional<Chip> target;
-  std::string function;
-  bool channelsFirstIo = false;
-  bool aneOnly = false;
-  PassArguments passes;
-  std::optional<int> interleave;
-  Route route = Route::automatic;
-  bool emitHwx = false;
-};
-void compileCommand(const CompileArguments& arguments);
-
-struct RunArguments {
-  std::string model;
-  std::optional<std::string> inputs;
-  std::string output;
-  Device device = Device::automatic;
-  std::string function;
-  Route route = Route::automatic;
-};
-void runCommand(const RunArguments& arguments);
-
-void cacheListCommand();
-void cacheClearCommand();
-
-struct RangesArguments {
-  std::string model;
-  std::optional<std::string> inputs;
-  Chip target = Chip::m1;
-  std::string function;
-  bool all = false;
-  bool denyWarnings = false;
-};
-void rangesCommand(const RangesArguments& arguments);
-
-struct StatsArguments {
-  std::string model;
-  std::optional<Chip> target;
-  std::string function;
-  /// Only its shapes are used.
-  PassOptions passes;
-  Format format = Format::text;
-};
-void statsCommand(const StatsArguments& arguments);
-
-struct InspectArguments {
-  std::string path;
-};
-void inspectCommand(const InspectArguments& arguments);
-
-struct GraphArguments {
-  std::string model;
-  std::string output;
-  std::optional<Chip> target;
-  std::string function;
-  std::string around;
-  std::optional<int> depth;
-};
-void graphCommand(const GraphArguments& arguments);
-
-struct DoctorArguments {
-  Format format = Format::text;
-  Route route = Route::automatic;
-  std::optional<int> pauseSeconds;
-};
-void doctorCommand(const DoctorArguments& arguments);
-
-struct BenchArguments {
-  std::string model;
-  std::optional<std::string> inputs;
-  Device device = Device::automatic;
-  Route route = Route::automatic;
-  std::string function;
-  int runs = 100;
-  /// Only its shapes are used.
-  PassOptions passes;
-};
-void benchCommand(const BenchArguments& arguments);
 
 }  // namespace milane::cli

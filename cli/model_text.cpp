@@ -6,6 +6,8 @@
 #include <cstring>
 #include <memory>
 
+#include "grammar/tools/reading.h"
+
 namespace milane::cli {
 namespace {
 
@@ -57,6 +59,12 @@ Program readModel(const std::string& model, const ReadOptions& options) {
   if (model != standardInput) return load(model, options);
   const ModelText text = textOf(model);
   return parse(text.bytes, text.file, options);
+}
+
+Program readModelStrictly(const std::string& model, const ReadOptions& options) {
+  if (model != standardInput) return tools::loadStrictly(model, options);
+  const ModelText text = textOf(model);
+  return tools::parseStrictly(text.bytes, text.file, options);
 }
 
 }  // namespace milane::cli

@@ -6,13 +6,58 @@
 
 #include "milane/npz.h"
 #include "milane/write.h"
+#include "passes/tools/pass_list.h"
 #include "terminal.h"
 
 namespace milane::cli {
+namespace {
+
+Option passesOption(std::string names, std::string help, Words& chosen, const Words& others = {}) {
+  const auto offers = [others] {
+    Words words = others;
+    for (const tools::PassInfo& pass : tools::listPasses()) words.emplace_back(pass.name);
+    return words;
+  };
+  const auto take = [offers, &chosen](const std::string& name) {
+    if (std::ranges::count(offers(), name) == 0) {
+      throw UsageError("there is no pass '" + name + "'; --list-passes names them");
+    }
+    chosen.push_back(name);
+  };
+  Option option{std::move(names), "PASS,...", std::move(help), take, Option::Count::list};
+  option.offers = offers;
+  return option;
+}
+
+void printPassList(const std::string&) {
+  for (const auto& [name, summary] : tools::listPasses()) {
+    print(fmt::format("{:<12}{}\n", name, summary));
+  }
+}
+
+}  // namespace
+
+Options withPassOptions(Options options, PassArguments& passes) {
+  options.insert(
+      options.end(),
+      {flag("--verify", "Compare the numbers before and after each pass", passes.options.verify),
+       path("--inputs", "IN.npz", "What --verify runs on. Default: seeded numbers", passes.inputs)
+           .needs("--verify"),
+       passesOption("--passes", "Run just these, in this order", passes.options.only),
+       passesOption("--print-after", "Print the program after these, or after all",
+                    passes.printAfter, {"all"}),
+       flag("--time-passes", "Print the time that each pass took", passes.timePasses),
+       {.names = "--list-passes",
+        .value = "",
+        .help = "List the passes and exit",
+        .take = printPassList,
+        .isFinal = true}});
+  return options;
+}
 
 PassOptions PassWatcher::options() {
   PassOptions options = arguments_.options;
-  if (arguments_.inputs) options.inputs = loadNpz(*arguments_.inputs);
+  if (!arguments_.inputs.empty()) options.verifyInputs = loadNpz(arguments_.inputs);
   options.afterEach = [this](const PassRun& run) { passRan(run); };
   return options;
 }
@@ -38,12 +83,8 @@ void PassWatcher::printSummary() const {
   }
   if (arguments_.options.verify) {
     print(fmt::format("Verified each pass on {} inputs.\n",
-                      arguments_.inputs ? "the given" : "seeded"));
+                      arguments_.inputs.empty() ? "seeded" : "the given"));
   }
-}
-
-void printPassList() {
-  for (const auto& [name, summary] : listPasses()) print(fmt::format("{:<12}{}\n", name, summary));
 }
 
 }  // namespace milane::cli

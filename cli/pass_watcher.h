@@ -1,22 +1,25 @@
 // What `opt` and `compile` share: the options that steer passes, and those that watch them.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "milane/passes.h"
+#include "option.h"
 #include "progress.h"
 
 namespace milane::cli {
 
 struct PassArguments {
   PassOptions options;
-  std::optional<std::string> inputs;
+  std::string inputs;
   /// Names of passes, or "all".
   std::vector<std::string> printAfter;
   bool timePasses = false;
 };
+
+/// `options`, and then those that fill `passes`.
+Options withPassOptions(Options options, PassArguments& passes);
 
 class PassWatcher {
  public:
@@ -42,7 +45,5 @@ class PassWatcher {
   int runs_ = 0;
   std::vector<Total> totals_;
 };
-
-void printPassList();
 
 }  // namespace milane::cli

@@ -50,6 +50,12 @@ bool isStandardOutput(const std::string& path) {
          named.st_dev == output.st_dev && named.st_ino == output.st_ino;
 }
 
+std::string countOf(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string milliseconds(double seconds) { return fmt::format("{:.3f} ms", seconds * 1e3); }
+
 std::string describe(std::string_view name, DType dtype, const Shape& shape) {
   std::string sizes;
   for (const std::int64_t size : shape) {

@@ -21,6 +21,12 @@ void print(std::string_view text);
 /// `path` names the very file or pipe that standard output goes to.
 bool isStandardOutput(const std::string& path);
 
+/// "1 step", "2 steps".
+std::string countOf(std::size_t count, std::string_view noun);
+
+/// "1.250 ms".
+std::string milliseconds(double seconds);
+
 /// "x: fp16 [1, ?, 3]".
 std::string describe(std::string_view name, DType dtype, const Shape& shape);
 

@@ -84,7 +84,7 @@ int main(int argc, char** argv) try {
   const Tensors inputs = loadNpz(input);
   const Tensor expected = Model(program, {.device = Device::cpu}).run(inputs).at("y");
   const double error = relativeError(model.run(inputs).at("y"), expected);
-  const std::string device = model.device() == Device::ane ? aneDescription() : "the CPU";
+  const std::string device = model.deviceDescription();
   const bool agrees = error < 0.01;
   std::printf("\nRan the compiled block on %s. It %s the source: the difference is %.3f%%.\n",
               device.c_str(), agrees ? "agrees with" : "DISAGREES with", 100 * error);

@@ -33,7 +33,7 @@ void describeSteps(const milane::Model& model) {
               << counts.multiplyAccumulates.value() << " multiply-accumulates\n";
   }
   const bool isOnAne = model.device() == milane::Device::ane;
-  std::cerr << "ran on: " << (isOnAne ? "ane: " + milane::aneDescription() : "cpu") << "\n";
+  std::cerr << "ran on: " << (isOnAne ? "ane: " + model.deviceDescription() : "cpu") << "\n";
 }
 
 }  // namespace

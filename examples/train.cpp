@@ -70,8 +70,7 @@ int main(int argc, char** argv) try {
   const Value labels = g.input("labels", milane::int32, {batchSize, length});
   milane::Trainer trainer(reduce_mean(cross_entropy(transformer(g, batchSize), labels)),
                           {.optimizer = milane::Adam{.learningRate = 5e-3}, .compile = where});
-  std::cout << "training on: "
-            << (trainer.model().device() == ane ? milane::aneDescription() : "cpu") << "\n";
+  std::cout << "training on: " << trainer.model().deviceDescription() << "\n";
 
   const bool isTerminal = isatty(STDOUT_FILENO) != 0;
   const float first = trainer.step(examples(batchSize)).loss;

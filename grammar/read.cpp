@@ -10,11 +10,16 @@
 #include "ir/package/package_folder.h"
 #include "ir/verifier.h"
 #include "ir/weight_file.h"
+#include "grammar/tools/reading.h"
 
 namespace milane {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct Request : ReadOptions {
+  bool isStrict = false;
+};
 
 /// The `.mil` file that `model` stands for.
 fs::path findText(const fs::path& model) {
@@ -28,7 +33,7 @@ fs::path findText(const fs::path& model) {
 }
 
 /// `file` is what the module was read from, and its folder is `@model_path`.
-void check(ir::Module& module, const fs::path& file, const ReadOptions& options,
+void check(ir::Module& module, const fs::path& file, const Request& options,
            ir::Diagnostics& diagnostics) {
   if (module.origin.isShorthand) grammar::expandShorthand(module, diagnostics);
   if (options.checks == Checks::syntax) return;
@@ -40,12 +45,12 @@ void check(ir::Module& module, const fs::path& file, const ReadOptions& options,
   }
   verify(module, diagnostics);
   // Shorthand has had its warning that Apple's compiler does not take it.
-  if (options.warnOfOmittedDefaults && !module.origin.isShorthand) {
+  if (options.isStrict && !module.origin.isShorthand) {
     warnOfOmittedDefaults(module, diagnostics);
   }
 }
 
-Program read(grammar::Input input, const ReadOptions& options) {
+Program read(grammar::Input input, const Request& options) {
   refuseOtherText(input);
   std::unique_ptr<ir::Module> module = parseModule(input);
   if (module) check(*module, module->origin.path, options, input.diagnostics);
@@ -53,7 +58,7 @@ Program read(grammar::Input input, const ReadOptions& options) {
   return Program(std::move(module));
 }
 
-Program loadPackage(const fs::path& package, const ReadOptions& options) {
+Program loadPackage(const fs::path& package, const Request& options) {
   const fs::path file = ir::findModelFile(package);
   ir::Diagnostics diagnostics;
   std::unique_ptr<ir::Module> module = grammar::readPackage(package, file, diagnostics);
@@ -62,20 +67,33 @@ Program loadPackage(const fs::path& package, const ReadOptions& options) {
   return Program(std::move(module));
 }
 
-}  // namespace
-
-Program load(const fs::path& model, const ReadOptions& options) {
+Program loadModel(const fs::path& model, const Request& options) {
   if (ir::isPackage(model)) return loadPackage(model, options);
   const fs::path path = findText(model);
   grammar::Input input{grammar::decode(path.string(), ir::MappedFile::open(path).text())};
   return read(std::move(input), options);
 }
 
-Program parse(std::string_view text, const fs::path& path, const ReadOptions& options) {
-  return read({grammar::decode(path.string(), text)}, options);
+}  // namespace
+
+Program load(const fs::path& model, const ReadOptions& options) {
+  return loadModel(model, {options});
 }
 
-std::optional<Position> firstComment(const Program& program) {
+Program parse(std::string_view text, const fs::path& path, const ReadOptions& options) {
+  return read({grammar::decode(path.string(), text)}, {options});
+}
+
+Program tools::loadStrictly(const fs::path& model, const ReadOptions& options) {
+  return loadModel(model, {options, true});
+}
+
+Program tools::parseStrictly(std::string_view text, const fs::path& path,
+                             const ReadOptions& options) {
+  return read({grammar::decode(path.string(), text)}, {options, true});
+}
+
+std::optional<Position> tools::firstComment(const Program& program) {
   const ir::Location& comment = program.module().origin.comment;
   return comment ? std::optional(comment.position()) : std::nullopt;
 }

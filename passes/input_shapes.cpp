@@ -61,11 +61,11 @@ void requireInput(const Module& module, std::string_view name) {
 
 }  // namespace
 
-void fixInputShapes(Module& module, const PassOptions& options) {
-  for (const auto& [name, shape] : options.shapes) requireInput(module, name);
+void fixInputShapes(Module& module, const InputShapes& shapes) {
+  for (const auto& [name, shape] : shapes) requireInput(module, name);
   for (const auto& function : module.functions) {
     for (Value& input : function->body.params()) {
-      if (const auto given = options.shapes.find(input.name); given != options.shapes.end()) {
+      if (const auto given = shapes.find(input.name); given != shapes.end()) {
         fix(input, given->second);
       } else if (!isStatic(input.shape())) {
         if (const auto shape = defaultShape(*function, input.name)) fix(input, *shape);

@@ -9,8 +9,8 @@ using namespace passes;
 
 Program optimize(const Program& program, const OptimizeOptions& options) {
   std::unique_ptr<Module> module = workingCopy(program);
-  const bool fixesShapes = !options.passes.shapes.empty();
-  if (fixesShapes) fixInputShapes(*module, options.passes);
+  const bool fixesShapes = !options.shapes.empty();
+  if (fixesShapes) fixInputShapes(*module, options.shapes);
   Types declared;
   for (const auto& function : module->functions) {
     for (const Operand& output : function->body.outputs()) declared.push_back(output.value()->type);

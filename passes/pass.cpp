@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "milane/passes.h"
+#include "passes/tools/pass_list.h"
 #include "passes/ane/defaults.h"
 #include "passes/ane/half_precision.h"
 #include "passes/fuse/fuse.h"
@@ -83,7 +83,7 @@ Pipeline compilePipeline() {
 
 }  // namespace milane::passes
 
-std::vector<milane::PassInfo> milane::listPasses() {
+std::vector<milane::tools::PassInfo> milane::tools::listPasses() {
   std::vector<PassInfo> list;
   for (const passes::Pass& pass : passes::allPasses()) list.push_back({pass.name, pass.doc});
   return list;

@@ -21,7 +21,7 @@ class FunctionRun {
   FunctionRun(const Module& module, Function& function, PassContext& context,
               const PassOptions& options)
       : module_(module), function_(function), context_(context), options_(options) {
-    if (options.verify) verifier_.emplace(clone(module, &function), options.inputs);
+    if (options.verify) verifier_.emplace(clone(module, &function), options.verifyInputs);
   }
 
   void run(const std::vector<const Pass*>& passes, bool repeats) {

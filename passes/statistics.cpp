@@ -26,7 +26,6 @@ void countOps(const Block& body, Statistics& total) {
       ++total.ops;
       ++total.opsByKind[op.name()];
     }
-    total.transposes += op.is("transpose");
     if (!op.is("const")) return;
     const Value& value = *op.result();
     const int64_t count = value.constant() ? value.constant()->size() : elementCount(value.shape());
@@ -65,7 +64,6 @@ bool hasUnknownSize(const Block& body) {
 
 Statistics& Statistics::operator+=(const Statistics& other) {
   ops += other.ops;
-  transposes += other.transposes;
   weightBytes += other.weightBytes;
   for (const auto& [kind, count] : other.opsByKind) opsByKind[kind] += count;
   add(multiplyAccumulates, other.multiplyAccumulates);
@@ -82,13 +80,12 @@ Statistics& Statistics::operator+=(const Statistics& other) {
   return *this;
 }
 
-Statistics statistics(const Program& program, std::string_view function,
-                      const StatisticsOptions& options) {
-  const std::unique_ptr<Module> module = workingCopy(program, &program.module().function(function));
+Statistics statistics(const Program& program,                       const StatisticsOptions& options) {
+  const std::unique_ptr<Module> module = workingCopy(program, &program.module().function(options.function));
   Function& copy = module->function();
   Statistics total;
   countOps(copy.body, total);
-  if (!options.shapes.empty()) fixInputShapes(*module, {.shapes = options.shapes});
+  if (!options.shapes.empty()) fixInputShapes(*module, options.shapes);
   if (hasUnknownSize(copy.body)) applyPatterns(copy, sizePatterns());
   countWork(copy.body, speedsOf(options.target), total);
   return total;

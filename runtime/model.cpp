@@ -10,6 +10,9 @@
 #include "milane/write.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/model_impl.h"
+#include "runtime/ane/device_program.h"
+#include "runtime/temporary_folder.h"
+#include "runtime/tools/machine.h"
 
 namespace milane {
 
@@ -44,10 +47,22 @@ std::string_view toString(Device device) {
   return device == Device::automatic ? "auto" : device == Device::cpu ? "cpu" : "ane";
 }
 
-Model::Impl::Impl(Plan given, Device wanted, Route route) : plan(std::move(given)) {
+Model::Impl::Impl(Plan given, Device wanted, Route wantedRoute)
+    : plan(std::move(given)), route(wantedRoute) {
   const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
   if (choosesAne(wanted) && hasAneStep) device = Device::ane;
   if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
+  if (device == Device::ane && route == Route::automatic) route = tools::chosenRoute();
+
+  // Apple's compiler reads files, so a step that exists only in memory is written out for it.
+  std::optional<runtime::TemporaryFolder> scratch;
+  const auto folderOfStep = [&](std::size_t index) {
+    if (!plan.stepFolders.empty()) return plan.stepFolders[index];
+    if (!scratch) scratch.emplace(ane::stagingFolder());
+    std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
+    milane::save(plan.steps[index].program, folder);
+    return folder;
+  };
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const ir::Function& function = plan.steps[i].program.module().function();
     if (device == Device::ane && plan.steps[i].device == Device::ane) {
@@ -56,21 +71,13 @@ Model::Impl::Impl(Plan given, Device wanted, Route route) : plan(std::move(given
       runners.emplace_back(function);
     }
   }
-  scratch.reset();
+
   // What the device is recorded to allow also bounds the threads of `runAsync` on the CPU.
-  int depth = 127;
+  int depth = ane::usualQueueDepth;
   for (const runtime::StepRunner& runner : runners) {
     if (runner.program()) depth = std::min(depth, runner.program()->queueDepth());
   }
   turnstile = std::make_unique<runtime::Turnstile>(depth);
-}
-
-std::filesystem::path Model::Impl::folderOfStep(std::size_t index) {
-  if (!plan.stepFolders.empty()) return plan.stepFolders[index];
-  if (!scratch) scratch.emplace(ane::stagingFolder());
-  std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
-  milane::save(plan.steps[index].program, folder);
-  return folder;
 }
 
 Tensors Model::Impl::run(const Tensors& inputs, const WarningHandler& onWarning) const {
@@ -119,6 +126,15 @@ const std::vector<Port>& Model::outputs() const { return impl_->plan.outputs; }
 const std::vector<Step>& Model::steps() const { return impl_->plan.steps; }
 std::optional<Chip> Model::target() const { return impl_->plan.target; }
 Device Model::device() const { return impl_->device; }
+
+std::string Model::deviceDescription() const {
+  if (device() != Device::ane) return "cpu (milane's interpreter)";
+  std::string text = fmt::format("{}, {} route", tools::aneDescription(), toString(impl_->route));
+  if (const auto onCpu = std::ranges::count(steps(), Device::cpu, &Step::device)) {
+    text += fmt::format("; {} of {} steps on cpu", onCpu, steps().size());
+  }
+  return text;
+}
 
 Tensors Model::run(const Tensors& inputs, const WarningHandler& onWarning) const {
   const runtime::Turn turn(*impl_->turnstile);

@@ -51,10 +51,6 @@ void openPorts(const ir::Function& function, passes::PassContext& context) {
 
 }  // namespace
 
-bool isPackageName(const std::filesystem::path& path) {
-  return (path.has_filename() ? path : path.parent_path()).extension() == ".mlpackage";
-}
-
 void savePackage(const Program& program, const std::filesystem::path& folder) {
   const std::unique_ptr<ir::Module> module = passes::workingCopy(program);
   for (const auto& function : module->functions) writeAllDefaults(*function);
@@ -69,7 +65,7 @@ Program compileForPackage(const Program& program, const CompileOptions& options)
   std::unique_ptr<ir::Module> module = passes::workingCopy(
       program, options.function.empty() ? nullptr : &program.module().function(options.function));
   passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1))};
-  if (!options.passes.shapes.empty()) passes::fixInputShapes(*module, options.passes);
+  if (!options.shapes.empty()) passes::fixInputShapes(*module, options.shapes);
   for (const auto& function : module->functions) {
     passes::warnOfFlexibleInputs(*function, context.diagnostics);
     if (options.channelsFirstIo) openPorts(*function, context);

@@ -92,7 +92,7 @@ Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes
       passes::workingCopy(program, &program.module().function(options.function));
   Function& function = module->function();
   passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1))};
-  if (shapes == Shapes::fixed) passes::fixInputShapes(*module, options.passes);
+  if (shapes == Shapes::fixed) passes::fixInputShapes(*module, options.shapes);
   passes::warnOfFlexibleInputs(function, context.diagnostics);
 
   Plan plan = interfaceOf(*module);

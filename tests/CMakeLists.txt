@@ -68,6 +68,7 @@ add_subdirectory(install)
 
 include(DocPrograms)
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/README.md")
+milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/api.md")
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/builder.md")
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/training.md")
 milane_test(grammar milane_grammar)

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "milane/statistics.h"
+#include "passes/tools/figures.h"
 
 namespace milane {
 namespace {
@@ -20,6 +20,7 @@ struct Series {
 };
 
 using passes::Speeds;
+using tools::Figure;
 
 // clang-format off
 constexpr Series allSeries[] = {
@@ -57,7 +58,7 @@ Figure figureOf(const Series& series, Chip target) {
 
 }  // namespace
 
-std::vector<Figure> figuresFor(Chip target) {
+std::vector<Figure> tools::figuresFor(Chip target) {
   std::vector<Figure> figures;
   for (const Series& series : allSeries) figures.push_back(figureOf(series, target));
   return figures;

@@ -1,6 +1,7 @@
 // Moving one op seldom gains anything: a transpose only goes from one side of it to the other, or
 // at a residual connection becomes two. So, after Kernighan and Lin, a form floods outwards from a
 // conversion, always by the best next move even if that is a loss, and the best prefix is kept.
+#include <limits>
 #include <queue>
 #include <tuple>
 
@@ -14,6 +15,9 @@ namespace {
 /// How far a flood goes beyond its best result: in moves, and in transposes that it has added.
 constexpr std::size_t mostIdleMoves = 160;
 constexpr int mostAddedTransposes = 6;
+/// A flood can spend all its moves along a residual stream, where each is nearly free and none
+/// gains until the branches follow. It is then tried again within this many ops of its start.
+constexpr int nearby = 16;
 constexpr int mostRounds = 8;
 
 class Search {
@@ -45,7 +49,10 @@ class Search {
   struct Arrival {
     int flood = 0;
     Form form;
+    /// In ops from the flood's start.
+    int distance = 0;
   };
+  enum class Outcome { gained, nothingToGain, ranOutOfMoves };
 
   bool floodFromEachConversion() {
     bool hasGained = false;
@@ -58,16 +65,19 @@ class Search {
       }
       forms.push_back(flow.made);
       for (const Form& form : forms) {
-        if (problem_.conversionsOf(flow).count > 0) hasGained |= flood(index, form);
+        if (problem_.conversionsOf(flow).count == 0) break;
+        Outcome outcome = flood(index, form, std::numeric_limits<int>::max());
+        if (outcome == Outcome::ranOutOfMoves) outcome = flood(index, form, nearby);
+        hasGained |= outcome == Outcome::gained;
       }
     }
     return hasGained;
   }
 
-  bool flood(int start, const Form& form) {
+  Outcome flood(int start, const Form& form, int furthest) {
     ++flood_;
     pulls_ = {};
-    reach(start, form);
+    reach(start, form, 0);
     std::vector<std::pair<int, Placement>> undo;  // The moves since the best result.
     Cost total = 0;
     Cost best = 0;
@@ -75,17 +85,19 @@ class Search {
     while (!pulls_.empty() && undo.size() < mostIdleMoves && added <= mostAddedTransposes) {
       const Pull pull = pulls_.top();
       pulls_.pop();
+      Node& node = problem_.nodes[pull.link.node];
+      const int distance = reached_[node.views[pull.link.index].flow].distance + 1;
+      if (distance > furthest) continue;
       std::optional<Move> move = bestMove(pull.link);
       if (!move) continue;
       if (move->change > pull.change) {
         pulls_.push({move->change, pull.sequence, pull.link});
         continue;
       }
-      Node& node = problem_.nodes[pull.link.node];
       total += problem_.swapPlacement(node, move->placement);
       for (std::size_t i = 0; i < node.views.size(); ++i) {
         if (node.flexible->placement.forms[i] == move->placement.forms[i]) continue;
-        reach(node.views[i].flow, node.formOf(i));
+        reach(node.views[i].flow, node.formOf(i), distance);
       }
       undo.emplace_back(pull.link.node, std::move(move->placement));
       added += move->change >= problem_.transposeOverhead();
@@ -97,12 +109,13 @@ class Search {
       }
     }
     for (auto& [node, old] : llvm::reverse(undo)) problem_.swapPlacement(problem_.nodes[node], old);
-    return best < 0;
+    if (best < 0) return Outcome::gained;
+    return undo.size() == mostIdleMoves ? Outcome::ranOutOfMoves : Outcome::nothingToGain;
   }
 
-  void reach(int flow, const Form& form) {
+  void reach(int flow, const Form& form, int distance) {
     if (reached_[flow].flood == flood_ || problem_.flows[flow].isFree) return;
-    reached_[flow] = {flood_, form};
+    reached_[flow] = {flood_, form, distance};
     for (const Flow::Link& link : problem_.flows[flow].links) {
       if (const auto move = bestMove(link)) pulls_.push({move->change, ++sequence_, link});
     }

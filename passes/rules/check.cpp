@@ -9,6 +9,7 @@
 #include "ir/elements.h"
 #include "passes/pass_manager.h"
 #include "passes/rules/finding.h"
+#include "passes/tools/explain.h"
 
 namespace milane {
 namespace {
@@ -107,7 +108,7 @@ std::vector<Finding> checkForAne(const Program& program, std::vector<Chip> targe
   return checker.run(*passes::workingCopy(program));
 }
 
-bool isFromCoreMl(const Program& program) {
+bool tools::isFromCoreMl(const Program& program) {
   const Literal* information = findAttribute(program.module().attributes, "buildInfo");
   return information && llvm::any_of(information->members, [](const Literal& member) {
            return member.tensor == stringTensor("coremlc-version") ||

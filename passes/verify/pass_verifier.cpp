@@ -12,6 +12,7 @@
 #include "passes/verify/difference.h"
 #include "passes/verify/seeded_inputs.h"
 #include "passes/verify/wide.h"
+#include "ir/ports.h"
 
 namespace milane::passes {
 namespace {
@@ -113,10 +114,12 @@ std::string describe(const Finding& finding) {
 }  // namespace
 
 PassVerifier::PassVerifier(std::unique_ptr<Module> source, const Tensors& inputs)
-    : last_(std::move(source)),
-      inputs_(completedInputs(last_->function(), inputs)),
-      outputs_(Interpreter(last_->function()).run(inputs_)) {
-  last_->function().body.walk([&](const Operation& op) {
+    : last_(std::move(source)) {
+  const Function& function = last_->function();
+  const Interpreter interpreter(function);
+  inputs_ = runOnSeededInputs(inputPorts(function), inputs, AbsentStates::seeded, function.location,
+                              [&](const Tensors& all) { outputs_ = interpreter.run(all); });
+  function.body.walk([&](const Operation& op) {
     if (op.def()->effect != Effect::random || run(*last_, inputs_) == outputs_) return;
     fail(op.location, Code::cannotRun, "cannot verify: {} gives other numbers in each run",
          op.name());

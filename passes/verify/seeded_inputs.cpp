@@ -5,7 +5,6 @@
 #include <random>
 
 #include "ir/elements.h"
-#include "ir/interpreter.h"
 #include "ir/ports.h"
 
 namespace milane::passes {
@@ -34,21 +33,30 @@ Tensors seededInputs(std::span<const Port> ports, std::uint32_t seed, int highes
   return inputs;
 }
 
-Tensors completedInputs(const ir::Function& function, const Tensors& given) {
-  const ir::Interpreter interpreter(function);
+Tensors runOnSeededInputs(std::span<const Port> ports, const Tensors& given, AbsentStates states,
+                          const ir::Location& location,
+                          llvm::function_ref<void(const Tensors&)> run) {
+  Tensors taken;
+  std::vector<Port> absent;
+  for (const Port& port : ports) {
+    if (const auto input = given.find(port.name); input != given.end()) {
+      taken.insert(*input);
+    } else if (!port.isState || states == AbsentStates::seeded) {
+      absent.push_back(port);
+    }
+  }
   // An integer is often an index, whose range is not declared, so smaller ones are tried in turn.
   for (int highest = 3;; highest /= 2) {
-    Tensors inputs = seededInputs(ir::inputPorts(function), 1, highest);
-    bool isSeeded = false;
-    for (auto& [name, tensor] : inputs) {
-      if (given.contains(name)) tensor = given.at(name);
-      isSeeded |= !given.contains(name);
-    }
-    if (!isSeeded) return inputs;
+    Tensors inputs = seededInputs(absent, 1, highest);
+    inputs.insert(taken.begin(), taken.end());
+    inputs = ir::conformInputs(ports, inputs, location);
     try {
-      interpreter.run(inputs);
+      run(inputs);
       return inputs;
+    } catch (const DeviceError&) {
+      throw;
     } catch (const Error& error) {
+      if (absent.empty()) throw;
       if (highest > 0) continue;
       std::vector<Diagnostic> diagnostics = error.diagnostics();
       std::string& fix = diagnostics.back().fix;

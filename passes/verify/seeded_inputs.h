@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <span>
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include "ir/module.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
@@ -16,8 +18,13 @@ Tensor seededTensor(DType dtype, const Shape& shape, std::uint32_t seed, int hig
 /// One for each port, with 3 for any unknown size.
 Tensors seededInputs(std::span<const Port> ports, std::uint32_t seed = 1, int highest = 3);
 
-/// Inputs on which `function` runs: those of `given` that it takes, and seeded ones for the rest.
-/// Throws Error if it finds none.
-Tensors completedInputs(const ir::Function& function, const Tensors& given);
+enum class AbsentStates { seeded, zeros };
+
+/// Calls `run` with a tensor of the right type for each port: that of `given`, else a seeded one.
+/// Tries smaller integers while it throws Error, and returns the inputs that it took. Bad inputs
+/// are reported at `location`.
+Tensors runOnSeededInputs(std::span<const Port> ports, const Tensors& given, AbsentStates states,
+                          const ir::Location& location,
+                          llvm::function_ref<void(const Tensors&)> run);
 
 }  // namespace milane::passes

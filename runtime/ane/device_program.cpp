@@ -6,14 +6,12 @@
 #include <vector>
 
 #include "codegen/model_folder.h"
+#include "runtime/tools/machine.h"
 
 namespace milane::ane {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// What every recorded model reports.
-constexpr int usualQueueDepth = 127;
 
 /// Before the second attempt, the third and the fourth.
 constexpr std::chrono::milliseconds pauses[] = {100ms, 200ms, 400ms};
@@ -117,7 +115,7 @@ DeviceProgram::DeviceProgram(const Frameworks& frameworks, const std::filesystem
                              Route route)
     : frameworks_(frameworks),
       location_(ir::Location::inFile((folder / codegen::modelFileName).string())),
-      route_(route == Route::automatic ? chosenRoute() : route),
+      route_(route == Route::automatic ? tools::chosenRoute() : route),
       entry_(folder, route_) {
   if (entry_.isNew()) trimCacheAfterAdding(entry_);
   try {

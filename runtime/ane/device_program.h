@@ -14,6 +14,9 @@
 
 namespace milane::ane {
 
+/// What every recorded model reports.
+inline constexpr int usualQueueDepth = 127;
+
 /// The device holds only so many programs. When it is full, the least recently run of this
 /// process's is unloaded, and is loaded again when it is next run. Its requests stay valid.
 class DeviceProgram {

@@ -8,7 +8,7 @@
 #include <llvm/ADT/StringRef.h>
 #include <sys/utsname.h>
 
-#include "milane/model.h"
+#include "runtime/tools/machine.h"
 #include "runtime/ane/frameworks.h"
 
 namespace milane {
@@ -45,7 +45,7 @@ std::optional<Chip> chipOfBrand(std::string_view brand) {
 
 }  // namespace ane
 
-std::string osBuild() {
+std::string tools::osBuild() {
   if (const auto build = ane::systemSetting("kern.osversion")) {
     return fmt::format("macOS {} ({})", ane::systemSetting("kern.osproductversion").value_or("?"),
                        *build);
@@ -54,7 +54,7 @@ std::string osBuild() {
   return uname(&system) == 0 ? fmt::format("{} {}", system.sysname, system.release) : "unknown";
 }
 
-std::string aneDescription() {
+std::string tools::aneDescription() {
   const ane::Frameworks frameworks;
   if (ane::standInLibrary()) return "ANE test double (not hardware)";
   const auto architecture = frameworks.architecture();

@@ -16,12 +16,15 @@
 #include "runtime/ane/content_key.h"
 #include "runtime/ane/file_copies.h"
 #include "runtime/ane/route_model.h"
+#include "runtime/tools/cache.h"
 
 namespace milane {
 namespace ane {
 namespace {
 
 namespace fs = std::filesystem;
+using tools::CachedProgram;
+using tools::ClearedCache;
 using Clock = std::chrono::system_clock;
 
 /// A release that changes the layout, the key or the locks takes new names, and leaves these alone.
@@ -45,7 +48,7 @@ std::uint64_t mostBytes() {
 
 /// Makes it if need be. Empty if there is no cache, or it cannot be written.
 fs::path writablePart(const char* name) {
-  const std::optional<fs::path> cache = cacheFolder();
+  const std::optional<fs::path> cache = tools::cacheFolder();
   if (!cache) return {};
   try {
     makePrivateFolder(*cache / name);
@@ -212,7 +215,7 @@ void trimCacheAfterAdding(const CacheEntry& entry) {
       std::max<std::uint64_t>(bytesUnder(entry.modelFolder()), mostBytes() / mostPrograms);
   const std::uint64_t left = std::min(allowance.load(), mostBytes() / 16);
   allowance = weight < left ? left - weight : mostBytes() / 16;
-  const std::optional<fs::path> cache = cacheFolder();
+  const std::optional<fs::path> cache = tools::cacheFolder();
   if (weight < left || !cache) return;
   try {
     removeAbandonedStaging(*cache);
@@ -230,6 +233,8 @@ void trimCacheAfterAdding(const CacheEntry& entry) {
 }
 
 }  // namespace ane
+
+namespace tools {
 
 std::optional<std::filesystem::path> cacheFolder() {
   using std::filesystem::path;
@@ -274,4 +279,5 @@ ClearedCache clearCache() {
   return tally;
 }
 
+}  // namespace tools
 }  // namespace milane

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "milane/cache.h"
+#include "runtime/tools/machine.h"
 #include "runtime/ane/name_lock.h"
 #include "runtime/temporary_folder.h"
 
@@ -17,7 +17,7 @@ class CacheEntry {
  public:
   /// Records that the program is loaded by `route` on `build`. Throws Error.
   CacheEntry(const std::filesystem::path& source, Route route,
-             const std::string& build = osBuild());
+             const std::string& build = tools::osBuild());
 
   const std::string& key() const { return key_; }
   const std::filesystem::path& modelFolder() const { return modelFolder_; }

@@ -10,6 +10,7 @@
 #include "runtime/ane/loaded_program.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/ane/route_model.h"
+#include "runtime/tools/machine.h"
 
 namespace milane {
 namespace ane {
@@ -140,7 +141,7 @@ std::optional<std::string> whyNoAne() {
   });
 }
 
-std::optional<std::string> whyNoRoute(Route route) {
+std::optional<std::string> tools::whyNoRoute(Route route) {
   return ane::reasonOf([&] {
     if (route != Route::automatic) return ane::requireKnownAnswer(route);
     const ane::Frameworks deviceExists;
@@ -149,7 +150,7 @@ std::optional<std::string> whyNoRoute(Route route) {
 }
 
 // A failure is not remembered, since its cause may pass.
-Route chosenRoute() {
+Route tools::chosenRoute() {
   ane::Choice& choice = ane::choice();
   const std::lock_guard lock(choice.mutex);
   if (!choice.route || choice.library != ane::standInLibrary()) {

@@ -1,12 +1,13 @@
-#include "milane/doctor.h"
+#include "runtime/tools/doctor.h"
 
 #include <thread>
 
 #include "runtime/ane/host.h"
 #include "runtime/ane/libraries.h"
 #include "runtime/doctor/report.h"
+#include "runtime/tools/machine.h"
 
-namespace milane {
+namespace milane::tools {
 
 Checkup doctor(const DoctorOptions& options) {
   probing::Machine machine{.system = osBuild(),
@@ -34,4 +35,4 @@ Checkup doctor(const DoctorOptions& options) {
                              options.onText);
 }
 
-}  // namespace milane
+}  // namespace milane::tools

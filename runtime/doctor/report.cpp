@@ -21,7 +21,7 @@ class Report {
          const std::function<void(std::string_view)>& onText)
       : machine_(machine), examiner_(examiner), onText_(onText) {}
 
-  Checkup make() && {
+  tools::Checkup make() && {
     showMachine();
     if (machine_.problem) {
       problem_ = anonymous_(*machine_.problem);
@@ -137,7 +137,7 @@ class Report {
 
 }  // namespace
 
-Checkup runCheckup(const Machine& machine, const Examiner& examiner,
+tools::Checkup runCheckup(const Machine& machine, const Examiner& examiner,
                    const std::function<void(std::string_view)>& onText) {
   return Report(machine, examiner, onText).make();
 }

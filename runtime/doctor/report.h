@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "milane/doctor.h"
+#include "runtime/tools/doctor.h"
 #include "runtime/doctor/examine.h"
 
 namespace milane::probing {
@@ -37,7 +37,7 @@ struct Examiner {
 };
 
 /// Runs the probes, unless `machine` has a problem.
-Checkup runCheckup(const Machine& machine, const Examiner& examiner,
+tools::Checkup runCheckup(const Machine& machine, const Examiner& examiner,
                    const std::function<void(std::string_view)>& onText);
 
 }  // namespace milane::probing

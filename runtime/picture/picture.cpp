@@ -1,4 +1,4 @@
-#include "milane/picture.h"
+#include "runtime/tools/picture.h"
 
 #include <array>
 #include <cerrno>
@@ -16,7 +16,7 @@
 
 extern "C" char** environ;  // macOS declares it in no header.
 
-namespace milane {
+namespace milane::tools {
 namespace {
 
 /// A file with no name, which goes when this does. Unlike a pipe it never fills, so a child that
@@ -129,4 +129,4 @@ void savePicture(const std::filesystem::path& model, const std::filesystem::path
   codegen::replaceFile(file, [&](codegen::OutputFile& out) { out.write(text); });
 }
 
-}  // namespace milane
+}  // namespace milane::tools

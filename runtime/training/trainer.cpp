@@ -124,7 +124,7 @@ Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
-StepResult Trainer::step(const Tensors& batch, std::optional<double> learningRate) {
+TrainStepResult Trainer::step(const Tensors& batch, std::optional<double> learningRate) {
   Optimizer optimizer = impl_->options.optimizer;
   if (learningRate) {
     std::visit([&](auto& kind) { kind.learningRate = *learningRate; }, optimizer);

@@ -9,6 +9,8 @@
 namespace milane::test {
 namespace {
 
+using namespace tools;
+
 /// Expects `text` between `<!-- generated: NAME -->` and `<!-- end -->` in a page.
 void expectSection(std::string_view page, std::string_view name, std::string_view text) {
   const std::filesystem::path file = projectRoot() / "docs" / page;
@@ -83,6 +85,7 @@ TEST(Codes, ThatCanBeRaisedAreEachExpectedByATest) {
   };
 #define MILANE_CODE(enumerator, code, meaning) check(#enumerator, code);
 #include "ir/codes.def"
+#include "passes/tools/explain.h"
 #undef MILANE_CODE
 }
 

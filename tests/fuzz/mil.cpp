@@ -6,6 +6,7 @@
 #include "codegen/printer.h"
 #include "fuzz/harness/mil_mutation.h"
 #include "fuzz/harness/rehearsal.h"
+#include "grammar/tools/reading.h"
 #include "ir/clone.h"
 #include "ir/interpreter.h"
 #include "ir/names.h"
@@ -22,8 +23,7 @@ using namespace ir;
 
 std::optional<Program> tryToParse(std::string_view text, Checks checks) try {
   const auto show = [](const Diagnostic& warning) { render(warning, /*colour=*/true); };
-  return parse(text, "<text>",
-               {.checks = checks, .onWarning = show, .warnOfOmittedDefaults = true});
+  return tools::parseStrictly(text, "<text>", {.checks = checks, .onWarning = show});
 } catch (const Error&) {
   return std::nullopt;
 }

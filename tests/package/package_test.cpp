@@ -141,7 +141,7 @@ TEST_F(Package, KeepsFlexibleShapesAndFunctions) {
 }
 
 TEST_F(Package, DescribesAShapeThatWasFixed) {
-  const CompileOptions options{.function = "ranged", .passes = {.shapes = {{"x", {1, 5}}}}};
+  const CompileOptions options{.function = "ranged", .shapes = {{"x", {1, 5}}}};
   savePackage(compileForPackage(load(make(flexibleText)), options), written);
   const proto::Description description = contents(written).description;
   ASSERT_EQ(description.functions_size(), 1);
@@ -220,8 +220,7 @@ TEST_F(Package, KeepsAnImageClassifierWithItsMetadata) {
   EXPECT_EQ(last.arguments(0).passed().items(0).literal().immediate().list().items_size(), 3);
   EXPECT_EQ(contentsOf(written / "Data/com.apple.CoreML/Metadata.json"), "{}");
 
-  savePackage(compileForPackage(program, {.passes = {.shapes = {{"image", {1, 3, 2, 5}}}}}),
-              written);
+  savePackage(compileForPackage(program, {.shapes = {{"image", {1, 3, 2, 5}}}}), written);
   file = contents(written);
   const proto::Image& image = file.description.inputs(0).type().image();
   EXPECT_EQ(image.height(), 2);
@@ -246,8 +245,6 @@ TEST_F(Package, ReplacesOnlyAModelThatIsNotItsInput) {
   savePackage(program, written);
   scratch.write(written / "Data/notes.txt", "");
   EXPECT_TRUE(failsWith([&] { savePackage(program, written); }, "output-refused", "notes.txt"));
-  EXPECT_TRUE(isPackageName("a/b.mlpackage/"));
-  EXPECT_FALSE(isPackageName("a.mlpackage/b"));
 }
 
 TEST_F(Package, WritesNothingForAPortThatCoreMlLacks) {

@@ -35,7 +35,7 @@ Ranges measure(std::string_view body, const Floats& x, Chip chip = Chip::m1,
 
 Lines found(const Ranges& ranges) {
   Lines lines;
-  for (const Diagnostic& d : ranges.findings) {
+  for (const Diagnostic& d : ranges.warnings) {
     lines.push_back(fmt::format("{} [{}]", d.position.line, d.code));
   }
   return lines;
@@ -45,9 +45,9 @@ Lines found(const Ranges& ranges) {
 testing::AssertionResult finds(const Ranges& ranges, const std::string& where,
                                std::string_view words = {}) {
   std::string text;
-  for (const Diagnostic& finding : ranges.findings) text += render(finding);
+  for (const Diagnostic& finding : ranges.warnings) text += render(finding);
   return testing::AssertionResult(found(ranges) == Lines{where} &&
-                                  !ranges.findings[0].fix.empty() &&
+                                  !ranges.warnings[0].fix.empty() &&
                                   text.find(words) != std::string::npos)
          << text;
 }
@@ -67,7 +67,7 @@ TEST(Ranges, ANormOverflowsAtItsSquareAndNowhereAfter) {
     const Ranges ranges = measure(norm, {400, -300}, Chip::m1, precision);
     EXPECT_TRUE(finds(ranges, "2 [fp16-overflow]",
                       "'sq' reaches 160000, above fp16's 65504; first overflow in the program"));
-    EXPECT_TRUE(ranges.findings.at(0).fix.starts_with("divide 'x' by 2 "));
+    EXPECT_TRUE(ranges.warnings.at(0).fix.starts_with("divide 'x' by 2 "));
     EXPECT_EQ(ranges.values.at(0).name, "sq");
     EXPECT_EQ(ranges.values.at(0).largest, 160000);
     EXPECT_EQ(ranges.values.at(1).name, "x");
@@ -83,7 +83,7 @@ TEST(Ranges, SeparateCausesAreEachFound) {
       tensor<T, [1, 1]> y = square(x = c);)",
                                 {300});
   EXPECT_EQ(found(ranges), (Lines{"2 [fp16-overflow]", "5 [fp16-overflow]"}));
-  EXPECT_EQ(ranges.findings.at(1).message, "'y' reaches 180000, above fp16's 65504");
+  EXPECT_EQ(ranges.warnings.at(1).message, "'y' reaches 180000, above fp16's 65504");
 }
 
 TEST(Ranges, AnInputOverflowsFromWhereItRoundsToInfinity) {

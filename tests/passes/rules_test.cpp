@@ -10,11 +10,13 @@
 #include "milane/read.h"
 #include "passes/ane/support.h"
 #include "passes/rules/rule.h"
+#include "passes/tools/explain.h"
 #include "support/checks.h"
 
 namespace milane::passes {
 namespace {
 
+using namespace tools;
 using namespace rules;
 using Text = std::string;
 

@@ -3,17 +3,20 @@
 #include <fmt/ranges.h>
 
 #include "milane/read.h"
+#include "passes/tools/figures.h"
 #include "support/checks.h"
 
 namespace milane {
 namespace {
+
+using namespace tools;
 
 /// `body` gives `y`. No weight file exists.
 Statistics of(std::string_view inputs, std::string_view body,
               const StatisticsOptions& options = {}) {
   const std::string text =
       fmt::format("program(1.3) {{ func main<ios18>({}) {{\n{}\n}} -> (y); }}", inputs, body);
-  return statistics(parse(text, "model.mil", {.checks = Checks::types}), {}, options);
+  return statistics(parse(text, "model.mil", {.checks = Checks::types}), options);
 }
 
 std::string weight(std::string_view name, std::string_view type) {

@@ -6,9 +6,12 @@
 #include "runtime/ane/host.h"
 #include "runtime/ane/packing.h"
 #include "runtime/ane/reported_ports.h"
+#include "runtime/tools/machine.h"
 
 namespace milane::ane {
 namespace {
+
+using namespace tools;
 
 TEST(AnePacking, PutsInterleavedChannelsSideBySide) {
   const Shape shape{3, 2, 2};

@@ -1,4 +1,4 @@
-#include "milane/bench.h"
+#include "runtime/tools/bench.h"
 
 #include <algorithm>
 
@@ -9,6 +9,8 @@
 
 namespace milane {
 namespace {
+
+using namespace tools;
 
 constexpr std::string_view flexibleProduct = R"(program(1.3) {
   func main<ios18>(tensor<fp32, [?, 6]> a, tensor<fp32, [6, 5]> b) {
@@ -69,7 +71,7 @@ using BenchOnDouble = test::AneDoubleTest;
 TEST_F(BenchOnDouble, TakesACompiledFolderAndClaimsNoHardware) {
   const test::Scratch scratch;
   CompileOptions options{.device = Device::cpu, .interleave = 1};
-  options.passes.shapes["a"] = {4, 6};
+  options.shapes["a"] = {4, 6};
   compile(parse(flexibleProduct), options).save(scratch / "out");
   const Benchmark result = bench(scratch / "out", {.run = {.device = Device::ane}, .runs = 2});
   EXPECT_FALSE(result.compileTime);

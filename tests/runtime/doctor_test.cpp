@@ -1,10 +1,11 @@
-#include "milane/doctor.h"
+#include "runtime/tools/doctor.h"
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 #include <tuple>
 
+#include "grammar/tools/reading.h"
 #include "ir/json.h"
 #include "milane/read.h"
 #include "runtime/doctor/anonymous.h"
@@ -15,6 +16,7 @@
 namespace milane::probing {
 namespace {
 
+using namespace tools;
 using ir::JsonNode;
 using test::ScopedVariable;
 
@@ -48,8 +50,7 @@ TEST(Probes, AreCompleteMilWhoseAnswersTheInterpreterShares) {
     SCOPED_TRACE(probe.name);
     EXPECT_TRUE(names.insert(probe.name).second);
     const auto onWarning = [](const Diagnostic& warning) { ADD_FAILURE() << render(warning); };
-    const Program program =
-        parse(probe.mil, "probe.mil", {.onWarning = onWarning, .warnOfOmittedDefaults = true});
+    const Program program = parseStrictly(probe.mil, "probe.mil", {.onWarning = onWarning});
     const Tensors outputs = Model(program, {.device = Device::cpu}).run(probe.inputs);
     EXPECT_EQ(outputs.size(), probe.expected.size());
     EXPECT_EQ(differenceFrom(probe, outputs), std::nullopt);

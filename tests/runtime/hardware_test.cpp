@@ -1,15 +1,17 @@
 // What only a real Neural Engine can show. Anywhere else these tests are skipped, and say why.
-#include "milane/bench.h"
 #include "milane/read.h"
 #include "milane/session.h"
 #include "runtime/doctor/examine.h"
 #include "runtime/doctor/probe_text.h"
+#include "runtime/tools/bench.h"
 #include "support/ane_double.h"
 #include "support/checks.h"
 #include "support/scratch.h"
 
 namespace milane {
 namespace {
+
+using namespace tools;
 
 constexpr std::string_view attentionBlock = R"(program(1.3) {
   func main<ios18>(tensor<fp32, [1, 24, 40]> x) {

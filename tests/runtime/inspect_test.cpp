@@ -1,4 +1,4 @@
-#include "milane/inspect.h"
+#include "runtime/tools/inspect.h"
 
 #include <cstring>
 #include <regex>
@@ -14,6 +14,7 @@
 namespace milane {
 namespace {
 
+using namespace tools;
 using test::hwxFile;
 
 class Inspect : public testing::Test {

@@ -144,9 +144,9 @@ Graph residualLayers() {
 TEST_F(Compile, LosesTheLastTransposesWithChannelsFirstPorts) {
   const Graph g = residualLayers();
   const Model usual = compile(g, {.passes = {.verify = true}});
-  EXPECT_EQ(statistics(usual.steps().at(0).program).transposes, 2);
+  EXPECT_EQ(statistics(usual.steps().at(0).program).opsByKind["transpose"], 2);
   const Model open = compile(g, {.channelsFirstIo = true, .passes = {.verify = true}});
-  EXPECT_EQ(statistics(open.steps().at(0).program).transposes, 0);
+  EXPECT_EQ(statistics(open.steps().at(0).program).opsByKind["transpose"], 0);
   EXPECT_EQ(open.inputs().at(0), (Port{"x", fp32, {2, 8, 1, 40}}));
   EXPECT_EQ(open.outputs().at(0), (Port{"y", fp32, {2, 8, 1, 40}}));
 
@@ -170,7 +170,7 @@ TEST_F(Compile, CarriesTheLayoutThroughLongNorms) {
     x = x + linear(h, seededTensor(fp16, {64, 64}, layer));
   }
   g.output("y", x);
-  EXPECT_EQ(statistics(compile(g).steps().at(0).program).transposes, 2);
+  EXPECT_EQ(statistics(compile(g).steps().at(0).program).opsByKind["transpose"], 2);
 }
 
 TEST_F(Compile, MakesNoExtraDispatchForLightOps) {

@@ -1,4 +1,4 @@
-#include "milane/picture.h"
+#include "runtime/tools/picture.h"
 
 #include <cstdlib>
 #include <map>
@@ -16,6 +16,7 @@
 namespace milane {
 namespace {
 
+using namespace tools;
 using test::failsWith;
 
 class Picture : public testing::Test {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string_view>
 
 #include "milane/error.h"
@@ -17,12 +16,10 @@ enum class Checks {
   weights,  ///< Also maps the weight files and checks their records. Needed to compile or run.
 };
 
+/// For `load` and `parse`.
 struct ReadOptions {
   Checks checks = Checks::weights;
   WarningHandler onWarning{};
-  /// Warn where an argument is left to its default, which Apple's ANE compiler refuses. This
-  /// matters only if the text goes to it as it stands, since `compile` writes the defaults out.
-  bool warnOfOmittedDefaults = false;
 };
 
 /// Reads a `.mil` file, a folder that holds `model.mil`, such as an `.mlmodelc`, or an
@@ -33,8 +30,5 @@ Program load(const std::filesystem::path& model, const ReadOptions& options = {}
 /// `@model_path`. That file need not exist.
 Program parse(std::string_view text, const std::filesystem::path& path = "<text>",
               const ReadOptions& options = {});
-
-/// Where the program's text had its first comment, if it had one. A Program keeps no comments.
-std::optional<Position> firstComment(const Program& program);
 
 }  // namespace milane

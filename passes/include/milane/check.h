@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +18,7 @@ enum class Cure { no, sometimes, yes };
 /// "no", "sometimes" or "yes".
 std::string_view toString(Cure cure);
 
+/// What a Finding means for one chip.
 struct AffectedChip {
   Chip chip = Chip::h13;
   Severity severity = Severity::error;
@@ -39,24 +39,5 @@ struct Finding {
 /// `targets`, in source order. An empty answer is no promise that it will compile or run. Weights
 /// are not needed. Throws Error if the program is not valid MIL.
 std::vector<Finding> checkForAne(const Program& program, std::vector<Chip> targets);
-
-/// Its `buildInfo` names Core ML's tools. Core ML gives the CPU what the ANE refuses.
-bool isFromCoreMl(const Program& program);
-
-/// All but `meaning` are empty unless the code is an ANE rule's.
-struct Explanation {
-  std::string meaning{};
-  /// Where it is an error and where a warning.
-  std::string chips{};
-  /// For a rule about a size that differs between chips.
-  std::string limits{};
-  std::string confidence{};
-  std::string evidence{};
-  /// What `compile` does about it, and what else can be done.
-  std::string cure{};
-};
-
-/// Takes any Diagnostic's code. For another word it throws Error, whose fix names the nearest code.
-Explanation explain(std::string_view code);
 
 }  // namespace milane

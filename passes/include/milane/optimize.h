@@ -7,7 +7,10 @@
 
 namespace milane {
 
+/// For `optimize`.
 struct OptimizeOptions {
+  /// If any is given, the other flexible inputs take the model's default shapes.
+  InputShapes shapes{};
   PassOptions passes{};
   WarningHandler onWarning{};
 };

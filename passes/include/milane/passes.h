@@ -12,12 +12,8 @@
 
 namespace milane {
 
-struct PassInfo {
-  std::string_view name;
-  std::string_view summary;
-};
-
-std::vector<PassInfo> listPasses();
+/// Sizes for inputs that have a `?`, by name.
+using InputShapes = std::map<std::string, Shape, std::less<>>;
 
 /// One run of a pass on one function. Valid only during the call that receives it.
 struct PassRun {
@@ -27,16 +23,16 @@ struct PassRun {
   std::function<Program()> result;
 };
 
+/// For finding a fault. The names of the passes may change with any release.
 struct PassOptions {
-  /// Fixes inputs whose sizes are `?`. Those not named here take the model's default shapes.
-  std::map<std::string, Shape, std::less<>> shapes{};
   /// If not empty, runs just these, once each and in this order.
   std::vector<std::string> only{};
   /// Runs the program before and after each pass, and throws an Error that names the pass and the
   /// value if the numbers differ by more than rounding explains.
   bool verify = false;
   /// What `verify` runs on. Any input that is not here gets seeded numbers.
-  Tensors inputs{};
+  Tensors verifyInputs{};
+  /// Called after each pass, whether or not it changed anything.
   std::function<void(const PassRun&)> afterEach{};
 };
 

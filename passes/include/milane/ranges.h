@@ -11,6 +11,7 @@
 
 namespace milane {
 
+/// For `measureRanges`.
 struct RangeOptions {
   /// No chip has lower ceilings than `m1`.
   Chip target = Chip::m1;
@@ -18,6 +19,7 @@ struct RangeOptions {
   std::string function{};
 };
 
+/// How near one value came to overflowing.
 struct ValueRange {
   std::string name;
   /// From 1; 0 if unknown.
@@ -28,9 +30,10 @@ struct ValueRange {
   double ceiling = 0;
 };
 
+/// What `measureRanges` found.
 struct Ranges {
-  /// Warnings, in the order of the run. None is a mere consequence of an earlier one.
-  std::vector<Diagnostic> findings;
+  /// In the order of the run. None is a mere consequence of an earlier one.
+  std::vector<Diagnostic> warnings;
   /// Float inputs and results, those with the least headroom first. Mere copies are left out, and
   /// so is what is computed from a value that fp16 cannot hold.
   std::vector<ValueRange> values;

@@ -5,12 +5,10 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "milane/chip.h"
 #include "milane/program.h"
-#include "milane/tensor.h"
+#include "milane/passes.h"
 
 namespace milane {
 
@@ -31,7 +29,6 @@ struct Estimate {
 struct Statistics {
   /// Those of nested blocks too. Constants, plain or compressed, are not counted.
   std::int64_t ops = 0;
-  std::int64_t transposes = 0;
   /// Of constants as they are stored, apart from axes, flags and other short ones.
   std::int64_t weightBytes = 0;
   /// `ops`, by MIL's names.
@@ -45,29 +42,20 @@ struct Statistics {
   /// For one dispatch that holds every op.
   std::optional<Estimate> estimate = Estimate{};
 
+  /// As if `other` ran after this, in a dispatch of its own.
   Statistics& operator+=(const Statistics& other);
 };
 
+/// For `statistics`.
 struct StatisticsOptions {
   Chip target = Chip::m1;
-  /// Fixes inputs whose sizes are `?`. If any is named, the others take the model's default shapes.
-  std::map<std::string, Shape, std::less<>> shapes{};
+  /// By default `main`, else the only function.
+  std::string function{};
+  /// If any is given, the other flexible inputs take the model's default shapes.
+  InputShapes shapes{};
 };
 
-/// Of `function`: by default `main`, else the only one. Reads no weights. Throws Error.
-Statistics statistics(const Program& program, std::string_view function = {},
-                      const StatisticsOptions& options = {});
-
-/// A published measurement that estimates rest on.
-struct Figure {
-  /// Stable across releases, such as "weight_stream". Values change as measurements appear.
-  std::string_view name;
-  double value = 0;
-  std::string_view unit;
-  /// The nearest chip that has one, if the target has none.
-  Chip measuredOn = Chip::m1;
-};
-
-std::vector<Figure> figuresFor(Chip target);
+/// Counts one function as it stands. Reads no weights. Throws Error.
+Statistics statistics(const Program& program, const StatisticsOptions& options = {});
 
 }  // namespace milane

@@ -1,15 +1,10 @@
-// All of milane's public API.
+// All of milane's public API. docs/api.md lists it, and says what is promised.
 #pragma once
 
-#include "milane/bench.h"
-#include "milane/cache.h"
 #include "milane/check.h"
 #include "milane/chip.h"
-#include "milane/cost.h"
-#include "milane/doctor.h"
 #include "milane/error.h"
 #include "milane/graph.h"
-#include "milane/inspect.h"
 #include "milane/layers.h"
 #include "milane/model.h"
 #include "milane/npz.h"
@@ -17,11 +12,9 @@
 #include "milane/optimize.h"
 #include "milane/package.h"
 #include "milane/passes.h"
-#include "milane/picture.h"
 #include "milane/program.h"
 #include "milane/ranges.h"
 #include "milane/read.h"
-#include "milane/report.h"
 #include "milane/session.h"
 #include "milane/statistics.h"
 #include "milane/tensor.h"

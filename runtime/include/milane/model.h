@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "milane/chip.h"
@@ -16,6 +17,11 @@
 
 namespace milane {
 
+namespace runtime {
+struct ModelAccess;
+}
+
+/// Where a model runs.
 enum class Device {
   automatic,  ///< The Neural Engine if this machine has one, else the CPU.
   cpu,        ///< milane's interpreter.
@@ -35,21 +41,26 @@ enum class Route {
 /// "auto", "client" or "in-memory".
 std::string_view toString(Route route);
 
+/// For a Model that is opened, or made from a program.
 struct RunOptions {
   Device device = Device::automatic;
+  Route route = Route::automatic;
   /// By default `main`, else the only function.
   std::string function{};
   WarningHandler onWarning{};
-  Route route = Route::automatic;
 };
 
+/// For `compile` and `compileForPackage`.
 struct CompileOptions {
   /// By default this machine's chip, else `m1`.
   std::optional<Chip> target{};
-  /// Where the model runs. It does not change what is compiled.
+  /// Where and how the model runs. They do not change what is compiled.
   Device device = Device::automatic;
+  Route route = Route::automatic;
   /// By default `main`, else the only function.
   std::string function{};
+  /// The other flexible inputs take the model's default shapes.
+  InputShapes shapes{};
   /// 1, 2, 3, 4 or 8: ANE steps get `tensor_buffer` ports with so many channels side by side. No
   /// hardware recording has a factor above 1. The model's own inputs and outputs do not change.
   std::optional<int> interleave{};
@@ -60,8 +71,6 @@ struct CompileOptions {
   bool aneOnly = false;
   PassOptions passes{};
   WarningHandler onWarning{};
-  /// It does not change what is compiled.
-  Route route = Route::automatic;
 };
 
 /// A part of a model that runs on one device. Steps run in order, and are wired by name.
@@ -77,7 +86,8 @@ struct Step {
 /// A program that is ready to run. Copies share it, and several threads may run it at once.
 class Model {
  public:
-  /// On the CPU, runs `program` as it is written. For the Neural Engine, compiles it first.
+  /// On the CPU, runs `program` as it is written. For the Neural Engine, compiles it first, but
+  /// leaves flexible inputs flexible, and so the ops that depend on their sizes on the CPU.
   explicit Model(const Program& program, const RunOptions& options = {});
 
   /// Opens a compiled folder, or anything that `load` reads.
@@ -87,12 +97,16 @@ class Model {
   /// sorted by name.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
+  /// A model that was not compiled has one, for the CPU.
   const std::vector<Step>& steps() const;
   /// Nothing if it was not compiled.
   std::optional<Chip> target() const;
 
   /// `ane` if its ANE steps are loaded on the Neural Engine; `cpu` if the interpreter runs it all.
   Device device() const;
+  /// For people: the device, the route, and how many steps are on the CPU. It tells the test double
+  /// from hardware.
+  std::string deviceDescription() const;
 
   /// Returns every output, and the last value of each state. An input of another numeric type is
   /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
@@ -108,15 +122,12 @@ class Model {
   /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
   /// written as the program that it is.
   void save(const std::filesystem::path& folder) const;
-  /// As `save`, and beside each ANE step's folder writes `stepN-ane.hwx`: what Apple's compiler
-  /// makes of it for `target()`. Those files are for study, since macOS does not load them. If
-  /// that compiler is missing or fails, throws DeviceError and writes nothing.
-  void saveWithHwx(const std::filesystem::path& folder) const;
 
  private:
   struct Impl;
   explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
   friend class Session;
+  friend struct runtime::ModelAccess;
   friend Model compile(const Program& program, const CompileOptions& options);
 
   std::shared_ptr<const Impl> impl_;
@@ -129,21 +140,5 @@ Model compile(const Program& program, const CompileOptions& options = {});
 
 /// Why this machine has no Neural Engine that milane can use; nothing if it has one.
 std::optional<std::string> whyNoAne();
-
-/// Why `route` does not work here; nothing if it does. Each call checks the route's classes and
-/// methods, then loads and runs a small program and compares its values. For `automatic`, why
-/// neither works.
-std::optional<std::string> whyNoRoute(Route route);
-
-/// What `Route::automatic` stands for here. It is found once in a process. Throws DeviceError if
-/// no route works.
-Route chosenRoute();
-
-/// "macOS 26.1 (25B78)"; on another system, the kernel's name and release.
-std::string osBuild();
-
-/// What `Device::ane` reaches here, for reports: "Apple Neural Engine (h16g)", or words that say
-/// that it is the test double. Throws DeviceError if there is none.
-std::string aneDescription();
 
 }  // namespace milane

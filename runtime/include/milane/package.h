@@ -7,9 +7,6 @@
 
 namespace milane {
 
-/// `path` ends in `.mlpackage`, with or without a final slash.
-bool isPackageName(const std::filesystem::path& path);
-
 /// Writes `program` as a package, under the rules of `save`. If it came from a package or an
 /// `.mlmodelc`, that is read again for its descriptions and metadata, so it must still be there.
 /// Throws Error.

@@ -49,8 +49,10 @@ struct Adam {
   double weightDecay = 0;
 };
 
+/// A later release may add alternatives.
 using Optimizer = std::variant<Sgd, Adam>;
 
+/// For a Trainer.
 struct TrainOptions {
   Optimizer optimizer = Adam{};
   /// Gradients whose joint length is greater are scaled down to it.
@@ -64,7 +66,8 @@ struct TrainOptions {
   CompileOptions compile{};
 };
 
-struct StepResult {
+/// What `Trainer::step` did.
+struct TrainStepResult {
   /// Before the update, and not scaled.
   float loss = 0;
   /// The loss or a gradient was not finite, so no weight changed.
@@ -87,7 +90,7 @@ class Trainer {
 
   /// `batch` holds the inputs that the loss needs. `learningRate` stands in for the optimiser's in
   /// this step.
-  StepResult step(const Tensors& batch, std::optional<double> learningRate = {});
+  TrainStepResult step(const Tensors& batch, std::optional<double> learningRate = {});
   /// What a step would compute, by parameter: fp32, neither scaled nor clipped, perhaps not finite.
   Tensors gradients(const Tensors& batch) const;
 
@@ -95,6 +98,7 @@ class Trainer {
   Tensors weights() const;
   /// Skipped ones included.
   std::int64_t stepCount() const;
+  /// What the next step multiplies its gradients by.
   double lossScale() const;
   /// What each step runs.
   const Model& model() const;

@@ -1,5 +1,5 @@
 // The cache of programs, and the locks that let processes share it.
-#include "milane/cache.h"
+#include "runtime/tools/cache.h"
 
 #include <thread>
 
@@ -9,10 +9,12 @@
 #include "fixture.h"
 #include "runtime/ane/content_key.h"
 #include "runtime/ane/program_cache.h"
+#include "runtime/tools/machine.h"
 
 namespace milane::ane {
 namespace {
 
+using namespace tools;
 namespace fs = std::filesystem;
 
 fs::path entryOf(const CachedProgram& program) {

@@ -6,10 +6,12 @@
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/route_choice.h"
+#include "runtime/tools/machine.h"
 
 namespace milane::ane {
 namespace {
 
+using namespace tools;
 namespace fs = std::filesystem;
 
 using Routes = EitherRoute;

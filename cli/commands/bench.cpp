@@ -1,0 +1,71 @@
+#include "runtime/tools/bench.h"
+
+#include <fmt/format.h>
+
+#include "commands.h"
+#include "milane/npz.h"
+#include "progress.h"
+#include "terminal.h"
+
+namespace milane::cli {
+namespace {
+
+struct Arguments {
+  std::string model;
+  std::string inputs;
+  tools::BenchOptions options{.run = {.onWarning = report}};
+  std::optional<int> runs;
+};
+
+Options optionsOf(Arguments& arguments) {
+  RunOptions& run = arguments.options.run;
+  return {modelOrCompiledArgument(arguments.model),
+          path("--inputs", "IN.npz", "As for run. Default: seeded numbers", arguments.inputs),
+          deviceOption(run.device),
+          routeOption(run.route),
+          number("--runs", "N", "How many to time after the first. Default: 100", 1, 10'000'000,
+                 arguments.runs),
+          functionOption(run.function),
+          shapeOption(arguments.options.shapes)};
+}
+
+std::string throughput(const tools::Benchmark& result) {
+  const std::optional<double> teraflops = result.teraflops();
+  if (!teraflops) return "unknown, since the work cannot be counted";
+  if (result.multiplyAccumulates == 0) return "none, since the model has no products to count";
+  return fmt::format("{:.3g} at the median, for {} multiply-accumulates", *teraflops,
+                     *result.multiplyAccumulates);
+}
+
+void run(const Arguments& arguments) {
+  tools::BenchOptions options = arguments.options;
+  if (arguments.runs) options.runs = *arguments.runs;
+  if (!arguments.inputs.empty()) options.inputs = loadNpz(arguments.inputs);
+  Progress progress;
+  progress.show(fmt::format("Timing {} of {}", countOf(options.runs, "run"), arguments.model));
+  const tools::Benchmark result = tools::bench(arguments.model, options);
+  const auto row = [](std::string_view name, std::string_view value) {
+    print(fmt::format("{:<12}{}\n", name, value));
+  };
+  row("Device", result.device);
+  if (result.compileTime) row("Compile", milliseconds(*result.compileTime));
+  row("Load", milliseconds(result.loadTime));
+  row("First run", milliseconds(result.firstRunTime));
+  row("Runs", std::to_string(result.runTimes.size()));
+  for (const auto& [name, percent] :
+       {std::pair{"  min", 0}, {"  p50", 50}, {"  p90", 90}, {"  p99", 99}, {"  max", 100}}) {
+    row(name, milliseconds(result.percentile(percent)));
+  }
+  row("TFLOPS", throughput(result));
+  if (!result.isAneHardware) print("These are not figures of Neural Engine hardware.\n");
+}
+
+}  // namespace
+
+const Command benchCommand{
+    "bench", "Time compiling, loading and running a model",
+    "Gives latency percentiles and TFLOPS, and names the device.\n\n"
+    "Example:\n  milane bench encoder.mlmodelc --device ane --shape tokens=1x128",
+    start<Arguments, optionsOf, run>};
+
+}  // namespace milane::cli

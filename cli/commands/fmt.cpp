@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include "commands.h"
+#include "grammar/tools/reading.h"
+#include "milane/read.h"
+#include "milane/write.h"
+#include "model_text.h"
+#include "terminal.h"
+
+namespace milane::cli {
+namespace {
+
+struct Arguments {
+  Words models;
+  std::string output;
+  bool check = false;
+  bool inPlace = false;
+  bool dropComments = false;
+};
+
+Options optionsOf(Arguments& arguments) {
+  return {modelsArgument(arguments.models),
+          path("-o,--output", "FILE", "Default: standard output", arguments.output),
+          flag("--check", "Write nothing, and fail if a file would change", arguments.check)
+              .excludes("--output"),
+          flag("--in-place", "Rewrite each file that has no comments", arguments.inPlace)
+              .excludes("--output")
+              .excludes("--check"),
+          flag("--drop-comments", "Rewrite those with comments too", arguments.dropComments)
+              .needs("--in-place")};
+}
+
+/// Editors and `fmt > FILE` add a final newline, and it does no harm.
+bool matches(std::string_view bytes, std::string_view canonical) {
+  if (bytes.ends_with('\n')) bytes.remove_suffix(1);
+  return bytes == canonical;
+}
+
+Diagnostic notCanonical(const ModelText& text, std::string_view canonical, bool hasComments) {
+  const auto differing = std::ranges::mismatch(text.bytes, canonical).in1;
+  Diagnostic error;
+  error.code = "not-canonical";
+  error.message = differing != text.bytes.end() && *differing == '\r'
+                      ? "this line ends with a carriage return, which canonical text does not have"
+                      : "the text differs from canonical text, first on this line";
+  error.position.file = text.file;
+  error.position.line = static_cast<int>(std::count(text.bytes.begin(), differing, '\n')) + 1;
+  error.fix = hasComments ? "`milane fmt --in-place --drop-comments` rewrites it without comments"
+                          : "`milane fmt --in-place` rewrites it";
+  return error;
+}
+
+Diagnostic wouldLose(const Position& comment) {
+  Diagnostic error;
+  error.code = "has-comments";
+  error.message = "the file is left as it is, because canonical text would lose this comment";
+  error.position = comment;
+  error.fix = "to rewrite it without its comments, add --drop-comments";
+  return error;
+}
+
+void checkOrRewrite(const std::string& model, const Arguments& arguments) {
+  const ModelText text = textOf(model);
+  const Program program =
+      parse(text.bytes, text.file, {.checks = Checks::syntax, .onWarning = report});
+  const std::string canonical = toMil(program);
+  if (matches(text.bytes, canonical)) return;
+  const std::optional<Position> comment = tools::firstComment(program);
+  if (arguments.check) throw Error({notCanonical(text, canonical, comment.has_value())});
+  if (comment && !arguments.dropComments) throw Error({wouldLose(*comment)});
+  saveMil(program, text.file);
+}
+
+void printOne(const Arguments& arguments) {
+  if (arguments.models.size() > 1) {
+    throw UsageError("only --check and --in-place take several models, but '" +
+                     arguments.models[1] + "' is a second one");
+  }
+  const Program program =
+      readModel(arguments.models.front(), {.checks = Checks::syntax, .onWarning = report});
+  if (!arguments.output.empty()) return saveMil(program, arguments.output);
+  print(toMil(program));
+  print("\n");
+}
+
+void run(const Arguments& arguments) {
+  if (!arguments.check && !arguments.inPlace) return printOne(arguments);
+  if (arguments.inPlace && std::ranges::count(arguments.models, standardInput) > 0) {
+    throw UsageError("--in-place cannot rewrite standard input");
+  }
+  bool hasFailed = false;
+  for (const std::string& model : arguments.models) {
+    try {
+      checkOrRewrite(model, arguments);
+    } catch (const Error& error) {
+      std::ranges::for_each(error.diagnostics(), report);
+      hasFailed = true;
+    }
+  }
+  if (hasFailed) throw AlreadyReported{};
+}
+
+}  // namespace
+
+const Command fmtCommand{
+    "fmt", "Print a model's text as Apple's tools would",
+    "Adds and drops no op or argument, and reads no weights. Comments are not kept.\n\n"
+    "Examples:\n  milane fmt sketch.mil -o model.mil\n  milane fmt --check models/*.mil",
+    start<Arguments, optionsOf, run>};
+
+}  // namespace milane::cli

@@ -1,0 +1,53 @@
+#include "commands.h"
+#include "milane/optimize.h"
+#include "milane/package.h"
+#include "milane/read.h"
+#include "milane/write.h"
+#include "pass_watcher.h"
+#include "terminal.h"
+
+namespace milane::cli {
+namespace {
+
+struct Arguments {
+  std::string model;
+  std::string output;
+  InputShapes shapes;
+  PassArguments passes;
+};
+
+Options optionsOf(Arguments& arguments) {
+  return withPassOptions(
+      {modelArgument(arguments.model),
+       path("-o,--output", "DIR", "Gets model.mil and its weights, or is an .mlpackage",
+            arguments.output)
+           .required(),
+       shapeOption(arguments.shapes)},
+      arguments.passes);
+}
+
+void run(const Arguments& arguments) {
+  Progress progress;
+  progress.show("Reading " + arguments.model);
+  PassWatcher watcher(arguments.passes, progress);
+  const Program optimized =
+      optimize(load(arguments.model, {.onWarning = report}),
+               {.shapes = arguments.shapes, .passes = watcher.options(), .onWarning = report});
+  progress.show("Writing " + arguments.output);
+  if (isPackageName(arguments.output)) {
+    savePackage(optimized, arguments.output);
+  } else {
+    save(optimized, arguments.output);
+  }
+  watcher.printSummary();
+}
+
+}  // namespace
+
+const Command optCommand{
+    "opt", "Optimise a model, keeping its precision, inputs and outputs",
+    "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
+    "Example:\n  milane opt encoder.mlmodelc -o smaller",
+    start<Arguments, optionsOf, run>};
+
+}  // namespace milane::cli

@@ -1,0 +1,76 @@
+#include <fmt/format.h>
+
+#include "commands.h"
+#include "milane/npz.h"
+#include "milane/read.h"
+#include "runtime/tools/ports.h"
+#include "terminal.h"
+
+namespace milane::cli {
+namespace {
+
+struct Arguments {
+  std::string model;
+  std::string inputs;
+  std::string output;
+  RunOptions options{.onWarning = report};
+};
+
+Options optionsOf(Arguments& arguments) {
+  return {modelOrCompiledArgument(arguments.model),
+          path("--inputs", "IN.npz", "As numpy.savez writes them. Not needed if there are none",
+               arguments.inputs),
+          path("-o,--output", "OUT.npz", "Gets the outputs", arguments.output).required(),
+          deviceOption(arguments.options.device),
+          routeOption(arguments.options.route),
+          functionOption(arguments.options.function)};
+}
+
+std::pair<Model, Tensors> modelAndInputs(const Arguments& arguments) {
+  const RunOptions& options = arguments.options;
+  if (tools::isCompiledFolder(arguments.model) || options.device == Device::cpu || whyNoAne()) {
+    const Model model = Model::open(arguments.model, options);
+    return {model, inputsFor(model.inputs(), arguments.inputs)};
+  }
+  // The Neural Engine takes only fixed shapes, and the arrays tell which.
+  const Program program = load(arguments.model, {.onWarning = report});
+  const Tensors inputs = inputsFor(tools::inputsOf(program, options.function), arguments.inputs);
+  return {compile(program, {.device = options.device,
+                            .route = options.route,
+                            .function = options.function,
+                            .shapes = tools::flexibleShapes(program, options.function, inputs),
+                            .onWarning = report}),
+          inputs};
+}
+
+void run(const Arguments& arguments) {
+  const auto [model, inputs] = modelAndInputs(arguments);
+  const Tensors outputs = model.run(inputs, report);
+
+  std::string summary = fmt::format("Ran on {}{}\n", model.device() == Device::ane ? "ane: " : "",
+                                    model.deviceDescription());
+  for (const auto& [name, tensor] : outputs) {
+    summary += fmt::format("  {}\n", describe(name, tensor.dtype(), tensor.shape()));
+  }
+  const bool wouldMix = isStandardOutput(arguments.output);
+  saveNpz(outputs, arguments.output);
+  if (wouldMix) {
+    printAside(summary);
+  } else {
+    print(summary);
+  }
+}
+
+}  // namespace
+
+const Command runCommand{
+    "run", "Run a model or a compiled folder",
+    "Arrays are named, shaped and typed as in the model. An input of another numeric type is\n"
+    "converted if its values fit. A state starts as the array of its name, else as zeros, and\n"
+    "its last value is written with the outputs.\n\n"
+    "Example:\n"
+    "  python3 -c \"import numpy; numpy.savez('in.npz', x=numpy.ones((1, 128, 768)))\"\n"
+    "  milane run encoder.ane --inputs in.npz -o out.npz",
+    start<Arguments, optionsOf, run>};
+
+}  // namespace milane::cli
