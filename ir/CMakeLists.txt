@@ -1,8 +1,11 @@
-milane_module(ir LINKS ${CMAKE_DL_LIBS} milane_protobuf EXCLUDE "^builder/")
+milane_module(ir LINKS milane_protobuf EXCLUDE "^builder/")
 target_link_libraries(milane_ir PUBLIC fmt::fmt milane_llvm Threads::Threads)
 
-file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp deferred.cpp)
-set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# These hold the loops over elements, which -O2 would not vectorise.
+file(GLOB loops CONFIGURE_DEPENDS kernels/*.cpp deferred.cpp half.cpp ops/activations.cpp ops/attention.cpp
+     ops/binary.cpp ops/normalization.cpp ops/pooling.cpp ops/unary.cpp)
+set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+set_property(SOURCE kernels/tiles.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 
 # Clang cannot compile LLVM 14's JSON.h as C++20, so the one file that includes it is C++17.
 set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS -std=c++17 SKIP_PRECOMPILE_HEADERS ON)

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include <sys/mman.h>
+
 #include "ir/diagnostics.h"
 #include "ir/type.h"
 
@@ -16,20 +18,39 @@ int64_t checkedElementCount(Ints shape) {
 
 RawBuffer::RawBuffer(DType dtype, Shape shape)
     : dtype_(dtype), shape_(std::move(shape)), size_(checkedElementCount(shape_)) {
-  own(std::calloc(std::max<int64_t>(byteSize(dtype, size_), 1), 1));
+  allocate(true);
 }
 
 RawBuffer::RawBuffer(DType dtype, Shape shape, Unfilled)
     : dtype_(dtype), shape_(std::move(shape)), size_(checkedElementCount(shape_)) {
-  own(std::malloc(std::max<int64_t>(byteSize(dtype, size_), 1)));
+  allocate(false);
 }
 
-void RawBuffer::own(void* memory) {
-  if (!memory) {
-    fail({}, Code::cannotRun, "out of memory: {} needs {} bytes", Type(dtype_, shape_),
-         byteSize(dtype_, size_));
+void RawBuffer::allocate(bool isZeroed) {
+  const int64_t size = byteSize(dtype_, size_);
+  // Most tensors are axes, sizes or flags, for which one allocation will do.
+  struct alignas(std::max_align_t) Small {
+    std::byte bytes[32];
+  };
+  if (size <= int64_t{sizeof(Small)}) {
+    auto small = std::make_shared<Small>();
+    std::byte* const bytes = small->bytes;
+    memory_ = {std::move(small), bytes};
+    return;
   }
-  memory_.reset(static_cast<std::byte*>(memory), std::free);
+  auto* const bytes = static_cast<std::byte*>(isZeroed ? std::calloc(size, 1) : std::malloc(size));
+  if (!bytes) {
+    fail({}, Code::cannotRun, "out of memory: {} needs {} bytes", Type(dtype_, shape_), size);
+  }
+  memory_.reset(bytes, std::free);
+#if defined(MADV_HUGEPAGE)
+  // Faulting small pages in takes longer than most ops take to fill them.
+  constexpr int64_t hugePage = 2 << 20;
+  constexpr int64_t smallPage = 4 << 10;
+  if (isZeroed || size < hugePage) return;
+  const auto slack = static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(bytes) % smallPage);
+  madvise(bytes - slack, size + slack, MADV_HUGEPAGE);
+#endif
 }
 
 Tensor RawBuffer::finish() {

@@ -52,7 +52,7 @@ class RawBuffer {
   Tensor finish();
 
  private:
-  void own(void* memory);
+  void allocate(bool isZeroed);
 
   DType dtype_;
   Shape shape_;

@@ -125,4 +125,11 @@ void parallelRanges(int64_t count, int64_t grain, llvm::function_ref<void(int64_
               [&](int64_t i) { task(i * grain, std::min((i + 1) * grain, count)); });
 }
 
+void parallelItems(int64_t count, int64_t cost, llvm::function_ref<void(int64_t)> item) {
+  parallelRanges(count, elementsPerTask / std::clamp<int64_t>(cost, 1, elementsPerTask),
+                 [&](int64_t first, int64_t last) {
+                   for (int64_t i = first; i < last; ++i) item(i);
+                 });
+}
+
 }  // namespace milane::ir

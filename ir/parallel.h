@@ -23,4 +23,11 @@ void parallelFor(std::int64_t count, llvm::function_ref<void(std::int64_t)> task
 void parallelRanges(std::int64_t count, std::int64_t grain,
                     llvm::function_ref<void(std::int64_t first, std::int64_t last)> task);
 
+/// Simple steps, each about an addition's worth, that are worth handing to another thread.
+inline constexpr std::int64_t elementsPerTask = 1 << 15;
+
+/// The same for items that each take about `cost` such steps. Cheap ones share a task.
+void parallelItems(std::int64_t count, std::int64_t cost,
+                   llvm::function_ref<void(std::int64_t)> item);
+
 }  // namespace milane::ir

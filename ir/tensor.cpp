@@ -7,6 +7,7 @@
 #include "ir/diagnostics.h"
 #include "ir/elements.h"
 #include "ir/kernels/convert.h"
+#include "ir/parallel.h"
 #include "ir/type.h"
 
 namespace milane {
@@ -65,7 +66,11 @@ Tensor Tensor::to(DType dtype) const {
   }
   if (deferred_) return Deferred::converted(*this, dtype);
   RawBuffer result(dtype, shape_, Unfilled{});
-  convertElements(dtype_, bytes_.data(), dtype, result.bytes(), size());
+  // A range starts on a whole byte in any type.
+  parallelRanges(size(), 4 * elementsPerTask, [&](int64_t first, int64_t last) {
+    convertElements(dtype_, bytes_.data() + byteSize(dtype_, first), dtype,
+                    result.bytes() + byteSize(dtype, first), last - first);
+  });
   return result.finish();
 }
 

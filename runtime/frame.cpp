@@ -184,16 +184,17 @@ void Frame::run(const WarningHandler& onWarning) {
 }
 
 void Frame::runOnCpu(const Stage& stage, OverflowWatch& watch) {
+  const bool isWatched = watch.isOn() && stage.runner->hasHalves();
   Tensors inputs;
   auto input = stage.inputs.begin();
   for (const Port& port : stage.runner->inputs()) {
     ValueBuffer& buffer = **input++;
     const Tensor& converted = inputs[port.name] = buffer.load(port.dtype);
-    if (!watch.isOn()) continue;
+    if (!isWatched) continue;
     watch.input(stage.runner->parameter(port.name), buffer.load(buffer.port().dtype), converted);
   }
   const Tensors results =
-      stage.runner->interpret(inputs, watch.isOn() ? std::ref(watch) : ir::Interpreter::Observer());
+      stage.runner->interpret(inputs, isWatched ? std::ref(watch) : ir::Interpreter::Observer());
   auto output = stage.outputs.begin();
   for (const Port& port : stage.runner->results()) (*output++)->store(results.at(port.name));
 }

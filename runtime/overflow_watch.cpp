@@ -1,51 +1,27 @@
 #include "runtime/overflow_watch.h"
 
-#include <algorithm>
 #include <cstdint>
 
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/diagnostics.h"
+#include "ir/half.h"
 
 namespace milane::runtime {
-namespace {
 
-/// Some element's bits under `mask` are `pattern`.
-template <class Bits>
-bool holds(const Tensor& tensor, Bits mask, Bits pattern) {
-  // At -O2, compilers vectorise only a loop of fixed length with no early exit.
-  constexpr std::size_t chunk = 256;
-  const auto* next = reinterpret_cast<const Bits*>(tensor.bytes().data());
-  const Bits* end = next + tensor.bytes().size() / sizeof(Bits);
-  for (; static_cast<std::size_t>(end - next) >= chunk; next += chunk) {
-    Bits found = 0;
-    for (std::size_t i = 0; i < chunk; ++i) found |= static_cast<Bits>(next[i] & mask) == pattern;
-    if (found != 0) return true;
-  }
-  return std::any_of(next, end, [=](Bits bits) { return (bits & mask) == pattern; });
-}
-
-bool isFinite(const Tensor& tensor) {
-  if (tensor.dtype() == fp16) return !holds<std::uint16_t>(tensor, 0x7C00, 0x7C00);
-  return tensor.dtype() != fp32 || !holds<std::uint32_t>(tensor, 0x7F800000, 0x7F800000);
-}
-
-bool hasHalfInfinity(const Tensor& tensor) {
-  return tensor.dtype() == fp16 && holds<std::uint16_t>(tensor, 0x7FFF, 0x7C00);
-}
-
-}  // namespace
+using ir::hasHalfInfinity;
+using ir::hasNonFinite;
 
 void OverflowWatch::input(const ir::Value& port, const Tensor& given, const Tensor& converted) {
-  if (!isOn() || isFinite(converted)) return;
+  if (!isOn() || !hasNonFinite(converted)) return;
   notFinite_.insert(&port);
-  if (isFinite(given) && hasHalfInfinity(converted)) warn(port, "its conversion");
+  if (!hasNonFinite(given) && hasHalfInfinity(converted)) warn(port, "its conversion");
 }
 
 void OverflowWatch::operator()(const ir::Operation& op, const ir::Data& results) {
   for (std::size_t i = 0; i < results.size() && isOn(); ++i) {
     const auto* tensor = std::get_if<Tensor>(&results[i]);
-    if (!tensor || isFinite(*tensor)) continue;
+    if (!tensor || !hasNonFinite(*tensor)) continue;
     const bool isInherited =
         op.blockCount() > 0 || llvm::any_of(op.operands(), [&](const ir::Operand& operand) {
           return mayNotBeFinite(*operand.value());
@@ -56,7 +32,7 @@ void OverflowWatch::operator()(const ir::Operation& op, const ir::Data& results)
 }
 
 bool OverflowWatch::mayNotBeFinite(const ir::Value& value) const {
-  if (const Tensor* constant = value.constant()) return !isFinite(*constant);
+  if (const Tensor* constant = value.constant()) return hasNonFinite(*constant);
   // What a list or a state holds is not in sight.
   if (!value.type.isTensor() && value.type.kind() != ir::TypeKind::buffer) return true;
   if (value.producer()) return notFinite_.contains(&value);
@@ -68,7 +44,7 @@ bool OverflowWatch::mayNotBeFinite(const ir::Value& value) const {
       for (int i = 0; i < static_cast<int>(block.paramCount()); ++i) {
         if (block.param(i) != &value) continue;
         const ir::Value& next = *std::next(loop->block(1).outputs().begin(), i)->value();
-        return notFinite_.contains(&next) || (next.constant() && !isFinite(*next.constant())) ||
+        return notFinite_.contains(&next) || (next.constant() && hasNonFinite(*next.constant())) ||
                mayNotBeFinite(*std::next(loop->operands().begin(), i)->value());
       }
     }

@@ -12,6 +12,10 @@ StepRunner::StepRunner(const ir::Function& function)
       results_(ir::outputPorts(function)),
       device_(std::in_place_type<ir::Interpreter>, function) {
   std::ranges::copy_if(inputs_, std::back_inserter(results_), &Port::isState);
+  hasHalves_ = std::ranges::count(inputs_, fp16, &Port::dtype) > 0;
+  function.body.walk([&](const ir::Operation& op) {
+    for (const ir::Value& result : op.results()) hasHalves_ |= result.dtype() == fp16;
+  });
 }
 
 StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder,

@@ -25,11 +25,14 @@ class StepRunner {
   const ane::LoadedProgram* program() const { return std::get_if<ane::LoadedProgram>(&device_); }
   /// Only on the CPU.
   Tensors interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe) const;
+  /// Only on the CPU: some value is fp16, and so might overflow.
+  bool hasHalves() const { return hasHalves_; }
   /// Only on the CPU: the value that one of `inputs` is.
   const ir::Value& parameter(std::string_view name) const;
 
  private:
   const ir::Block* body_ = nullptr;
+  bool hasHalves_ = false;
   std::vector<Port> inputs_, results_;
   std::variant<ir::Interpreter, ane::LoadedProgram> device_;
 };

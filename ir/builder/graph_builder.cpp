@@ -3,8 +3,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
+#include "ir/deferred.h"
 #include "ir/diagnostics.h"
 #include "ir/elements.h"
+#include "ir/half.h"
 #include "ir/known_values.h"
 #include "ir/names.h"
 #include "ir/op_table.h"
@@ -27,10 +29,7 @@ void requireValidName(std::string_view name, std::string_view what, const Locati
 /// A quick look at a converted tensor, which spares most weights the exact check.
 bool mayHaveOverflowed(const Tensor& source, const Tensor& result) {
   if (highestValue(source.dtype()) <= highestValue(result.dtype())) return false;
-  if (result.dtype() != fp16) return true;
-  const std::span bits(reinterpret_cast<const std::uint16_t*>(result.bytes().data()),
-                       result.size());
-  return std::ranges::any_of(bits, [](std::uint16_t half) { return (half & 0x7FFF) == 0x7C00; });
+  return result.dtype() != fp16 || hasHalfInfinity(result);
 }
 
 }  // namespace
@@ -192,11 +191,11 @@ void GraphBuilder::rename(const Handle& handle, std::string_view name, Where whe
 Tensor GraphBuilder::converted(const Tensor& tensor, DType dtype, std::string_view subject,
                                const Location& location) {
   if (tensor.dtype() == dtype) return tensor;
-  const std::tuple key{tensor.bytes().data(), tensor.size(), tensor.dtype(), dtype};
+  const std::tuple key{identityOf(tensor), tensor.size(), tensor.dtype(), dtype};
   if (const auto known = shared_.conversions.find(key); known != shared_.conversions.end()) {
     return known->second.result.reshaped(tensor.shape());
   }
-  Tensor result = tensor.to(dtype);
+  Tensor result = defer(tensor).to(dtype);
   const auto misfit = mayHaveOverflowed(tensor, result) ? firstMisfit(tensor, dtype) : std::nullopt;
   if (misfit) {
     Diagnostic error = makeError(location, Code::argumentValue,

@@ -96,7 +96,7 @@ class GraphBuilder {
     Module module;
     std::vector<std::unique_ptr<GraphBuilder>> functions;
     llvm::StringMap<std::shared_ptr<const Source>> sources;
-    std::map<std::tuple<const std::byte*, int64_t, DType, DType>, Conversion> conversions;
+    std::map<std::tuple<const void*, int64_t, DType, DType>, Conversion> conversions;
     /// Calls of `atomically` that are under way, and the names that they may have to restore.
     int attempts = 0;
     std::vector<Renaming> renamings;

@@ -1,37 +1,65 @@
 #include "ir/kernels/activations.h"
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "ir/elements.h"
 #include "ir/kernels/strided.h"
+#include "ir/kernels/vectors.h"
+#include "ir/parallel.h"
 
 namespace milane::ir {
+namespace {
+
+float higher(float a, float b) { return b > a ? b : a; }
+
+void softmaxOfRow(const float* in, float* out, int64_t size) {
+  vectorised([=](auto) {
+    const float highest = foldInLanes<float>(
+        size, -INFINITY, [=](int64_t i) { return in[i]; },
+        [](float a, float b) { return higher(a, b); });
+    for (int64_t i = 0; i < size; ++i) out[i] = exponential(in[i] - highest);
+    const auto sum =
+        static_cast<float>(foldInLanes(size, 0.0, [=](int64_t i) { return out[i]; }, std::plus()));
+    for (int64_t i = 0; i < size; ++i) out[i] /= sum;
+  });
+}
+
+/// One running value for each column keeps every loop contiguous.
+void softmaxOfColumns(const float* in, float* out, int64_t rows, int64_t columns) {
+  std::vector<float> highest(columns, -INFINITY);
+  std::vector<double> sums(columns);
+  vectorised([=, top = highest.data(), sum = sums.data()](auto) {
+    const auto forEachElement = [=](auto visit) {
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t i = 0; i < columns; ++i) visit(row * columns + i, i);
+      }
+    };
+    forEachElement([=](int64_t at, int64_t i) { top[i] = higher(top[i], in[at]); });
+    forEachElement(
+        [=](int64_t at, int64_t i) { sum[i] += out[at] = exponential(in[at] - top[i]); });
+    forEachElement([=](int64_t at, int64_t i) { out[at] /= static_cast<float>(sum[i]); });
+  });
+}
+
+}  // namespace
 
 Tensor softmax(const Tensor& x, int64_t axis) {
   const Elements<float> input(x);
-  Buffer<float> result(x.shape());
+  Buffer<float> result(x.shape(), Unfilled{});
   if (result.size() == 0) return result.finish();
   const AxisSplit split(x.shape(), axis);
-  // One running value for each inner position keeps every loop contiguous.
-  std::vector<float> highest(split.inner);
-  std::vector<double> sum(split.inner);
-  const auto forEachElement = [&](auto visit) {
-    for (int64_t k = 0; k < split.size; ++k) {
-      for (int64_t i = 0; i < split.inner; ++i) visit(k * split.inner + i, i);
-    }
-  };
-  for (int64_t block = 0; block < split.outer; ++block) {
-    const float* in = input.data() + block * split.size * split.inner;
-    float* out = result.data() + block * split.size * split.inner;
-    std::ranges::fill(highest, -INFINITY);
-    std::ranges::fill(sum, 0);
-    forEachElement([&](int64_t at, int64_t i) { highest[i] = std::max(highest[i], in[at]); });
-    forEachElement(
-        [&](int64_t at, int64_t i) { sum[i] += out[at] = std::exp(in[at] - highest[i]); });
-    forEachElement([&](int64_t at, int64_t i) { out[at] /= static_cast<float>(sum[i]); });
-  }
+  const int64_t block = split.size * split.inner;
+  parallelItems(split.outer, block, [&](int64_t i) {
+    const float* in = input.data() + i * block;
+    float* out = result.data() + i * block;
+    if (split.inner == 1) return softmaxOfRow(in, out, split.size);
+    softmaxOfColumns(in, out, split.size, split.inner);
+  });
   return result.finish();
 }
+
+void applySoftmax(std::span<float> row) { softmaxOfRow(row.data(), row.data(), std::ssize(row)); }
 
 }  // namespace milane::ir

@@ -7,12 +7,12 @@
 
 #include "ir/elements.h"
 #include "ir/kernels/gemm.h"
+#include "ir/kernels/transposition.h"
+#include "ir/kernels/vectors.h"
+#include "ir/parallel.h"
 
 namespace milane::ir {
 namespace {
-
-/// The most elements of that matrix to lay out at once, unless a single column has more.
-constexpr int64_t chunkElements = int64_t{1} << 20;
 
 int64_t planeSize(Ints shape) { return elementCount(shape.subspan(2)); }
 
@@ -26,91 +26,139 @@ bool isPointwise(const SlidingAxis& axis) {
 template <bool isTransposed>
 class Convolution {
  public:
-  Convolution(const Tensor& x, const Tensor& weight, const Sliding& axes, int64_t groups,
-              Buffer<float>& result)
+  Convolution(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+              const Sliding& axes, int64_t groups, Shape resultShape)
       : x_(x),
         weight_(weight),
-        result_(result),
+        result_(std::move(resultShape), Unfilled{}),
+        bias_(bias ? *bias : Tensor::zeros(fp32, {result_.shape()[1]})),
         axes_(axes),
         groups_(groups),
         channels_(weight.shape()[1]),
         filters_(weight.shape()[0] / groups),
         taps_(planeSize(weight.shape())),
-        inputs_(planeSize(isTransposed ? result.shape() : x.shape())),
-        windows_(planeSize(isTransposed ? x.shape() : result.shape())) {}
+        inputs_(planeSize(isTransposed ? result_.shape() : x.shape())),
+        windows_(planeSize(isTransposed ? x.shape() : result_.shape())) {}
 
-  void addToResult() {
-    if (std::ranges::all_of(axes_, isPointwise)) {
-      addPointwise();
-      return;
+  Tensor result() && {
+    if (result_.size() == 0) return result_.finish();
+    if (x_.size() == 0) {
+      fillWithBias();
+    } else if (std::ranges::all_of(axes_, isPointwise)) {
+      multiplyPointwise();
+    } else if (channels_ == 1 && filters_ == 1) {
+      addInChunks(&Convolution::addDepthwise);
+    } else if (isTransposed) {
+      addInChunks(&Convolution::addFolded);
+    } else {
+      multiplyUnfolded();
     }
-    const int64_t chunk = std::max<int64_t>(chunkElements / (channels_ * taps_), 1);
-    for (int64_t first = 0; first < windows_; first += chunk) {
-      const IndexRange windows{first, std::min(first + chunk, windows_)};
-      if (channels_ == 1 && filters_ == 1) {
-        addDepthwise(windows);
-      } else if (isTransposed) {
-        addFolded(windows);
-      } else {
-        addUnfolded(windows);
-      }
-    }
+    return result_.finish();
   }
 
  private:
-  /// Visits each group of each image: its part of `x`, its filters, and its part of the result.
-  /// The side that has the windows starts at `window`.
+  /// One group of one image.
+  struct Group {
+    const float* in;
+    const float* filters;
+    Addend bias;
+    float* out;
+  };
+
+  /// The side that has the windows starts at `windows.first`. Several threads call `visit`.
   template <class Visit>
-  void forEachGroup(int64_t window, Visit visit) {
-    for (int64_t i = 0; i < x_.shape()[0] * groups_; ++i) {
+  void forEachGroup(IndexRange windows, Visit visit) {
+    const int64_t cost =
+        costOfProduct(std::max<int64_t>(filters_, 16), windows.size(), channels_ * taps_);
+    parallelItems(x_.shape()[0] * groups_, cost, [&](int64_t i) {
       const int64_t atInputs = i * channels_ * inputs_;
-      const int64_t atWindows = i * filters_ * windows_ + window;
-      visit(x_.data() + (isTransposed ? atWindows : atInputs),
-            weight_.data() + i % groups_ * filters_ * channels_ * taps_,
-            result_.data() + (isTransposed ? atInputs : atWindows));
+      const int64_t atWindows = i * filters_ * windows_ + windows.first;
+      visit(Group{x_.data() + (isTransposed ? atWindows : atInputs),
+                  weight_.data() + i % groups_ * filters_ * channels_ * taps_,
+                  {bias_.data() + i % groups_ * (isTransposed ? channels_ : filters_), 1, 0},
+                  result_.data() + (isTransposed ? atInputs : atWindows)});
+    });
+  }
+
+  void multiplyPointwise() {
+    const int64_t rows = isTransposed ? channels_ : filters_;
+    const int64_t inner = isTransposed ? filters_ : channels_;
+    forEachGroup({0, windows_}, [&](const Group& group) {
+      multiply({rows, windows_, inner, group.out, windows_, group.bias},
+               {group.filters, channels_, isTransposed}, MatrixView{group.in, windows_});
+    });
+  }
+
+  void multiplyUnfolded() {
+    forEachGroup({0, windows_}, [&](const Group& group) {
+      multiply({filters_, windows_, channels_ * taps_, group.out, windows_, group.bias},
+               {group.filters, channels_ * taps_},
+               [&](IndexRange rows, IndexRange windows, float* target, int64_t stride) {
+                 unfold(group.in, rows, windows, target, stride);
+               });
+    });
+  }
+
+  /// A ReadBlock for the matrix of taps.
+  void unfold(const float* in, IndexRange rows, IndexRange windows, float* target,
+              int64_t stride) const {
+    const std::vector<TapRun> runs = tapRuns(axes_, windows);
+    int64_t inside = 0;
+    for (const TapRun& run : runs) inside += run.count;
+    if (inside < taps_ * windows.size()) std::fill_n(target, rows.size() * stride, 0);
+    vectorised([&, taps = taps_, inputs = inputs_, step = axes_.back().stride](auto) {
+      for (const TapRun run : runs) {
+        const int64_t first = (rows.first - run.tap + taps - 1) / taps;
+        const int64_t last = (rows.last - run.tap + taps - 1) / taps;
+        const auto forEachChannel = [=](auto copy) {
+          for (int64_t channel = first; channel < last; ++channel) {
+            copy(in + channel * inputs + run.input,
+                 target + (channel * taps + run.tap - rows.first) * stride + run.window);
+          }
+        };
+        if (step == 1) {
+          forEachChannel([=](const float* from, float* to) { copyShort(from, run.count, to); });
+        } else if (step == 2) {  // Spelt out, so that it vectorises.
+          forEachChannel([=](const float* from, float* to) {
+            for (int64_t i = 0; i < run.count; ++i) to[i] = from[i * 2];
+          });
+        } else {
+          forEachChannel([=](const float* from, float* to) {
+            for (int64_t i = 0; i < run.count; ++i) to[i] = from[i * step];
+          });
+        }
+      }
+    });
+  }
+
+  void fillWithBias() {
+    const int64_t size = planeSize(result_.shape());
+    for (int64_t plane = 0; plane * size < result_.size(); ++plane) {
+      std::fill_n(result_.data() + plane * size, size, bias_[plane % bias_.size()]);
     }
   }
 
-  void addPointwise() {
-    const int64_t rows = isTransposed ? channels_ : filters_;
-    const int64_t inner = isTransposed ? filters_ : channels_;
-    forEachGroup(0, [&](const float* in, const float* filters, float* out) {
-      addProduct(rows, windows_, inner, {filters, channels_, isTransposed}, {in, windows_}, out,
-                 windows_);
-    });
+  /// Bounds the memory that the runs and the matrix of taps take.
+  void addInChunks(void (Convolution::*add)(IndexRange)) {
+    constexpr int64_t chunkElements = int64_t{1} << 20;
+    fillWithBias();
+    const int64_t chunk = std::max<int64_t>(chunkElements / (channels_ * taps_), 1);
+    for (int64_t first = 0; first < windows_; first += chunk) {
+      (this->*add)({first, std::min(first + chunk, windows_)});
+    }
   }
 
   void addDepthwise(IndexRange windows) {
     const std::vector<TapRun> runs = tapRuns(axes_, windows);
     const int64_t fromStep = isTransposed ? 1 : axes_.back().stride;
     const int64_t toStep = isTransposed ? axes_.back().stride : 1;
-    forEachGroup(windows.first, [&](const float* in, const float* filter, float* out) {
+    forEachGroup(windows, [&](const Group& group) {
       for (const TapRun& run : runs) {
-        const float factor = filter[run.tap];
-        const float* from = in + (isTransposed ? run.window : run.input);
-        float* to = out + (isTransposed ? run.input : run.window);
+        const float factor = group.filters[run.tap];
+        const float* from = group.in + (isTransposed ? run.window : run.input);
+        float* to = group.out + (isTransposed ? run.input : run.window);
         for (int64_t i = 0; i < run.count; ++i) to[i * toStep] += factor * from[i * fromStep];
       }
-    });
-  }
-
-  void addUnfolded(IndexRange windows) {
-    const std::vector<TapRun> runs = tapRuns(axes_, windows);
-    const int64_t stride = axes_.back().stride;
-    const int64_t rows = channels_ * taps_;
-    const int64_t columns = windows.last - windows.first;
-    // Padding is in the same places for every group, so those stay zero.
-    Buffer<float> unfolded({rows, columns});
-    forEachGroup(windows.first, [&](const float* in, const float* filters, float* out) {
-      for (int64_t channel = 0; channel < channels_; ++channel) {
-        for (const TapRun& run : runs) {
-          const float* from = in + channel * inputs_ + run.input;
-          float* to = unfolded.data() + (channel * taps_ + run.tap) * columns + run.window;
-          for (int64_t i = 0; i < run.count; ++i) to[i] = from[i * stride];
-        }
-      }
-      addProduct(filters_, columns, rows, {filters, rows}, {unfolded.data(), columns}, out,
-                 windows_);
     });
   }
 
@@ -118,16 +166,15 @@ class Convolution {
     const std::vector<TapRun> runs = tapRuns(axes_, windows);
     const int64_t stride = axes_.back().stride;
     const int64_t rows = channels_ * taps_;
-    const int64_t columns = windows.last - windows.first;
-    Buffer<float> unfolded({rows, columns});
-    forEachGroup(windows.first, [&](const float* in, const float* filters, float* out) {
-      std::ranges::fill(unfolded, 0);
-      addProduct(rows, columns, filters_, {filters, rows, true}, {in, windows_}, unfolded.data(),
-                 columns);
+    const int64_t columns = windows.size();
+    forEachGroup(windows, [&](const Group& group) {
+      Buffer<float> unfolded({rows, columns}, Unfilled{});
+      multiply({rows, columns, filters_, unfolded.data(), columns}, {group.filters, rows, true},
+               MatrixView{group.in, windows_});
       for (int64_t channel = 0; channel < channels_; ++channel) {
         for (const TapRun& run : runs) {
           const float* from = unfolded.data() + (channel * taps_ + run.tap) * columns + run.window;
-          float* to = out + channel * inputs_ + run.input;
+          float* to = group.out + channel * inputs_ + run.input;
           for (int64_t i = 0; i < run.count; ++i) to[i * stride] += from[i];
         }
       }
@@ -136,43 +183,26 @@ class Convolution {
 
   Elements<float> x_;
   Elements<float> weight_;
-  Buffer<float>& result_;
+  Buffer<float> result_;
+  Elements<float> bias_;
   const Sliding& axes_;
   int64_t groups_;
   int64_t channels_, filters_;       // In one group.
   int64_t taps_, inputs_, windows_;  // In one channel.
 };
 
-Buffer<float> filledWithBias(Shape shape, const std::optional<Tensor>& bias) {
-  Buffer<float> result(std::move(shape));
-  if (!bias) return result;
-  const Elements<float> offsets(*bias);
-  const int64_t size = planeSize(result.shape());
-  for (int64_t plane = 0; plane * size < result.size(); ++plane) {
-    std::fill_n(result.data() + plane * size, size, offsets[plane % offsets.size()]);
-  }
-  return result;
-}
-
 }  // namespace
 
 Tensor convolve(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                 const Sliding& axes, int64_t groups) {
-  Buffer<float> result = filledWithBias(slidShape(x.shape()[0], weight.shape()[0], axes), bias);
-  if (x.size() > 0 && result.size() > 0) {
-    Convolution<false>(x, weight, axes, groups, result).addToResult();
-  }
-  return result.finish();
+  Shape shape = slidShape(x.shape()[0], weight.shape()[0], axes);
+  return Convolution<false>(x, weight, bias, axes, groups, std::move(shape)).result();
 }
 
 Tensor convolveTransposed(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                           const Sliding& axes, int64_t groups) {
-  Buffer<float> result =
-      filledWithBias(inputShape(x.shape()[0], weight.shape()[1] * groups, axes), bias);
-  if (x.size() > 0 && result.size() > 0) {
-    Convolution<true>(x, weight, axes, groups, result).addToResult();
-  }
-  return result.finish();
+  Shape shape = inputShape(x.shape()[0], weight.shape()[1] * groups, axes);
+  return Convolution<true>(x, weight, bias, axes, groups, std::move(shape)).result();
 }
 
 }  // namespace milane::ir

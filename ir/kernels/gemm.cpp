@@ -1,68 +1,168 @@
-// BLAS is opened at run time. Linked in, OpenBLAS would start its threads and map 30 MB in every
-// `milane check`.
+// The right factor is packed a slab at a time, which fits the second-level cache. The left one is
+// read where it lies, so it should be the larger.
 #include "ir/kernels/gemm.h"
 
 #include <algorithm>
+#include <memory>
 
-#include <dlfcn.h>
-
-#include "ir/diagnostics.h"
+#include "ir/kernels/tiles.h"
+#include "ir/kernels/transposition.h"
+#include "ir/kernels/vectors.h"
+#include "ir/parallel.h"
 
 namespace milane::ir {
 namespace {
 
-using std::int64_t;
+/// A longer sum is made of parts of at most so many terms. Changing this changes rounding.
+constexpr int64_t deepestSlab = 512;
+constexpr int64_t narrowestSlab = 128;
+constexpr int64_t widestSlab = 256;
+constexpr int64_t slabElements = deepestSlab * narrowestSlab;
+/// The rows whose sums are stored together.
+constexpr int64_t blockHeight = 8 * tileHeight;
 
-// From the CBLAS standard.
-constexpr int rowMajor = 101;
-constexpr int asIs = 111;
-constexpr int transposed = 112;
-using Sgemm = void (*)(int order, int transposeA, int transposeB, int m, int n, int k, float alpha,
-                       const float* a, int strideA, const float* b, int strideB, float beta,
-                       float* c, int strideC);
+int64_t partsOf(int64_t size, int64_t part) { return (size + part - 1) / part; }
+int64_t roundedUp(int64_t size, int64_t part) { return partsOf(size, part) * part; }
 
-Sgemm findSgemm() {
-  for (const char* name : {"/System/Library/Frameworks/Accelerate.framework/Accelerate",
-                           "libopenblas.so.0", "libcblas.so.3", "libblas.so.3"}) {
-    void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (void* symbol = library ? dlsym(library, "cblas_sgemm") : nullptr) {
-      return reinterpret_cast<Sgemm>(symbol);
-    }
+/// Each thread keeps one, since fresh memory costs more than a small product.
+struct alignas(64) Workspace {
+  float slab[slabElements];
+  float left[blockHeight * deepestSlab];
+  float sums[blockHeight * widestSlab];
+  float turned[blockHeight * widestSlab];
+
+  static Workspace& ofThisThread() {
+    thread_local const auto workspace = std::make_unique_for_overwrite<Workspace>();
+    return *workspace;
   }
-  Diagnostic error =
-      makeError({}, Code::cannotRun, "matrix products need BLAS, and none was found");
-  error.fix = "install OpenBLAS (libopenblas0 on Debian and Ubuntu)";
-  fail(std::move(error));
+};
+
+void readBlock(MatrixView matrix, IndexRange rows, IndexRange columns, float* target,
+               int64_t stride) {
+  if (matrix.isTransposed) {
+    return transposeMatrix(matrix.data + columns.first * matrix.stride + rows.first, matrix.stride,
+                           target, stride, rows.size(), columns.size());
+  }
+  vectorised([=](auto) {
+    for (int64_t row = 0; row < rows.size(); ++row) {
+      copyShort(matrix.data + (rows.first + row) * matrix.stride + columns.first, columns.size(),
+                target + row * stride);
+    }
+  });
 }
 
-float at(MatrixView matrix, int64_t row, int64_t column) {
-  if (matrix.isTransposed) std::swap(row, column);
-  return matrix.data[row * matrix.stride + column];
+/// Sets those rows and columns of the result to `sums` plus `addend`.
+void store(const Product& product, Addend addend, IndexRange rows, IndexRange columns,
+           MatrixView sums) {
+  static constexpr float nothing = 0;
+  if (!addend.data) addend = {&nothing};
+  vectorised([=, count = columns.size()](auto) {
+    for (int64_t row = rows.first; row < rows.last; ++row) {
+      const float* in = sums.data + (row - rows.first) * sums.stride;
+      const float* extra = addend.data + row * addend.rowStep + columns.first * addend.columnStep;
+      float* out = product.result + row * product.resultStride + columns.first;
+      if (addend.columnStep == 0) {
+        std::transform(in, in + count, out, [value = *extra](float sum) { return sum + value; });
+      } else if (extra == out) {  // Compilers vectorise the next loop only for separate arrays.
+        for (int64_t i = 0; i < count; ++i) out[i] += in[i];
+      } else {
+        for (int64_t i = 0; i < count; ++i) out[i] = in[i] + extra[i];
+      }
+    }
+  });
 }
+
+class Multiplication {
+ public:
+  /// If `isTurned`, the factors are those of the result's transpose.
+  Multiplication(const Product& product, MatrixView left, ReadBlock right, bool isTurned)
+      : product_(product),
+        left_(left),
+        right_(right),
+        isTurned_(isTurned),
+        rows_(isTurned ? product.columns : product.rows),
+        columns_(isTurned ? product.rows : product.columns) {}
+
+  void run() const {
+    if (rows_ == 0 || columns_ == 0) return;
+    const int64_t parts = std::max<int64_t>(partsOf(product_.inner, deepestSlab), 1);
+    const int64_t depth = partsOf(product_.inner, parts);
+    const int64_t width = depth * widestSlab <= slabElements ? widestSlab : narrowestSlab;
+    const auto doColumns = [&](int64_t slab) {
+      const IndexRange columns{slab * width, std::min((slab + 1) * width, columns_)};
+      for (int64_t part = 0; part < parts; ++part) {
+        doSlab({part * depth, std::min((part + 1) * depth, product_.inner)}, columns);
+      }
+    };
+    // With many slabs, each thread takes whole ones. Else they share the work of each.
+    constexpr int64_t many = 12;
+    const int64_t slabs = partsOf(columns_, width);
+    if (slabs >= many) return parallelItems(slabs, costOfProduct(rows_, width, depth), doColumns);
+    for (int64_t slab = 0; slab < slabs; ++slab) doColumns(slab);
+  }
+
+ private:
+  void doSlab(IndexRange terms, IndexRange columns) const {
+    float* const slab = Workspace::ofThisThread().slab;
+    const int64_t depth = terms.size();
+    parallelItems(partsOf(columns.size(), panelWidth_), 4 * depth * panelWidth_, [&](int64_t i) {
+      const int64_t first = columns.first + i * panelWidth_;
+      const IndexRange some{first, std::min(first + panelWidth_, columns.last)};
+      float* const panel = slab + i * panelWidth_ * depth;
+      if (some.size() < panelWidth_) std::fill_n(panel, panelWidth_ * depth, 0);
+      if (depth > 0) right_(terms, some, panel, panelWidth_);
+    });
+    const int64_t height = std::min(blockHeight, roundedUp(partsOf(rows_, 8), tileHeight));
+    parallelItems(partsOf(rows_, height),
+                  costOfProduct(height, roundedUp(columns.size(), 8), depth), [&](int64_t i) {
+                    doBlock({i * height, std::min((i + 1) * height, rows_)}, terms, columns, slab);
+                  });
+  }
+
+  void doBlock(IndexRange rows, IndexRange terms, IndexRange columns, const float* slab) const {
+    Workspace& work = Workspace::ofThisThread();
+    MatrixView left{work.left, terms.size()};
+    if (left_.isTransposed) {
+      readBlock(left_, rows, terms, work.left, left.stride);
+    } else {
+      left = {left_.data + rows.first * left_.stride + terms.first, left_.stride};
+    }
+    const int64_t stride = roundedUp(columns.size(), panelWidth_);
+    multiplyTiles({rows.size(), columns.size(), terms.size(), left.data, left.stride, slab,
+                   work.sums, stride});
+    const Addend addend =
+        terms.first == 0 ? product_.addend : Addend{product_.result, product_.resultStride, 1};
+    if (!isTurned_) return store(product_, addend, rows, columns, {work.sums, stride});
+    transposeMatrix(work.sums, stride, work.turned, blockHeight, columns.size(), rows.size());
+    store(product_, addend, columns, rows, {work.turned, blockHeight});
+  }
+
+  const Product& product_;
+  MatrixView left_;
+  ReadBlock right_;
+  bool isTurned_;
+  int64_t rows_, columns_;
+  int64_t panelWidth_ = panelWidth();
+};
 
 }  // namespace
 
-void addProduct(int64_t rows, int64_t columns, int64_t inner, MatrixView a, MatrixView b, float* c,
-                int64_t strideC) {
-  if (rows == 0 || columns == 0 || inner == 0) return;
-  if (std::max({rows, columns, inner, a.stride, b.stride, strideC}) > INT32_MAX) {
-    fail({}, Code::limitExceeded, "a {} x {} x {} product is too large for BLAS", rows, inner,
-         columns);
+void multiply(const Product& product, MatrixView left, MatrixView right) {
+  // A linear layer's weight is larger than its input, and is stored as a left factor should be.
+  const bool isTurned = right.isTransposed && product.columns > product.rows;
+  if (isTurned) {
+    std::swap(left, right);
+    left.isTransposed = false;
+    right.isTransposed = !right.isTransposed;
   }
-  constexpr int64_t leastWorkForBlas = 512;
-  if (rows * columns >= leastWorkForBlas / inner) {
-    static const Sgemm sgemm = findSgemm();
-    sgemm(rowMajor, a.isTransposed ? transposed : asIs, b.isTransposed ? transposed : asIs, rows,
-          columns, inner, 1, a.data, a.stride, b.data, b.stride, 1, c, strideC);
-    return;
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      float sum = 0;
-      for (int64_t k = 0; k < inner; ++k) sum += at(a, row, k) * at(b, k, column);
-      c[row * strideC + column] += sum;
-    }
-  }
+  const auto read = [&](IndexRange rows, IndexRange columns, float* target, int64_t stride) {
+    readBlock(right, rows, columns, target, stride);
+  };
+  Multiplication(product, left, read, isTurned).run();
+}
+
+void multiply(const Product& product, MatrixView left, ReadBlock right) {
+  Multiplication(product, left, right, false).run();
 }
 
 }  // namespace milane::ir

@@ -3,6 +3,7 @@
 #include "ir/elements.h"
 #include "ir/kernels/gemm.h"
 #include "ir/kernels/strided.h"
+#include "ir/parallel.h"
 
 namespace milane::ir {
 namespace {
@@ -26,13 +27,13 @@ struct Matrices {
   bool isTransposed;
 };
 
-void multiply(const float* x, const Matrices& a, const float* y, const Matrices& b, float* out) {
-  addProduct(a.rows, b.columns, a.columns, {x, a.stride, a.isTransposed},
-             {y, b.stride, b.isTransposed}, out, b.columns);
+void multiplyOne(const float* x, const Matrices& a, const float* y, const Matrices& b, float* out) {
+  multiply({a.rows, b.columns, a.columns, out, b.columns}, {x, a.stride, a.isTransposed},
+           MatrixView{y, b.stride, b.isTransposed});
 }
 
-void multiply(const int64_t* x, const Matrices& a, const int64_t* y, const Matrices& b,
-              int64_t* out) {
+void multiplyOne(const int64_t* x, const Matrices& a, const int64_t* y, const Matrices& b,
+                 int64_t* out) {
   for (int64_t row = 0; row < a.rows; ++row) {
     for (int64_t column = 0; column < b.columns; ++column) {
       std::uint64_t sum = 0;  // Unsigned, so that it may wrap.
@@ -47,7 +48,8 @@ Tensor multiplyAll(const Tensor& x, Matrices a, const Tensor& y, const Matrices&
   Shape batch = *broadcastShapes(a.batch, b.batch);
   Shape shape = batch;
   shape.insert(shape.end(), {a.rows, b.columns});
-  Buffer<Number> result(shape);
+  Buffer<Number> result(shape, Unfilled{});
+  if (result.size() == 0) return result.finish();
   if (elementCount(b.batch) == 1 && !a.isTransposed) {  // One tall product beats many short ones.
     a.rows *= elementCount(a.batch);
     a.batch.assign(a.batch.size(), 1);
@@ -55,14 +57,13 @@ Tensor multiplyAll(const Tensor& x, Matrices a, const Tensor& y, const Matrices&
   }
   const Elements<Number> left(x);
   const Elements<Number> right(y);
-  Number* out = result.data();
-  forEachRow(batch, broadcastStrides(a.batch, batch), broadcastStrides(b.batch, batch),
-             [&](int64_t first, int64_t second, int64_t count, int64_t stepA, int64_t stepB) {
-               for (int64_t i = 0; i < count; ++i, out += a.rows * b.columns) {
-                 multiply(left.data() + (first + i * stepA) * a.size(), a,
-                          right.data() + (second + i * stepB) * b.size(), b, out);
-               }
-             });
+  const Shape stridesA = broadcastStrides(a.batch, batch);
+  const Shape stridesB = broadcastStrides(b.batch, batch);
+  parallelItems(elementCount(batch), costOfProduct(a.rows, b.columns, a.columns), [&](int64_t i) {
+    multiplyOne(left.data() + offsetOf(i, batch, stridesA) * a.size(), a,
+                right.data() + offsetOf(i, batch, stridesB) * b.size(), b,
+                result.data() + i * a.rows * b.columns);
+  });
   return result.finish();
 }
 
@@ -73,6 +74,25 @@ Tensor matmul(const Tensor& x, bool transposeX, const Tensor& y, bool transposeY
   const Matrices b(y.shape(), transposeY);
   if (isFloat(x.dtype()) || isFloat(y.dtype())) return multiplyAll<float>(x, a, y, b);
   return multiplyAll<int64_t>(x, a, y, b);
+}
+
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor* bias) {
+  const int64_t outputs = weight.shape()[0];
+  const int64_t inputs = weight.shape()[1];
+  Shape shape = x.shape();
+  shape.back() = outputs;
+  Buffer<float> result(std::move(shape), Unfilled{});
+  if (result.size() == 0) return result.finish();
+  const Elements<float> offsets(bias ? *bias : scalarTensor(fp32, 0));
+  multiply({result.size() / outputs,
+            outputs,
+            inputs,
+            result.data(),
+            outputs,
+            {offsets.data(), 0, bias ? 1 : 0}},
+           {Elements<float>(x).data(), inputs},
+           MatrixView{Elements<float>(weight).data(), inputs, true});
+  return result.finish();
 }
 
 }  // namespace milane::ir

@@ -6,6 +6,7 @@
 #include "ir/elements.h"
 #include "ir/kernels/sliding.h"
 #include "ir/kernels/strided.h"
+#include "ir/parallel.h"
 
 namespace milane::ir {
 
@@ -19,20 +20,29 @@ Tensor pool(Tensor x, const Sliding& axes, float identity, Combine combine) {
     const AxisSplit split(x.shape(), number);
     Shape shape = x.shape();
     shape[number++] = axis.output;
-    Buffer<float> result(std::move(shape));
-    std::ranges::fill(result, identity);
+    Buffer<float> result(std::move(shape), Unfilled{});
+    const int64_t inner = split.inner;
     std::vector<IndexRange> taps(result.size() == 0 ? 0 : axis.output);
     for (int64_t i = 0; i < std::ssize(taps); ++i) taps[i] = axis.tapsInside(i);
 
-    const float* block = input.data();
-    for (float* out = result.begin(); out != result.end(); block += split.size * split.inner) {
-      for (int64_t window = 0; window < axis.output; ++window, out += split.inner) {
-        for (int64_t tap = taps[window].first; tap < taps[window].last; ++tap) {
-          const float* in = block + axis.position(window, tap) * split.inner;
-          std::transform(out, out + split.inner, in, out, combine);
+    parallelItems(taps.empty() ? 0 : split.outer, split.size * inner, [&, axis](int64_t block) {
+      const float* const in = input.data() + block * split.size * inner;
+      float* out = result.data() + block * axis.output * inner;
+      for (int64_t window = 0; window < axis.output; ++window, out += inner) {
+        const auto [first, last] = taps[window];
+        if (inner == 1) {
+          float total = identity;
+          for (int64_t tap = first; tap < last; ++tap)
+            total = combine(total, in[axis.position(window, tap)]);
+          *out = total;
+          continue;
+        }
+        std::fill_n(out, inner, identity);
+        for (int64_t tap = first; tap < last; ++tap) {
+          std::transform(out, out + inner, in + axis.position(window, tap) * inner, out, combine);
         }
       }
-    }
+    });
     x = result.finish();
   }
   return x;

@@ -34,6 +34,25 @@ Tensor centred(const Tensor& x, Ints axes) {
   return result.finish();
 }
 
+/// `standardised` over the last axes, which hold `size` elements, while each row is in the cache.
+Tensor standardisedRows(const Tensor& x, int64_t size, double epsilon) {
+  const Elements<float> input(x);
+  Buffer<float> result(x.shape(), Unfilled{});
+  parallelItems(x.size() / size, 2 * size, [&](int64_t row) {
+    vectorised([=, in = input.data() + row * size, out = result.data() + row * size](auto) {
+      const auto meanOf = [size](auto term) {
+        return foldInLanes(size, 0.0, term, std::plus()) / static_cast<double>(size);
+      };
+      const double centre = meanOf([=](int64_t i) { return in[i]; });
+      for (int64_t i = 0; i < size; ++i) out[i] = static_cast<float>(in[i] - centre);
+      const double variance = meanOf([=](int64_t i) { return double{out[i]} * out[i]; });
+      const auto spread = static_cast<float>(std::sqrt(variance + epsilon));
+      for (int64_t i = 0; i < size; ++i) out[i] /= spread;
+    });
+  });
+  return result.finish();
+}
+
 }  // namespace
 
 Shape collapsed(Shape shape, Ints axes) {
@@ -48,6 +67,10 @@ Tensor mean(const Tensor& x, Ints axes) {
 }
 
 Tensor standardised(const Tensor& x, Ints axes, double epsilon) {
+  const auto isAmongLast = [&](int64_t axis) { return axis >= rankOf(x.shape()) - rankOf(axes); };
+  if (x.size() > 0 && std::ranges::all_of(axes, isAmongLast)) {
+    return standardisedRows(x, elementCount(permuted(x.shape(), axes)), epsilon);
+  }
   const Tensor deviation = centred(x.to(fp32), axes);
   const Tensor variance = meanOfTerms<float>(deviation, axes, [](double d) { return d * d; });
   const Tensor spread =

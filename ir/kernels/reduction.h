@@ -2,11 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <numeric>
 
 #include "ir/elements.h"
 #include "ir/kernels/strided.h"
+#include "ir/kernels/vectors.h"
 
 namespace milane::ir {
 
@@ -18,20 +17,7 @@ Shape collapsed(Shape shape, Ints axes);
 template <class In, class Total, class Term, class Combine>
 Tensor reduce(const Tensor& x, Ints axes, Total identity, Term term, Combine combine) {
   const auto foldRow = [&](const In* in, int64_t length) {
-    // Independent running totals let the processor overlap the steps.
-    constexpr int64_t laneCount = 8;
-    Total total = identity;
-    int64_t i = 0;
-    if (length >= laneCount) {
-      std::array<Total, laneCount> lanes;
-      lanes.fill(identity);
-      for (; i + laneCount <= length; i += laneCount) {
-        for (int64_t k = 0; k < laneCount; ++k) lanes[k] = combine(lanes[k], term(in[i + k]));
-      }
-      total = std::accumulate(lanes.begin(), lanes.end(), identity, combine);
-    }
-    for (; i < length; ++i) total = combine(total, term(in[i]));
-    return total;
+    return foldInLanes(length, identity, [&](int64_t i) { return term(in[i]); }, combine);
   };
 
   const Elements<In> input(x);

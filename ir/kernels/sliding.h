@@ -10,6 +10,8 @@ namespace milane::ir {
 /// The indices from `first` up to, but not including, `last`. It is empty unless `first < last`.
 struct IndexRange {
   int64_t first, last;
+
+  int64_t size() const { return last - first; }
 };
 
 /// One spatial axis. Sizes, stride and dilation fit int32, so no position overflows. A transposed

@@ -1,11 +1,11 @@
 #include "ir/kernels/strided.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "ir/deferred.h"
 #include "ir/elements.h"
+#include "ir/kernels/transposition.h"
 
 namespace milane::ir {
 namespace {
@@ -25,54 +25,6 @@ void withWordOf(int64_t size, Visit visit) {
 DType addressable(DType dtype) { return bitWidth(dtype) % 8 == 0 ? dtype : DType::int8; }
 
 int64_t sizeOf(DType dtype) { return bitWidth(addressable(dtype)) / 8; }
-
-template <class Word>
-using Row [[gnu::vector_size(16)]] = Word;
-
-/// Transposes the square whose side is one vector, by shuffling its two halves together as often
-/// as the side can be halved.
-template <class Word, std::size_t... lane>
-void transposeSquare(const Word* source, int64_t sourceStride, Word* target, int64_t targetStride,
-                     std::index_sequence<lane...>) {
-  constexpr std::size_t side = sizeof...(lane);
-  Row<Word> rows[side];
-  (std::memcpy(&rows[lane], source + int64_t{lane} * sourceStride, sizeof(Row<Word>)), ...);
-  for (std::size_t round = 1; round < side; round *= 2) {
-    const Row<Word> old[] = {rows[lane]...};
-    for (std::size_t i = 0; i < side / 2; ++i) {
-      const Row<Word>&a = old[i], &b = old[i + side / 2];
-      rows[2 * i] = __builtin_shufflevector(a, b, (lane / 2 + lane % 2 * side)...);
-      rows[2 * i + 1] = __builtin_shufflevector(a, b, ((side + lane) / 2 + lane % 2 * side)...);
-    }
-  }
-  (std::memcpy(target + int64_t{lane} * targetStride, &rows[lane], sizeof(Row<Word>)), ...);
-}
-
-/// A transposition that walks whole rows misses the cache at every element, so go tile by tile.
-template <class Word>
-void transposeMatrix(const Word* source, int64_t sourceStride, Word* target, int64_t targetStride,
-                     int64_t rows, int64_t columns) {
-  constexpr int64_t tile = 32;
-  constexpr int64_t side = sizeof(Row<Word>) / sizeof(Word);
-  const int64_t wholeRows = rows - rows % side;
-  const int64_t wholeColumns = columns - columns % side;
-  for (int64_t top = 0; top < wholeRows; top += tile) {
-    for (int64_t left = 0; left < wholeColumns; left += tile) {
-      for (int64_t row = top; row < std::min(top + tile, wholeRows); row += side) {
-        for (int64_t column = left; column < std::min(left + tile, wholeColumns); column += side) {
-          transposeSquare(source + column * sourceStride + row, sourceStride,
-                          target + row * targetStride + column, targetStride,
-                          std::make_index_sequence<side>());
-        }
-      }
-    }
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = row < wholeRows ? wholeColumns : 0; column < columns; ++column) {
-      target[row * targetStride + column] = source[column * sourceStride + row];
-    }
-  }
-}
 
 /// The axis along which `window` is contiguous, if it is long enough to be worth tiling.
 std::optional<int64_t> contiguousAxis(const Window& window) {
@@ -167,6 +119,14 @@ Shape broadcastStrides(Ints from, Ints to) {
     if (from[i] != 1) strides[to.size() - from.size() + i] = dense[i];
   }
   return strides;
+}
+
+int64_t offsetOf(int64_t index, Ints shape, Ints strides) {
+  int64_t offset = 0;
+  for (int64_t axis = rankOf(shape) - 1; axis >= 0; index /= shape[axis--]) {
+    offset += index % shape[axis] * strides[axis];
+  }
+  return offset;
 }
 
 Tensor broadcastTo(const Tensor& x, const Shape& shape) {

@@ -40,6 +40,8 @@ Tensor transposed(const Tensor& x, Ints perm);
 
 /// Strides that read a dense tensor of shape `from` as if it were stretched to shape `to`.
 Shape broadcastStrides(Ints from, Ints to);
+/// Where `strides` put the element that is number `index` of `shape` in row-major order.
+int64_t offsetOf(int64_t index, Ints shape, Ints strides);
 Tensor broadcastTo(const Tensor& x, const Shape& shape);
 
 /// The parts, of one type and of one shape apart from `axis`, joined along it.

@@ -23,14 +23,16 @@ float leakyRelu(float x, float alpha) { return x < 0 ? alpha * x : x; }
 float elu(float x, float alpha) { return x < 0 ? alpha * std::expm1(x) : x; }
 float thresholdedRelu(float x, float alpha) { return x < alpha ? 0 : x; }
 
-float linear(float x, float alpha, float beta) { return alpha * x + beta; }
+float affine(float x, float alpha, float beta) { return alpha * x + beta; }
 float clampedRelu(float x, float alpha, float beta) { return std::min(leakyRelu(x, alpha), beta); }
-float scaledTanh(float x, float alpha, float beta) { return alpha * std::tanh(beta * x); }
+float scaledTanh(float x, float alpha, float beta) { return alpha * hyperbolicTangent(beta * x); }
 float hardSigmoid(float x, float alpha, float beta) {
   return std::min(relu(alpha * x + beta), 1.0F);
 }
 
-float exactGelu(float x) { return 0.5F * x * std::erfc(-x / std::numbers::sqrt2_v<float>); }
+float exactGelu(float x) {
+  return 0.5F * x * complementaryError(-x * (1 / std::numbers::sqrt2_v<float>));
+}
 
 float tanhGelu(float x) {
   // (1 + tanh(u)) / 2 is sigmoid(2u), and 2 * sqrt(2 / pi) is 1.5957691.
@@ -125,7 +127,7 @@ void declareActivations(OpTable& ops) {
   const auto withBoth = [&](std::string_view name, std::string_view doc, EvaluateOne kernel) {
     addCoefficients(declareUnary(ops, name, doc).evaluate(kernel), {"alpha", "beta"});
   };
-  withBoth("linear_activation", "`alpha * x + beta`.", mapWithAlphaAndBeta<linear>);
+  withBoth("linear_activation", "`alpha * x + beta`.", mapWithAlphaAndBeta<affine>);
   withBoth("clamped_relu", "`min(leaky_relu(x, alpha), beta)`.", mapWithAlphaAndBeta<clampedRelu>);
   withBoth("scaled_tanh", "`alpha * tanh(beta * x)`.", mapWithAlphaAndBeta<scaledTanh>);
   withBoth("sigmoid_hard", "`alpha * x + beta`, limited to the range from 0 to 1.",

@@ -1,11 +1,10 @@
 // Attention.
+#include "ir/kernels/attention.h"
+
 #include <cmath>
-#include <functional>
 
 #include "ir/call.h"
-#include "ir/kernels/activations.h"
 #include "ir/kernels/map.h"
-#include "ir/kernels/matmul.h"
 #include "ir/op_table.h"
 
 namespace milane::ir {
@@ -48,15 +47,11 @@ Tensor additiveMask(const Tensor& mask) {
 }
 
 Tensor evaluateAttention(const Call& call) {
-  if (elementCount(call.resultShape()) == 0) return Tensor::zeros(fp32, call.resultShape());
   const float root = std::sqrt(static_cast<float>(call.shape("query").back()));
   const Tensor query = mapElements<float>(call.tensor("query"), [=](float q) { return q / root; });
-  Tensor scores = matmul(query, false, call.tensor("key"), true);
-  if (call.has("attn_mask")) {
-    scores = zipElements<float>(scores, additiveMask(call.tensor("attn_mask")), scores.shape(),
-                                std::plus());
-  }
-  return matmul(softmax(scores, call.rank("query") - 1), false, call.tensor("value"), false);
+  std::optional<Tensor> mask;
+  if (call.has("attn_mask")) mask = additiveMask(call.tensor("attn_mask"));
+  return attend(query, call.tensor("key"), call.tensor("value"), mask);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ inline Type likeX(const Call& call) { return call.type("x"); }
 /// The kernel that applies `function` to each element of `x`.
 template <float (*function)(float)>
 Tensor mapX(const Call& call) {
-  return mapElements<float>(call.tensor("x"), [](float x) { return function(x); });
+  return mapFloats<function>(call.tensor("x"));
 }
 
 /// Declares an op that maps each element of `x`, a float tensor, to one of the same type.

@@ -90,13 +90,13 @@ Type inferLinear(const Call& call) {
 
 Tensor evaluateLinear(const Call& call) {
   const Tensor& x = call.tensor("x");
+  const Tensor& weight = call.tensor("weight");
+  const Tensor* bias = call.count("bias") > 0 ? &call.tensor("bias") : nullptr;
+  if (isFloat(x.dtype()) || isFloat(weight.dtype())) return linear(x, weight, bias);
   const Shape& shape = call.resultShape();
   const Tensor rows = x.shape().size() == 1 ? x.reshaped({1, x.size()}) : x;
-  Tensor product = matmul(rows, false, call.tensor("weight"), true).reshaped(shape);
-  if (call.count("bias") == 0) return product;
-  const Tensor& bias = call.tensor("bias");
-  if (isFloat(product.dtype())) return zipElements<float>(product, bias, shape, std::plus());
-  return zipElements<std::uint64_t>(product, bias, shape, std::plus());
+  const Tensor product = matmul(rows, false, weight, true).reshaped(shape);
+  return bias ? zipElements<std::uint64_t>(product, *bias, shape, std::plus()) : product;
 }
 
 Tensor zeroBias(const Call& call) {

@@ -43,7 +43,7 @@ Type inferPool(const Call& call) {
 
 Tensor evaluateMaxPool(const Call& call) {
   return pool(call.tensor("x"), windowOf(call), -INFINITY,
-              [](float a, float b) { return b > a || std::isnan(b) ? b : a; });
+              [](float a, float b) { return std::isnan(b) ? b : std::max(a, b); });
 }
 
 /// How many places each window averages, as [outputs...]. What `ceil_mode` lets overhang the

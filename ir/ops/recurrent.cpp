@@ -22,9 +22,9 @@ float hardSigmoid(float x) { return std::clamp(0.2F * x + 0.5F, 0.0F, 1.0F); }
 /// Apple spells the hard sigmoid in two ways.
 constexpr Activation activations[] = {
     {"sigmoid", sigmoid},
-    {"tanh", [](float x) { return std::tanh(x); }},
+    {"tanh", hyperbolicTangent},
     {"relu", relu},
-    {"scaled_tanh", [](float x) { return std::tanh(x); }},
+    {"scaled_tanh", hyperbolicTangent},
     {"hard_sigmoid", hardSigmoid},
     {"linear", [](float x) { return x; }},
     {"sigmoid_hard", hardSigmoid},
@@ -38,6 +38,12 @@ Param activationChoice(std::string_view name) {
 
 auto activationOf(const Call& call, std::string_view param) {
   return std::ranges::find(activations, call.text(param), &Activation::name)->apply;
+}
+
+/// Adds the product of `a` (rows x inner) and `b` (inner x columns) to `sums`.
+void addProduct(int64_t rows, int64_t columns, int64_t inner, MatrixView a, MatrixView b,
+                float* sums, int64_t stride) {
+  multiply({rows, columns, inner, sums, stride, {sums, stride, 1}}, a, b);
 }
 
 /// The parameters that one direction reads.

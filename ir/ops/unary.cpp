@@ -1,6 +1,7 @@
 // Elementwise functions of one tensor.
 #include <cmath>
 
+#include "ir/kernels/exponentials.h"
 #include "ir/kernels/extrema.h"
 #include "ir/ops/elementwise.h"
 
@@ -77,10 +78,8 @@ Tensor passX(const Call& call) { return call.tensor("x"); }
 void declareUnaryOps(OpTable& ops) {
   declareOnFloats(ops, "sqrt", "The square root of each element.",
                   [](float x) { return std::sqrt(x); });
-  declareOnFloats(ops, "exp", "e to the power of each element.",
-                  [](float x) { return std::exp(x); });
-  declareOnFloats(ops, "erf", "The error function of each element.",
-                  [](float x) { return std::erf(x); });
+  declareUnary(ops, "exp", "e to the power of each element.").evaluate(mapX<exponential>);
+  declareUnary(ops, "erf", "The error function of each element.").evaluate(mapX<errorFunction>);
   declareOnFloats(ops, "ceil", "Rounds each element up to a whole number.",
                   [](float x) { return std::ceil(x); });
   declareOnFloats(ops, "floor", "Rounds each element down to a whole number.",
@@ -105,8 +104,8 @@ void declareUnaryOps(OpTable& ops) {
                   [](float x) { return std::sinh(x); });
   declareOnFloats(ops, "cosh", "The hyperbolic cosine of each element.",
                   [](float x) { return std::cosh(x); });
-  declareOnFloats(ops, "tanh", "The hyperbolic tangent of each element.",
-                  [](float x) { return std::tanh(x); });
+  declareUnary(ops, "tanh", "The hyperbolic tangent of each element.")
+      .evaluate(mapX<hyperbolicTangent>);
   declareOnFloats(ops, "atanh", "The inverse hyperbolic tangent of each element.",
                   [](float x) { return std::atanh(x); });
 

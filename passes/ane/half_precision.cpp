@@ -1,13 +1,13 @@
 #include "passes/ane/half_precision.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
 #include "ir/deferred.h"
+#include "ir/half.h"
 #include "ir/known_values.h"
 #include "ir/op_builder.h"
 #include "passes/ane/support.h"
@@ -17,24 +17,8 @@
 namespace milane::passes {
 namespace {
 
-constexpr float highestHalf = 65504;
-constexpr float smallestHalf = 0x1p-24F;
-
 /// What a constant is for, which decides what to do with values that fp16 lacks.
 enum class Purpose { data, setting };
-
-/// Some element is at least 65520, which rounds to infinity, and is not itself infinite or NaN.
-bool overflowsHalf(std::span<const std::byte> floats) {
-  constexpr auto least = std::bit_cast<std::int32_t>(65520.0F);
-  constexpr auto infinity = std::bit_cast<std::int32_t>(HUGE_VALF);
-  const auto* bits = reinterpret_cast<const std::int32_t*>(floats.data());
-  int found = 0;  // No early exit, so that it vectorises.
-  for (std::size_t i = 0; i < floats.size() / sizeof(float); ++i) {
-    const std::int32_t magnitude = bits[i] & INT32_MAX;
-    found |= static_cast<int>(magnitude >= least) & static_cast<int>(magnitude < infinity);
-  }
-  return found != 0;
-}
 
 class Lowering {
  public:
@@ -122,26 +106,20 @@ class Lowering {
   }
 
   Tensor narrow(const Tensor& wide, Purpose purpose, const Value& source) {
-    if (purpose == Purpose::setting) {
-      // A bound of FLT_MAX means "none", and an epsilon is there to keep a divisor from zero.
-      const float value = Elements<float>(wide)[0];
-      if (value == 0 || !std::isfinite(value)) return wide.to(fp16);
-      const float magnitude = std::clamp(std::abs(value), smallestHalf, highestHalf);
-      return scalarTensor(fp16, std::copysign(magnitude, value));
-    }
-    if (!anyRun(wide, overflowsHalf)) return defer(wide).to(fp16);
+    if (purpose == Purpose::setting) return settingInHalf(wide);
+    if (!overflowsHalf(wide)) return defer(wide).to(fp16);
     Buffer<float> clamped(wide.shape());
     int64_t count = 0;
     std::ranges::transform(Elements<float>(wide), clamped.begin(), [&](float value) {
-      if (!std::isfinite(value) || std::abs(value) <= highestHalf) return value;
+      if (!std::isfinite(value) || std::abs(value) <= largestHalf) return value;
       ++count;
-      return value < 0 ? static_cast<float>(maskedScore) : highestHalf;
+      return static_cast<float>(value < 0 ? maskedScore : largestHalf);
     });
     context_.diagnostics.warning(
         source.location, Code::fp16Overflow,
         "{} outside fp16's range; low ones become {} and high ones {}",
         countOf(count, "value of this constant is", "values of this constant are"), maskedScore,
-        highestHalf);
+        largestHalf);
     return clamped.finish().to(fp16);
   }
 

@@ -6,6 +6,7 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 #include "ir/elements.h"
+#include "ir/half.h"
 #include "ir/operation.h"
 
 namespace milane::passes {
@@ -13,9 +14,6 @@ namespace milane::passes {
 using namespace ir;
 
 // Any float program may be lowered to fp16 later, so new constants keep to its range.
-inline constexpr double largestHalf = 65504;
-inline constexpr double smallestNormalHalf = 0x1p-14;
-
 /// Doubles that broadcast against some tensor. They have size 1 along every axis where they do not
 /// vary, however the program wrote them.
 class Coefficients {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/half.h"
 #include "ir/known_values.h"
 #include "ir/ops/named_axes.h"
 #include "passes/legalise/expression.h"
@@ -136,11 +137,12 @@ bool scaleBeforeSquaring(Operation& op, Rewriter& rewriter) {
   Value* x = squares->x;
   const double count = squares->reduction->is("reduce_mean") ? termsOf(*squares->reduction) : 1;
   const Expression largest = reduced("reduce_max", unary("abs", x), axes);
-  const Expression scale = binary("maximum", largest, std::max(std::sqrt(epsilon), 0x1p-14));
+  const Expression scale =
+      binary("maximum", largest, std::max(std::sqrt(epsilon), smallestNormalHalf));
   const Expression scaled = x / scale;
   Expression sum = reduced("reduce_sum_square", scaled, axes);
   if (epsilon > 0)
-    sum = sum + unary("square", std::max(std::sqrt(count * epsilon), 0x1p-24) / scale);
+    sum = sum + unary("square", std::max(std::sqrt(count * epsilon), smallestHalf) / scale);
   Expression root = exponent > 0 ? unary("sqrt", sum) : unary("rsqrt", sum, {{"epsilon", 0.0}});
   if (count > 1) root = root * std::pow(count, -exponent);
 

@@ -1,13 +1,9 @@
 // How far a tensor's elements reach.
 #pragma once
 
-#include "milane/tensor.h"
+#include "ir/half.h"
 
 namespace milane::passes {
-
-inline constexpr double halfCeiling = 65504;
-/// The least magnitude that rounds to an fp16 infinity.
-inline constexpr double halfOverflow = 65520;
 
 struct Extent {
   /// The largest finite magnitude.
@@ -15,7 +11,7 @@ struct Extent {
   bool hasInfinity = false;
   bool hasNan = false;
 
-  bool fitsHalf() const { return largest < halfOverflow && !hasInfinity && !hasNan; }
+  bool fitsHalf() const { return largest < ir::halfOverflow && !hasInfinity && !hasNan; }
 };
 
 /// Empty unless `tensor` holds floats.

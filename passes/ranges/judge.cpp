@@ -70,7 +70,7 @@ std::string sumFix(double magnitude) {
 }  // namespace
 
 void Judge::given(const Value& value, const Extent& extent) {
-  if (!value.producer()) record(value, extent.largest, halfCeiling);
+  if (!value.producer()) record(value, extent.largest, largestHalf);
   if (extent.hasNan) {
     warn(value, "ane-nan",
          fmt::format("{} holds NaN, which the ANE is recorded to read as +inf", nameOf(value)),
@@ -82,7 +82,7 @@ void Judge::given(const Value& value, const Extent& extent) {
        value.producer() ? "in a mask, write -40000. `milane compile` puts that for low values, "
                           "and 65504 for high ones"
                         : fmt::format("divide it by {:.6g} or more before it enters the model",
-                                      divisorFor(extent.largest, halfCeiling)));
+                                      divisorFor(extent.largest, largestHalf)));
 }
 
 void Judge::computed(const Call& call, const Value& value, const Tensor& wide,
@@ -97,7 +97,7 @@ void Judge::computed(const Call& call, const Value& value, const Tensor& wide,
   } else if (chip_ <= Chip::h14 && startsInsideLastAxis(call)) {
     return checkSlice(value, extent.largest);
   } else if (!call.def().movesElements && !call.def().isCompressed) {
-    record(value, extent.largest, halfCeiling);
+    record(value, extent.largest, largestHalf);
   }
   if (!extent.fitsHalf()) return checkOverflow(call, value, extent);
   checkHiddenExp(call, value, wide);
@@ -129,12 +129,12 @@ void Judge::checkOverflow(const Call& call, const Value& value, const Extent& ex
   } else if (squares(call)) {
     fix = fmt::format(
         "divide 'x' by {:.6g} or more before it is squared; a norm needs only its epsilon adjusted",
-        divisorFor(std::sqrt(extent.largest), std::sqrt(halfCeiling)));
+        divisorFor(std::sqrt(extent.largest), std::sqrt(largestHalf)));
   } else if (values_.lookup(&value).ceiling == sumCeiling) {
     fix = sumFix(extent.largest) + "; the ANE's sums stop at about 32752";
   } else {
     fix = fmt::format("make it smaller by a factor of {:.6g} or more; in a mask, write -40000",
-                      divisorFor(extent.largest, halfCeiling));
+                      divisorFor(extent.largest, largestHalf));
   }
   warn(value, "fp16-overflow",
        fmt::format("{} reaches {}, above fp16's 65504", nameOf(value),

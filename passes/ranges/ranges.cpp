@@ -43,12 +43,7 @@ Twin twinOf(const Tensor& wide) {
 }
 
 /// As lowering treats an epsilon or a bound: it stays finite, and above zero.
-Twin twinOfSetting(const Tensor& wide) {
-  const double value = Elements<float>(wide)[0];
-  if (value == 0 || !std::isfinite(value)) return {wide, wide};
-  const double kept = std::copysign(std::clamp(std::abs(value), 0x1p-24, halfCeiling), value);
-  return {wide, scalarTensor(fp16, kept).to(wide.dtype())};
-}
+Twin twinOfSetting(const Tensor& wide) { return {wide, settingInHalf(wide).to(wide.dtype())}; }
 
 /// An op's operands, as one of the runs has them.
 class Side : public Environment {

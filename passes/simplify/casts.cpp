@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/elements.h"
+#include "ir/half.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {
@@ -59,7 +60,7 @@ bool cancelQuantization(Operation& op, Rewriter& rewriter) {
   }
   const Tensor* scale = op.operand("scale")->constant();
   const auto isSafe = [&](double step) {
-    return std::abs(step) >= (scale->dtype() == fp16 ? 0x1p-14 : 0x1p-126) &&
+    return std::abs(step) >= (scale->dtype() == fp16 ? smallestNormalHalf : 0x1p-126) &&
            std::abs(step) * UINT8_MAX <= highestValue(scale->dtype());
   };
   return scale && llvm::all_of(Elements<double>(*scale), isSafe) &&

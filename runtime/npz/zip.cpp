@@ -11,6 +11,7 @@
 #include <zlib.h>
 
 #include "ir/diagnostics.h"
+#include "ir/parallel.h"
 
 namespace milane::runtime {
 namespace {
@@ -37,8 +38,17 @@ constexpr uint16_t zip64Tag = 1;
 constexpr uint32_t seeZip64 = 0xFFFFFFFF;
 
 uint32_t crcOf(std::string_view bytes, uint32_t before = 0) {
-  if (bytes.empty()) return before;  // zlib takes a null pointer as a request to start again.
-  return crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  constexpr std::size_t pieceSize = 1 << 18;
+  const auto piece = [&](std::size_t i) { return bytes.substr(i * pieceSize, pieceSize); };
+  std::vector<uLong> crcs((bytes.size() + pieceSize - 1) / pieceSize);
+  ir::parallelFor(std::ssize(crcs), [&](std::int64_t i) {
+    crcs[i] = crc32_z(0, reinterpret_cast<const Bytef*>(piece(i).data()), piece(i).size());
+  });
+  uLong crc = before;
+  for (std::size_t i = 0; i < crcs.size(); ++i) {
+    crc = crc32_combine(crc, crcs[i], static_cast<z_off_t>(piece(i).size()));
+  }
+  return crc;
 }
 
 [[noreturn]] void failDamaged(const ir::Location& file, std::string_view problem) {

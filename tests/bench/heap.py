@@ -1,38 +1,26 @@
-"""The peak heap of compiling GPT-2 small, by heaptrack.
+"""The peak heap of compiling GPT-2 small.
 
-heaptrack records every call of `malloc` and its kin, on all threads. It does not see `mmap`, so
-the peak resident set, which also holds the mapped weights, is given beside it.
+That is taken to be all the anonymous memory that the process has resident, whoever allocated it.
+The peak resident set, which also holds the mapped weights, is given beside it.
 """
 
 import json
 import math
 import re
-import shutil
+import sys
 from collections.abc import Iterator
 
 from bench import models
-from bench.process import Command, WrongResultError, find
 from bench.settings import Settings
 from bench.table import Line, megabytes, skipped, verdict
 
 _WEIGHT = re.compile(r"tensor<fp32, (\[[\d, ]+\])>\(BLOBFILE")
-_UNITS = {"B": 1, "K": 1e3, "M": 1e6, "G": 1e9}
-
-
-def _peak_heap(command: Command, settings: Settings) -> float:
-    command.under("heaptrack", "--output", settings.scratch / "heap").run()
-    (record,) = settings.scratch.glob("heap.*")
-    summary = Command("heaptrack_print", "-p0", "-a0", "-T0", record).run()
-    peak = find(r"peak heap memory consumption: ([\d.]+[BKMG])", summary)
-    if float(peak[:-1]) == 0:
-        raise WrongResultError("heaptrack saw no allocation")
-    return float(peak[:-1]) * _UNITS[peak[-1]]
 
 
 def measure(settings: Settings) -> Iterator[Line]:
     work = "Peak heap in `compile` of GPT-2 small"
-    if not shutil.which("heaptrack"):
-        yield skipped(work, "heaptrack is not installed")
+    if sys.platform != "linux":
+        yield skipped(work, "it is read from Linux's /proc")
         return
     model = models.exported_gpt2(settings)
     shapes = _WEIGHT.findall(model.text.read_text())
@@ -40,7 +28,7 @@ def measure(settings: Settings) -> Iterator[Line]:
     limit = 3 * largest + 100e6
     command = settings.compile(model.folder, settings.scratch / "compiled")
     resident = command.peak_resident_bytes()
-    peak = _peak_heap(command, settings)
+    peak = max(command.peak_anonymous_bytes() for _ in range(settings.runs))
     yield Line(
         work,
         f"{megabytes(peak)} (peak RSS {megabytes(resident)})",

@@ -15,7 +15,7 @@ from pathlib import Path
 Trial = Callable[[], float]
 
 # Python encodes the environment anew for each process, so only what a command needs is passed on.
-_INHERITED = re.compile(r"PATH|HOME|TMPDIR|(LD|DYLD|MILANE|OPENBLAS)_.*")
+_INHERITED = re.compile(r"PATH|HOME|TMPDIR|(LD|DYLD|MILANE)_.*")
 
 
 class WrongResultError(Exception):
@@ -79,6 +79,21 @@ class Command:
             return int(find(r"(\d+) +maximum resident set size", printed))
         printed = self.under("/usr/bin/time", "-f", "peak: %M KiB").run()
         return int(find(r"peak: (\d+) KiB", printed)) * 1024
+
+    def peak_anonymous_bytes(self) -> int:
+        """Linux keeps no record of this peak, so it is read as often as can be."""
+        self.remove_output()
+        quiet = subprocess.DEVNULL
+        peak = 0
+        with subprocess.Popen(self._words, env=self._variables, stdout=quiet, stderr=quiet) as child:
+            status = Path(f"/proc/{child.pid}/status")
+            while child.poll() is None:
+                if found := re.search(r"RssAnon:\s+(\d+) kB", status.read_text()):
+                    peak = max(peak, int(found[1]) * 1024)
+        self._require_success(child.returncode, "")
+        if peak == 0:
+            raise WrongResultError("the process ended before its memory could be read")
+        return peak
 
     def remove_output(self) -> None:
         if self._output and self._output.is_dir():

@@ -114,7 +114,7 @@ TEST(Parallel, RunsEachTaskOnceAndPassesOnTheFirstFailure) {
       for (int64_t i = first; i < last; ++i) ++runs[outer * 100 + i];
     });
   });
-  EXPECT_EQ(std::ranges::count(runs, 1), 1000);
+  EXPECT_EQ(std::count(runs.begin(), runs.end(), 1), 1000);
 
   const auto failing = [](int64_t task) {
     if (task >= 300) fail({}, Code::cannotRun, "task {} failed", task);

@@ -274,6 +274,14 @@ TEST_F(Kernels, ConvolutionsMatchTheirDefinition) {
   }
 }
 
+TEST_F(Kernels, ConvolutionsSpanSeveralSlabs) {
+  // The second slab starts inside a channel.
+  for (const int64_t stride : {1, 2}) {
+    const SlidingAxis axis{.input = 23, .taps = 3, .stride = stride, .padBefore = 1, .padAfter = 1};
+    expectConvolution({axis, axis}, 1, 61, 7, 200);
+  }
+}
+
 TEST_F(Kernels, ConvolutionsSpanSeveralChunks) {
   const SlidingAxis axis{.input = 211, .taps = 5, .padBefore = 2, .padAfter = 2};
   expectConvolution({axis, axis}, 2, 1, 1, 1000);
