@@ -3,10 +3,29 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "ir/kernels/convert.h"
 #include "ir/operation.h"
 
 namespace milane::ir {
 namespace {
+
+/// So many are searched one by one. A `concat` may have thousands, which are sorted.
+constexpr std::size_t fewArguments = 12;
+
+/// `Tensor::values`, without a tensor in between.
+template <class T>
+void readElements(const Tensor& tensor, std::span<T> values) {
+  if (tensor.dtype() == DType::string) tensor.to(dtypeOf<T>);  // For its error.
+  convertElements(tensor.dtype(), tensor.bytes().data(), dtypeOf<T>,
+                  std::as_writable_bytes(values).data(), std::ssize(values));
+}
+
+template <class T>
+T onlyElement(const Tensor& tensor) {
+  T value{};
+  readElements<T>(tensor, {&value, 1});
+  return value;
+}
 
 /// The element type that `param` must or should have, going by the op's other operands.
 std::optional<DType> dtypeFromContext(const Param& param, const Operation& op) {
@@ -39,6 +58,8 @@ Tensor typedSetting(const Setting& value, const Param& param, const Operation& o
   }
 
   const auto* list = std::get_if<Shape>(&value);
+  const auto fitsInt32 = [](int64_t n) { return std::in_range<std::int32_t>(n); };
+  if (list && dtype == int32 && std::ranges::all_of(*list, fitsInt32)) return intsTensor(*list);
   const Tensor exact = isReal ? scalarTensor(DType::fp64, std::get<double>(value))
                        : list ? Tensor({rankOf(*list)}, *list)
                               : Tensor({}, Shape{std::get<int64_t>(value)});
@@ -55,13 +76,25 @@ Tensor typedSetting(const Setting& value, const Param& param, const Operation& o
 Data Environment::runBlock(const Block&, Data) { throw NotKnown{}; }
 
 Call::Call(const Operation& op, Environment& environment) : op_(op), environment_(environment) {
-  given_.reserve(std::distance(op.operands().begin(), op.operands().end()));
-  for (const Operand& operand : op.operands()) {
-    given_.push_back({operand.param, &operand, environment.typeOf(*operand.value())});
+  llvm::SmallVector<const Operand*, 8> operands(llvm::make_pointer_range(op.operands()));
+  const auto isBefore = [](const Operand* a, const Operand* b) { return a->param < b->param; };
+  if (operands.size() > fewArguments) std::ranges::stable_sort(operands, isBefore);
+  given_.reserve(operands.size());
+  for (const Operand* operand : operands) {
+    given_.push_back({operand->param, operand, environment.typeOf(*operand->value())});
   }
-  if (!std::ranges::is_sorted(given_, {}, &Argument::param)) {
-    std::ranges::stable_sort(given_, {}, &Argument::param);
+}
+
+std::pair<Call::Argument*, int64_t> Call::find(std::string_view param, int64_t index) const {
+  if (given_.size() > fewArguments) {
+    const auto given = std::ranges::equal_range(given_, param, {}, &Argument::param);
+    return {index < std::ssize(given) ? &given[index] : nullptr, std::ssize(given)};
   }
+  std::pair<Argument*, int64_t> found{};
+  for (Argument& given : given_) {
+    if (isSameName(given.param, param) && found.second++ == index) found.first = &given;
+  }
+  return found;
 }
 
 const OpDef& Call::def() const { return *op_.def(); }
@@ -71,13 +104,10 @@ bool Call::has(std::string_view param) const {
   return declared && (declared->hasDefault() || count(param) > 0);
 }
 
-int64_t Call::count(std::string_view param) const {
-  return std::ssize(std::ranges::equal_range(given_, param, {}, &Argument::param));
-}
+int64_t Call::count(std::string_view param) const { return find(param, 0).second; }
 
 Call::Argument& Call::argument(std::string_view param, int64_t index) const {
-  const auto given = std::ranges::equal_range(given_, param, {}, &Argument::param);
-  if (index < std::ssize(given)) return given[index];
+  if (Argument* given = find(param, index).first) return *given;
   const auto made = std::ranges::find(defaults_, param, &Argument::param);
   if (made != defaults_.end()) return *made;
 
@@ -122,7 +152,12 @@ const Tensor& Call::tensor(std::string_view param, int64_t index) const {
   return std::get<Tensor>(datum(param, index));
 }
 
-Shape Call::integers(std::string_view param) const { return tensor(param).values<int64_t>(); }
+Shape Call::integers(std::string_view param) const {
+  const Tensor& given = tensor(param);
+  Shape values(given.size());
+  readElements<int64_t>(given, values);
+  return values;
+}
 
 PartialInts Call::partialIntegers(std::string_view param) const {
   if (isKnown(param)) {
@@ -144,8 +179,8 @@ const Tensor& Call::single(std::string_view param) const {
   return tensor(param);
 }
 
-int64_t Call::integer(std::string_view param) const { return Elements<int64_t>(single(param))[0]; }
-double Call::real(std::string_view param) const { return Elements<double>(single(param))[0]; }
+int64_t Call::integer(std::string_view param) const { return onlyElement<int64_t>(single(param)); }
+double Call::real(std::string_view param) const { return onlyElement<double>(single(param)); }
 std::string_view Call::text(std::string_view param) const { return stringsOf(single(param))[0]; }
 
 int64_t Call::normalisedAxis(std::string_view param, int64_t axis, int64_t rank) const {

@@ -111,6 +111,8 @@ class Call {
     bool wasAsked = false;
   };
 
+  /// That value of `param` if the program passes it, and how many it passes.
+  std::pair<Argument*, int64_t> find(std::string_view param, int64_t index) const;
   Argument& argument(std::string_view param, int64_t index) const;
   Tensor defaultOf(const Param& param) const;
   const Tensor& single(std::string_view param) const;
@@ -118,7 +120,8 @@ class Call {
 
   const Operation& op_;
   Environment& environment_;
-  /// Sorted by parameter. Defaults join `defaults_` when first asked for; neither ever moves.
+  /// Sorted by parameter if they are many. Defaults join `defaults_` when first asked for; neither
+  /// ever moves.
   mutable std::vector<Argument> given_;
   mutable std::vector<Argument> defaults_;
   Types resultTypes_;

@@ -32,6 +32,16 @@ struct Literal {
   static Literal of(Tensor tensor) { return {Type::of(tensor), std::move(tensor)}; }
 };
 
+/// `a == b`, for the names of ops and parameters. They are so short, and so often compared, that
+/// the call of `memcmp` would show.
+inline bool isSameName(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  for (std::size_t i = 0; i < b.size(); ++i) {
+    if (a[i] != b[i]) return false;
+  }
+  return true;
+}
+
 struct Attribute {
   std::string name;
   Literal value;
@@ -42,7 +52,7 @@ using Attributes = std::vector<Attribute>;
 
 inline const Literal* findAttribute(const Attributes& attributes, std::string_view name) {
   for (const Attribute& attribute : attributes) {
-    if (attribute.name == name) return &attribute.value;
+    if (isSameName(attribute.name, name)) return &attribute.value;
   }
   return nullptr;
 }

@@ -1,5 +1,7 @@
 #include "ir/op_def.h"
 
+#include "ir/literal.h"
+
 namespace milane::ir {
 
 Param&& Param::optional() && {
@@ -72,7 +74,7 @@ Param choice(std::string_view name, std::vector<std::string_view> allowed) {
 
 const Param* OpDef::param(std::string_view paramName) const {
   for (const Param& candidate : params) {
-    if (candidate.name == paramName) return &candidate;
+    if (isSameName(candidate.name, paramName)) return &candidate;
   }
   return nullptr;
 }

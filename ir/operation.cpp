@@ -43,7 +43,8 @@ Operation::Operation(std::string name, const OpDef* def, Location location)
 Operation::~Operation() = default;
 
 std::unique_ptr<Operation> Operation::makeConstant(Literal literal, std::string name) {
-  auto op = std::make_unique<Operation>("const", Opset::ios15, literal.location);
+  static const OpDef* const def = OpTable::get().find("const", Opset::ios15);
+  auto op = std::make_unique<Operation>("const", def, literal.location);
   op->isInline = name.empty();
   op->addResult(std::move(name), literal.type, literal.location);
   op->attributes.push_back({"val", std::move(literal)});
@@ -65,7 +66,7 @@ bool Operation::isTerminator() const { return parent_ && &parent_->terminator() 
 
 Value* Operation::operand(std::string_view param) const {
   for (const Operand& operand : operands()) {
-    if (operand.param == param) return operand.value();
+    if (isSameName(operand.param, param)) return operand.value();
   }
   return nullptr;
 }
@@ -73,7 +74,7 @@ Value* Operation::operand(std::string_view param) const {
 Values Operation::operandList(std::string_view param) const {
   Values values;
   for (const Operand& operand : operands()) {
-    if (operand.param == param) values.push_back(operand.value());
+    if (isSameName(operand.param, param)) values.push_back(operand.value());
   }
   return values;
 }
@@ -84,7 +85,7 @@ Operand& Operation::addOperand(std::string param, Value* value) {
 
 void Operation::setOperand(std::string_view param, Value* value) {
   for (Operand& operand : operands()) {
-    if (operand.param == param) return operand.set(value);
+    if (isSameName(operand.param, param)) return operand.set(value);
   }
   addOperand(std::string(param), value);
 }

@@ -96,6 +96,9 @@ class Operation : public llvm::ilist_node<Operation> {
   /// The op's own opset, as in `tensor_buffer_to_tensor<ios17>`.
   std::optional<Opset> opset;
   bool isInline = false;
+  /// For the one algorithm at a time that is changing the function. It leaves this 0, unless it
+  /// throws, and then the function is of no more use.
+  std::uint32_t mark = 0;
 
   /// Finds the op's definition for `definedIn`: its own opset if it has one, else its function's.
   Operation(std::string name, Opset definedIn, Location location);
@@ -107,7 +110,7 @@ class Operation : public llvm::ilist_node<Operation> {
   static std::unique_ptr<Operation> makeConstant(Literal literal, std::string name = {});
 
   const std::string& name() const { return name_; }
-  bool is(std::string_view name) const { return name_ == name; }
+  bool is(std::string_view name) const { return isSameName(name_, name); }
   /// Null if the op is opaque: unknown in its opset, and only carried along.
   const OpDef* def() const { return def_; }
   /// The value of a `const` op; null for any other.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "passes/tools/pass_list.h"
 #include "passes/ane/defaults.h"
 #include "passes/ane/half_precision.h"
 #include "passes/fuse/fuse.h"
@@ -11,6 +10,7 @@
 #include "passes/legalise/legalise.h"
 #include "passes/simplify/simplify.h"
 #include "passes/split/split.h"
+#include "passes/tools/pass_list.h"
 
 namespace milane::passes {
 namespace {

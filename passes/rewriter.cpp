@@ -87,14 +87,13 @@ void Rewriter::inserted(Operation& op) {
 
 void Rewriter::revisit(Operation* op) {
   if (op && op->isTerminator()) op = op->parent()->parent();
-  if (op && placeInQueue_.try_emplace(op, queue_.size()).second) queue_.push_back(op);
+  if (!op || op->mark != 0) return;
+  queue_.push_back(op);
+  op->mark = static_cast<std::uint32_t>(queue_.size());
 }
 
 void Rewriter::dequeue(Operation* op) {
-  const auto place = placeInQueue_.find(op);
-  if (place == placeInQueue_.end()) return;
-  queue_[place->second] = nullptr;
-  placeInQueue_.erase(place);
+  if (op->mark != 0) queue_[std::exchange(op->mark, 0) - 1] = nullptr;
 }
 
 void Rewriter::revisitAfterRelease(Value& value) {
@@ -105,6 +104,7 @@ void Rewriter::revisitAfterRelease(Value& value) {
 bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
   Rewriter rewriter(function);
   function.body.walk([&](Operation& op) { rewriter.revisit(&op); });
+  llvm::DenseMap<const OpDef*, llvm::SmallVector<const Pattern*>> patternsByRoot;
   // Patterns that undo each other are a bug, which must not show as a hang.
   const std::size_t mostRewrites = 1000 * (rewriter.queue_.size() + 100);
   std::size_t rewrites = 0;
@@ -121,11 +121,15 @@ bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
     }
     if (op->is("const")) continue;
     rewriter.moveBefore(*op);
-    const auto applied = std::ranges::find_if(patterns, [&](const Pattern& pattern) {
-      return (pattern.root.empty() || op->is(pattern.root)) && pattern.apply(*op, rewriter);
-    });
-    if (applied != patterns.end() && ++rewrites > mostRewrites) {
-      throw std::logic_error(fmt::format("the pattern {} does not settle", applied->name));
+    auto [entry, isNew] = patternsByRoot.try_emplace(op->def());
+    auto& fitting = entry->second;
+    for (const Pattern& pattern : isNew ? patterns : patterns.first(0)) {
+      if (pattern.root.empty() || op->is(pattern.root)) fitting.push_back(&pattern);
+    }
+    auto* const applied = llvm::find_if(
+        fitting, [&](const Pattern* pattern) { return pattern->apply(*op, rewriter); });
+    if (applied != fitting.end() && ++rewrites > mostRewrites) {
+      throw std::logic_error(fmt::format("the pattern {} does not settle", (*applied)->name));
     }
   }
   return hasErased || rewrites > 0;

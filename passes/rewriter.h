@@ -53,9 +53,8 @@ class Rewriter : public OpBuilder {
 
   /// Every op that was ever queued, in order; null once it is erased or taken. Were it left there,
   /// a new op at the same address would take its turn, and the output would depend on the
-  /// allocator.
+  /// allocator. A waiting op's `mark` is its place here, from 1.
   std::vector<Operation*> queue_;
-  llvm::DenseMap<Operation*, std::size_t> placeInQueue_;
 };
 
 /// Applies the first pattern that fits each op, in program order and again wherever something

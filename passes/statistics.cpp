@@ -80,14 +80,18 @@ Statistics& Statistics::operator+=(const Statistics& other) {
   return *this;
 }
 
-Statistics statistics(const Program& program,                       const StatisticsOptions& options) {
-  const std::unique_ptr<Module> module = workingCopy(program, &program.module().function(options.function));
-  Function& copy = module->function();
+Statistics statistics(const Program& program, const StatisticsOptions& options) {
+  const Function* function = &program.module().function(options.function);
   Statistics total;
-  countOps(copy.body, total);
-  if (!options.shapes.empty()) fixInputShapes(*module, options.shapes);
-  if (hasUnknownSize(copy.body)) applyPatterns(copy, sizePatterns());
-  countWork(copy.body, speedsOf(options.target), total);
+  countOps(function->body, total);
+  std::unique_ptr<Module> copy;
+  if (!program.module().isVerified || !options.shapes.empty() || hasUnknownSize(function->body)) {
+    copy = workingCopy(program, function);
+    if (!options.shapes.empty()) fixInputShapes(*copy, options.shapes);
+    if (hasUnknownSize(copy->function().body)) applyPatterns(copy->function(), sizePatterns());
+    function = &copy->function();
+  }
+  countWork(function->body, speedsOf(options.target), total);
   return total;
 }
 

@@ -9,10 +9,10 @@
 #include "ir/interpreter.h"
 #include "ir/kernels/strided.h"
 #include "ir/op_def.h"
+#include "ir/ports.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/seeded_inputs.h"
 #include "passes/verify/wide.h"
-#include "ir/ports.h"
 
 namespace milane::passes {
 namespace {

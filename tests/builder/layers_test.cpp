@@ -276,6 +276,24 @@ TEST_F(DecoderStep, IsOneAneStepWhoseCacheStaysOnTheDevice) {
   }
 }
 
+TEST(Layers, KeepOnlyThePortsTransposesHoweverDeep) {
+  Graph g;
+  Value x = g.input("x", fp16, {1, 32, 32});
+  std::uint32_t seed = 0;
+  const auto weight = [&](const Shape& shape) { return seededTensor(fp16, shape, ++seed); };
+  for (int layer = 0; layer < 100; ++layer) {
+    Value h = rms_norm(x, weight({32}));
+    h = attention(linear(h, weight({32, 32})), linear(h, weight({32, 32})),
+                  linear(h, weight({32, 32})), 16, {.rotary_base = 10000});
+    x = x + linear(h, weight({32, 32}));
+    x = x +
+        gated_mlp(rms_norm(x, weight({32})), weight({96, 32}), weight({96, 32}), weight({32, 96}));
+  }
+  g.output("y", x);
+  const Model model = compile(g, {.device = Device::cpu, .aneOnly = true});
+  EXPECT_EQ(statistics(model.steps().at(0).program).opsByKind["transpose"], 2);
+}
+
 TEST(Layers, BlameTheirCallerAndLeaveNothingBehind) {
   Graph g;
   const Value x = g.input("x", fp16, {1, 2, 12});

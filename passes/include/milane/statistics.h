@@ -7,8 +7,8 @@
 #include <string>
 
 #include "milane/chip.h"
-#include "milane/program.h"
 #include "milane/passes.h"
+#include "milane/program.h"
 
 namespace milane {
 
