@@ -11,6 +11,7 @@ endif()
 
 option(MILANE_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(MILANE_TESTS "Build the tests, the examples and the ANE test double" ${PROJECT_IS_TOP_LEVEL})
+option(MILANE_TUNED_COMMAND "On Linux, link the command statically where possible, with its own allocator" ON)
 option(MILANE_WERROR "Treat compiler warnings as errors" OFF)
 option(MILANE_PRECOMPILE "Precompile common headers" OFF)
 

@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/linux/")
 add_executable(milane ${sources})
 target_include_directories(milane PRIVATE .)
 target_compile_definitions(milane PRIVATE MILANE_VERSION="${PROJECT_VERSION}")
@@ -7,3 +8,27 @@ target_link_libraries(milane PRIVATE milane::milane milane_tools CLI11::CLI11 fm
 # Parsing a command line needs no speed, and CLI11 is slow to optimise. Not -O0: the linker would
 # give every other file this one's unoptimised copies of the standard templates.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
+if(MILANE_TUNED_COMMAND AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_BUILD_TYPE STREQUAL "Release" AND
+   NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_sources(milane PRIVATE linux/allocator.cpp)
+
+  # Loading shared libraries takes longer than checking a small file. With their code in the command,
+  # the linker drops them. libgcc stays shared, since exceptions cross into the test double.
+  if(fmt_VERSION MATCHES "^9[.]")
+    target_sources(milane PRIVATE linux/fmt_library.cpp)
+  endif()
+  foreach(name IN ITEMS stdc++ z tinfo)
+    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=lib${name}.a OUTPUT_VARIABLE archive
+                    OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(NOT IS_ABSOLUTE "${archive}")
+      continue()
+    elseif(name STREQUAL "stdc++")
+      target_link_options(milane PRIVATE -static-libstdc++)
+    else()
+      target_link_options(milane PRIVATE "-Wl,--whole-archive,${archive},--no-whole-archive")
+    endif()
+    file(REAL_PATH "${archive}" archive)
+    set_property(TARGET milane APPEND PROPERTY MILANE_BUNDLED_ARCHIVES "${archive}")
+  endforeach()
+endif()

@@ -18,10 +18,9 @@ set(CPACK_SOURCE_GENERATOR "")
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# BLAS is opened at run time, so dpkg-shlibdeps cannot see it.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0)
 
-set(CPACK_MILANE_BUNDLED_ARCHIVES ${bundled_archives})
+get_property(archives_in_command TARGET milane PROPERTY MILANE_BUNDLED_ARCHIVES)
+set(CPACK_MILANE_BUNDLED_ARCHIVES ${bundled_archives} ${archives_in_command})
 set(CPACK_MILANE_NEEDED_FILES ${needed_files})
 set(CPACK_MILANE_DOCDIR "${CMAKE_INSTALL_DOCDIR}")
 set(CPACK_MILANE_DATADIR "${CMAKE_INSTALL_DATADIR}")

@@ -77,8 +77,9 @@ antlr4::Token* ParserBase::mismatch(std::size_t kind) {
 
 Error ParserBase::unexpectedToken() {
   choices_.push_back(getState());
+  const antlr4::atn::ATN& tables = atn::decodeLate ? atn::decodeLate() : getATN();
   antlr4::misc::IntervalSet expected;
-  for (std::size_t state : choices_) expected.addAll(getATN().nextTokens(getATN().states[state]));
+  for (std::size_t state : choices_) expected.addAll(tables.nextTokens(tables.states[state]));
   return Error({syntaxError(input_, lexer_, expected, getVocabulary())});
 }
 

@@ -85,6 +85,24 @@ class ParserBase : public antlr4::Parser {
     _tracker.pop(context);
   }
 
+  // ANTLR 4.7's generated code decodes its tables before `main`, which takes longer than checking a
+  // small file. It finds this decoder instead, since only `unexpectedToken` needs them.
+  struct atn {  // NOLINT(readability-identifier-naming)
+    using ParserATNSimulator = antlr4::atn::ParserATNSimulator;
+    struct ATNDeserializer {
+      static antlr4::atn::ATN deserialize(const auto& encoded) {
+        static const auto& kept = encoded;
+        decodeLate = []() -> const antlr4::atn::ATN& {
+          static const auto tables = antlr4::atn::ATNDeserializer().deserialize(kept);
+          return tables;
+        };
+        return {};
+      }
+    };
+    /// Null with later releases, which do not come here.
+    static inline const antlr4::atn::ATN& (*decodeLate)() = nullptr;
+  };
+
   // What the grammar's actions use.
   TypeBuilder types;
   LiteralBuilder literals;

@@ -5,12 +5,12 @@
 #include "grammar/package/reader.h"
 #include "grammar/parser_base.h"
 #include "grammar/shorthand.h"
+#include "grammar/tools/reading.h"
 #include "ir/mapped_file.h"
 #include "ir/omitted_defaults.h"
 #include "ir/package/package_folder.h"
 #include "ir/verifier.h"
 #include "ir/weight_file.h"
-#include "grammar/tools/reading.h"
 
 namespace milane {
 namespace {

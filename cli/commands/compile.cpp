@@ -120,7 +120,10 @@ void run(const Arguments& arguments) {
         "Wrote one program, laid out for the Neural Engine. Core ML decides where each op runs.\n");
     return;
   }
-  const Model model = compile(source, options);
+  // Taking the two graphs apart would take a twentieth of the time, and the process is about to
+  // end.
+  static const auto* const kept = new std::pair(source, compile(source, options));
+  const Model& model = kept->second;
   progress.show("Writing " + arguments.output);
   if (arguments.emitHwx) {
     tools::saveWithHwx(model, arguments.output);
