@@ -133,6 +133,24 @@ void syncFolder(const fs::path& folder) {
   ::close(descriptor);
 }
 
+/// Another writer may replace the folder and empty the old one while `approve` looks through it.
+void approveUnreplaced(const fs::path& folder, llvm::function_ref<void(const fs::path&)> approve) {
+  constexpr int mostAttempts = 20;
+  const auto identity = [&] {
+    struct stat status{};
+    checkedCall(::stat(folder.c_str(), &status));
+    return std::pair(status.st_ino, fs::last_write_time(folder));
+  };
+  for (int attempt = 1;; ++attempt) {
+    const auto before = identity();
+    try {
+      return approve(folder);
+    } catch (const std::runtime_error&) {
+      if (attempt == mostAttempts || identity() == before) throw;
+    }
+  }
+}
+
 /// Calls `write` with the real path of `output`, and words its failures.
 void writeAt(const fs::path& output, llvm::function_ref<void(const fs::path&)> write) {
   if (output.empty()) ir::fail({}, ir::Code::outputFailed, "the output's path is empty");
@@ -186,7 +204,7 @@ void replaceFolder(const fs::path& folder, llvm::function_ref<void(const fs::pat
                  "the output is a folder, but a file has this name");
       }
       Staging::sweep(target, target);
-      approve(target);
+      approveUnreplaced(target, approve);
       checkedCall(::access(target.c_str(), W_OK));
     }
     const bool isInPlace = exists && isPinned(target);
