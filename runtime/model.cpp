@@ -8,9 +8,9 @@
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
+#include "runtime/ane/device_program.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/model_impl.h"
-#include "runtime/ane/device_program.h"
 #include "runtime/temporary_folder.h"
 #include "runtime/tools/machine.h"
 

@@ -53,7 +53,7 @@ endif()
 add_executable(oracle_gradients oracle/gradients.cpp)
 target_link_libraries(oracle_gradients PRIVATE milane::milane)
 
-milane_test(cli milane_runtime)
+milane_test(cli milane_runtime milane_builder)
 target_compile_definitions(cli_tests PRIVATE MILANE_COMMAND="$<TARGET_FILE:milane>")
 add_dependencies(cli_tests milane)
 

@@ -19,14 +19,6 @@ constexpr std::chrono::milliseconds pauses[] = {100ms, 200ms, 400ms};
 /// Other threads may keep loading, so the evictions for one program need a bound.
 constexpr int mostEvictions = 1024;
 
-/// Adds the time that `call` takes to `seconds`.
-Failure timed(double& seconds, llvm::function_ref<Failure()> call) {
-  const auto start = std::chrono::steady_clock::now();
-  Failure failure = call();
-  seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  return failure;
-}
-
 /// Repeats `call` while it fails in a way that may pass. `makeRoom` returns whether it did.
 Failure retrying(llvm::function_ref<Failure()> call, llvm::function_ref<bool()> makeRoom) {
   std::size_t paused = 0;
@@ -96,7 +88,7 @@ class DeviceProgram::Pin {
  public:
   explicit Pin(const DeviceProgram& program) : program_(program) {
     const std::lock_guard lock(program.mutex_);
-    if (!program.model_) seconds = program.bringOnDevice();
+    if (!program.model_) program.bringOnDevice();
     program.lastUse_.store(Residents::get().tick(), std::memory_order_relaxed);
     ++program.pins_;
   }
@@ -104,8 +96,6 @@ class DeviceProgram::Pin {
   ~Pin() { --program_.pins_; }
 
   const RouteModel* operator->() const { return program_.model_.get(); }
-
-  Seconds seconds;
 
  private:
   const DeviceProgram& program_;
@@ -121,7 +111,6 @@ DeviceProgram::DeviceProgram(const Frameworks& frameworks, const std::filesystem
   try {
     const Pin model(*this);
     const AutoreleasePool pool(frameworks.runtime);
-    firstLoad_ = model.seconds;
     attributes_.emplace(frameworks.runtime, model->attributes());
     const int depth = model->queueDepth().value_or(0);
     queueDepth_ = depth > 0 ? depth : usualQueueDepth;
@@ -138,20 +127,19 @@ void DeviceProgram::evaluate(Id request) const {
   if (const Failure failure = model->evaluate(request)) failure->raise(location_, "run");
 }
 
-DeviceProgram::Seconds DeviceProgram::bringOnDevice() const {
+void DeviceProgram::bringOnDevice() const {
   // The caller's pool would keep Apple's model, and so its slot, after an eviction.
   const AutoreleasePool pool(frameworks_.runtime);
   const std::optional<FolderTurn> turn = entry_.takeTurn();
   auto model = makeRouteModel(frameworks_, route_, entry_.modelFolder(), entry_.key());
   model->prepare();
 
-  Seconds seconds;
-  const auto persist = [](double& total, llvm::function_ref<Failure()> call) {
-    return retrying([&] { return timed(total, call); }, [] { return Residents::get().evictOne(); });
+  const auto persist = [](llvm::function_ref<Failure()> call) {
+    return retrying(call, [] { return Residents::get().evictOne(); });
   };
-  const auto load = [&] { return persist(seconds.loading, [&] { return model->load(); }); };
+  const auto load = [&] { return persist([&] { return model->load(); }); };
   const auto compileAndLoad = [&] {
-    if (const Failure failure = persist(seconds.compiling, [&] { return model->compile(); })) {
+    if (const Failure failure = persist([&] { return model->compile(); })) {
       failure->raise(location_, "compile");
     }
     return load();
@@ -166,7 +154,6 @@ DeviceProgram::Seconds DeviceProgram::bringOnDevice() const {
   if (failure) failure->raise(location_, "load");
   Residents::get().add(*this);
   model_ = std::move(model);
-  return seconds;
 }
 
 void DeviceProgram::leaveDevice() {

@@ -37,9 +37,6 @@ class DeviceProgram {
   Id attributes() const { return attributes_->get(); }
   /// How many requests may be in flight at once.
   int queueDepth() const { return queueDepth_; }
-  /// What Apple's calls took in the constructor. Compiling is zero if the daemon had a copy.
-  double compileSeconds() const { return firstLoad_.compiling; }
-  double loadSeconds() const { return firstLoad_.loading; }
 
   /// Returns when the request's output surfaces are filled. Several threads may call it at once,
   /// with different requests. Needs an AutoreleasePool, and throws DeviceError.
@@ -48,13 +45,9 @@ class DeviceProgram {
  private:
   class Pin;
   class Residents;
-  struct Seconds {
-    double compiling = 0;
-    double loading = 0;
-  };
 
   /// Sets `model_`. The caller holds `mutex_`.
-  Seconds bringOnDevice() const;
+  void bringOnDevice() const;
   void leaveDevice();
 
   const Frameworks& frameworks_;
@@ -63,7 +56,6 @@ class DeviceProgram {
   CacheEntry entry_;
   std::optional<Retained> attributes_;
   int queueDepth_ = 0;
-  Seconds firstLoad_;
 
   /// Held to load or unload, and to add a Pin.
   mutable std::mutex mutex_;

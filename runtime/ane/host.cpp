@@ -8,8 +8,8 @@
 #include <llvm/ADT/StringRef.h>
 #include <sys/utsname.h>
 
-#include "runtime/tools/machine.h"
 #include "runtime/ane/frameworks.h"
+#include "runtime/tools/machine.h"
 
 namespace milane {
 namespace ane {

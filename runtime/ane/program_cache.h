@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "runtime/tools/machine.h"
 #include "runtime/ane/name_lock.h"
 #include "runtime/temporary_folder.h"
+#include "runtime/tools/machine.h"
 
 namespace milane::ane {
 

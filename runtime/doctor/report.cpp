@@ -138,7 +138,7 @@ class Report {
 }  // namespace
 
 tools::Checkup runCheckup(const Machine& machine, const Examiner& examiner,
-                   const std::function<void(std::string_view)>& onText) {
+                          const std::function<void(std::string_view)>& onText) {
   return Report(machine, examiner, onText).make();
 }
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/tools/doctor.h"
 #include "runtime/doctor/examine.h"
+#include "runtime/tools/doctor.h"
 
 namespace milane::probing {
 
@@ -38,6 +38,6 @@ struct Examiner {
 
 /// Runs the probes, unless `machine` has a problem.
 tools::Checkup runCheckup(const Machine& machine, const Examiner& examiner,
-                   const std::function<void(std::string_view)>& onText);
+                          const std::function<void(std::string_view)>& onText);
 
 }  // namespace milane::probing

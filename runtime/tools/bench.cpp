@@ -51,9 +51,9 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
   std::optional<runtime::TemporaryFolder> scratch;
   if (!isCompiledFolder(path)) {
     const CompileOptions compiling{.device = Device::cpu,
-                             .function = std::exchange(opening.function, {}),
-                             .shapes = options.shapes,
-.onWarning = std::exchange(opening.onWarning, {})};
+                                   .function = std::exchange(opening.function, {}),
+                                   .shapes = options.shapes,
+                                   .onWarning = std::exchange(opening.onWarning, {})};
     folder = scratch.emplace().path() / "model";
     result.compileTime = secondsFor(
         [&] { compile(load(path, {.onWarning = compiling.onWarning}), compiling).save(folder); });

@@ -3,6 +3,7 @@
 
 #include "passes/pass.h"
 #include "passes/rules/rule.h"
+#include "passes/tools/explain.h"
 #include "support/mil_files.h"
 #include "support/scratch.h"
 
@@ -85,7 +86,6 @@ TEST(Codes, ThatCanBeRaisedAreEachExpectedByATest) {
   };
 #define MILANE_CODE(enumerator, code, meaning) check(#enumerator, code);
 #include "ir/codes.def"
-#include "passes/tools/explain.h"
 #undef MILANE_CODE
 }
 

@@ -124,18 +124,16 @@ TEST_P(Routes, IsTheOneThatTheOptionsName) {
   EXPECT_NE(Model(adding(1), {.route = other}).run(inputs).at("y"), ramp(wide, 2));
 }
 
-TEST_P(Routes, ReportsItsQueueDepthAndWhetherItCompiled) {
+TEST_P(Routes, ReportsItsQueueDepth) {
   const Frameworks frameworks;
   const fs::path& folder = folderWith(oneOp({fp16, {1}}));
   injectAneFaults("queue-depth=5");
   const DeviceProgram first(frameworks, folder, route);
   EXPECT_EQ(first.route(), route);
   EXPECT_EQ(first.queueDepth(), 5);
-  EXPECT_GT(first.compileSeconds(), 0);
   injectAneFaults("queue-depth=5,missing=queueDepth");
   const DeviceProgram second(frameworks, folder, route);
   EXPECT_EQ(second.queueDepth(), 127);
-  EXPECT_EQ(second.compileSeconds(), 0);
 }
 
 class InMemory : public Ane {

@@ -1,0 +1,68 @@
+// `graph`, `ranges`, `stats` and `inspect`.
+#include "cli/command.h"
+#include "ir/json.h"
+
+namespace milane::test {
+namespace {
+
+TEST_F(Command, GraphWritesDotAndChecksItsOptions) {
+  const std::string dot = scratch / "out.dot";
+  EXPECT_TRUE(milane({"graph", model, "-o", dot, "--around", "y", "--depth", "0"}).is(0));
+  EXPECT_NE(contentsOf(dot).find("<b>add</b>"), std::string::npos);
+  EXPECT_EQ(contentsOf(dot).find("<b>relu</b>"), std::string::npos);
+  EXPECT_TRUE(milane({"graph", model, "-o", dot, "--depth", "1"}).is(2, "--around"));
+  EXPECT_TRUE(milane({"graph", model, "-o", output}).is(2, "FILE.dot or FILE.svg"));
+  EXPECT_TRUE(milane({"graph", model, "-o", scratch / "out.svg"}, {"PATH=" + model})
+                  .is(1, "install graphviz"));
+}
+
+TEST_F(Command, RangesWarnsAndSummarises) {
+  EXPECT_TRUE(milane({"ranges", model, "--inputs", archive({{"x", x}}), "--deny-warnings"})
+                  .is(0, "No known problem on h13"));
+  const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
+  const Outcome outcome = milane({"ranges", model, "--inputs", large, "--target", "m4"});
+  EXPECT_TRUE(outcome.is(0, "80000    65504     0.8188x      5  y\n"));
+  EXPECT_TRUE(outcome.is(0, "1 warning for h16"));
+  EXPECT_TRUE(milane({"ranges", model, "--inputs", large, "--deny-warnings"})
+                  .is(1, "warning: 'y' reaches 80000"));
+  EXPECT_TRUE(milane({"ranges", model}).is(1, "'x' is missing"));
+}
+
+TEST_F(Command, StatsCountsAModelOrItsSteps) {
+  EXPECT_TRUE(milane({"stats", model, "--target", "m2"}).is(0, "210 us  borrowed from h13"));
+  EXPECT_TRUE(milane({"stats", model, "--format", "sarif"}).is(2, "--format"));
+  const std::string flexible = scratch.write("flexible.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [?]> x) { fp16 y = matmul(x = x, y = x); } -> (y); })");
+  const auto json = [&](Words words) {
+    words.insert(words.end(), {"--format", "json"});
+    return ir::JsonNode::parse(milane(words).out);
+  };
+  EXPECT_TRUE(milane({"stats", flexible}).is(0, " unknown\n"));
+  EXPECT_TRUE(json({"stats", flexible})["total"]["multiply_accumulates"].isNull());
+  EXPECT_EQ(json({"stats", flexible, "--shape", "x=7"})["total"]["multiply_accumulates"].integer(),
+            7);
+
+  const std::string mixed = scratch.write("mixed.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp16, [2, 2]> x) {
+      tensor<fp16, [2, 2]> a = matmul(x = x, y = x);
+      tensor<int32, [2, 2]> b = argsort(x = a);
+      tensor<fp16, [2, 2]> c = cast(x = b, dtype = string("fp16"));
+      tensor<fp16, [2, 2]> y = matmul(x = c, y = c);
+    } -> (y); })");
+  ASSERT_TRUE(milane({"compile", mixed, "-o", output, "--target", "m4"}, noAne).is(0));
+  EXPECT_TRUE(milane({"stats", output}).is(0, "0.204 ms  for the ANE steps only"));
+  const ir::JsonNode folder = json({"stats", output});
+  EXPECT_EQ(folder["target"].string(), "h16");
+  EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 2 * 60);
+  EXPECT_TRUE(folder["steps"].items().at(1)["estimated_seconds"].isNull());
+  EXPECT_TRUE(milane({"stats", output, "--shape", "x=1x2"}).is(1, "when it was compiled"));
+}
+
+TEST_F(Command, InspectsWhatCompileWrote) {
+  ASSERT_TRUE(milane({"compile", model, "-o", output}, noAne).is(0));
+  EXPECT_TRUE(milane({"inspect", output}).is(0, "Compiled folder"));
+  EXPECT_TRUE(milane({"inspect", scratch.write("a.hwx", "\xCE\xFA\xEF\xBE")}).is(1, "the header"));
+}
+
+}  // namespace
+}  // namespace milane::test
