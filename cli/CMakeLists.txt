@@ -18,6 +18,7 @@ if(MILANE_TUNED_COMMAND AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_BUILD_T
   if(fmt_VERSION MATCHES "^9[.]")
     target_sources(milane PRIVATE linux/fmt_library.cpp)
   endif()
+  target_link_options(milane PRIVATE -no-pie)  # As for GCC itself: relocating it would show.
   foreach(name IN ITEMS stdc++ z tinfo)
     execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=lib${name}.a OUTPUT_VARIABLE archive
                     OUTPUT_STRIP_TRAILING_WHITESPACE)

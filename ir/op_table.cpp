@@ -8,27 +8,46 @@ namespace milane::ir {
 #include "ir/ops/families.def"
 #undef MILANE_OP_FAMILY
 
-OpTable::OpTable() {
-#define MILANE_OP_FAMILY(declareFamily) declareFamily(*this);
+namespace {
+
+constexpr void (*families[])(OpTable&) = {
+#define MILANE_OP_FAMILY(declareFamily) declareFamily,
 #include "ir/ops/families.def"
 #undef MILANE_OP_FAMILY
-}
+};
+
+}  // namespace
 
 const OpTable& OpTable::get() {
-  static const OpTable* const table = new OpTable;  // Never freed: it outlives every program.
+  static auto* const table = new OpTable;  // Never freed: it outlives every program.
   return *table;
 }
 
+const std::vector<const OpDef*>* OpTable::declareUpTo(std::string_view name) const {
+  std::unique_lock lock(declaring_, std::defer_lock);
+  if (familiesDeclared_ < std::size(families)) lock.lock();
+  for (;; ++familiesDeclared_) {
+    if (const auto entry = versions_.find(name); entry != versions_.end()) return &entry->second;
+    if (familiesDeclared_ == std::size(families)) return nullptr;
+    families[familiesDeclared_](const_cast<OpTable&>(*this));
+  }
+}
+
 const OpDef* OpTable::find(std::string_view name, Opset opset) const {
-  const auto entry = versions_.find(name);
-  if (entry == versions_.end()) return nullptr;
-  const auto later = std::ranges::upper_bound(entry->second, opset, {}, &OpDef::since);
-  return later == entry->second.begin() ? nullptr : *(later - 1);
+  const std::vector<const OpDef*>* defs = declareUpTo(name);
+  if (!defs) return nullptr;
+  const auto later = std::ranges::upper_bound(*defs, opset, {}, &OpDef::since);
+  return later == defs->begin() ? nullptr : *(later - 1);
+}
+
+const OpTable::Versions& OpTable::versions() const {
+  declareUpTo({});
+  return versions_;
 }
 
 std::vector<std::string_view> OpTable::names() const {
   std::vector<std::string_view> result;
-  result.reserve(versions_.size());
+  result.reserve(versions().size());
   for (const auto& [name, defs] : versions_) result.push_back(name);
   return result;
 }

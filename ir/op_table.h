@@ -1,8 +1,10 @@
 // Every op that milane knows, and the means to declare one.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <map>
+#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -54,7 +56,7 @@ class OpTable {
 
   /// The definition in force in `opset`; null if there is none.
   const OpDef* find(std::string_view name, Opset opset) const;
-  const Versions& versions() const { return versions_; }
+  const Versions& versions() const;
   std::vector<std::string_view> names() const;
 
   /// `doc` is a sentence or two, with parameters in backquotes. All strings must be literals.
@@ -62,9 +64,14 @@ class OpTable {
 
  private:
   friend class Declaration;
-  OpTable();
+  OpTable() = default;
   Declaration add(OpDef def);
 
+  /// Declaring every op takes longer than checking a small file, so it goes only as far as `name`.
+  const std::vector<const OpDef*>* declareUpTo(std::string_view name) const;
+
+  mutable std::mutex declaring_;
+  mutable std::atomic<std::size_t> familiesDeclared_ = 0;
   std::deque<OpDef> defs_;
   Versions versions_;
 };

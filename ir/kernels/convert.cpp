@@ -15,6 +15,7 @@
 
 #include "ir/dtype.h"
 #include "ir/kernels/small_float.h"
+#include "ir/kernels/vectors.h"
 
 namespace milane::ir {
 namespace {
@@ -24,7 +25,7 @@ using std::uint16_t;
 
 // Each of these converts as many leading elements as the processor can, and returns how many.
 #if defined(__x86_64__)
-bool hasHalfVectors() { return __builtin_cpu_supports("avx2"); }  // No AVX2 chip lacks F16C.
+bool hasHalfVectors() { return bestVectors() >= Vectors::avx2; }  // That includes F16C.
 
 [[gnu::target("avx,f16c")]] int64_t widenHalves(const uint16_t* in, float* out, int64_t count) {
   int64_t i = 0;

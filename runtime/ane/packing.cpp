@@ -8,6 +8,7 @@
 #include "ir/dtype.h"
 #include "ir/elements.h"
 #include "ir/kernels/convert.h"
+#include "ir/kernels/vectors.h"
 
 namespace milane::ane {
 namespace {
@@ -54,7 +55,7 @@ void weave(std::byte* lanes, int64_t gap, std::byte* pixels, int64_t count) {
   auto* const apart = reinterpret_cast<Word*>(lanes);
   auto* const together = reinterpret_cast<Word*>(pixels);
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2"))
+  if (ir::bestVectors() >= ir::Vectors::avx2)
     return weaveWide<Packs, Word, Factor>(apart, gap, together, count);
 #endif
   weaveLoop<Packs, Word, Factor>(apart, gap, together, count);
