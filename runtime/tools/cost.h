@@ -39,7 +39,7 @@ struct Cost {
 /// Of a compiled folder, or of anything that `load` reads. Opens no weight file. Throws Error.
 Cost costOf(const std::filesystem::path& model, const CostOptions& options = {});
 
-/// The JSON document that docs/cost.md describes.
+/// The JSON document that docs/analysis.md describes.
 std::string toJson(const Cost& cost);
 
 }  // namespace milane::tools

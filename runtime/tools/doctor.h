@@ -24,7 +24,7 @@ struct DoctorOptions {
 struct Checkup {
   /// Why models cannot run on the Neural Engine here; nothing if the basic probes all passed.
   std::optional<std::string> problem;
-  /// The report that docs/doctor.md describes.
+  /// The report that docs/running-on-a-mac.md describes.
   std::string json;
 };
 

@@ -1,4 +1,4 @@
-// Drawing a model's graph. docs/pictures.md says how to read the result.
+// Drawing a model's graph. docs/analysis.md says how to read the result.
 #pragma once
 
 #include <filesystem>

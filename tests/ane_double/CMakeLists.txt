@@ -1,4 +1,4 @@
-# The ANE test double: Apple's private classes, on GNUstep. See docs/running-on-a-mac.md.
+# The ANE test double: Apple's private classes, on GNUstep. See docs/testing.md.
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_BUILD_TYPE STREQUAL "Fuzz")
   return()

@@ -25,7 +25,7 @@ ANE_DOUBLE_EXPORT void aneDoubleEmptyCache(void);
 ANE_DOUBLE_EXPORT long aneDoubleCachedPrograms(void);
 
 /// Replaces the faults with a list such as "slots=2,no-memory=1", which starts as the value of
-/// MILANE_ANE_DOUBLE_FAULTS. docs/running-on-a-mac.md has the names.
+/// MILANE_ANE_DOUBLE_FAULTS. docs/testing.md has the names.
 ANE_DOUBLE_EXPORT void aneDoubleInject(const char* list);
 
 #ifdef __cplusplus

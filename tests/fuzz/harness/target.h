@@ -1,4 +1,4 @@
-// What a fuzz target defines. docs/contributing.md says how to run one.
+// What a fuzz target defines. docs/testing.md says how to run one.
 #pragma once
 
 #include <cstdlib>
