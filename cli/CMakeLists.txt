@@ -3,11 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/linux/")
 add_executable(milane ${sources})
 target_include_directories(milane PRIVATE .)
 target_compile_definitions(milane PRIVATE MILANE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(milane PRIVATE milane::milane milane_tools CLI11::CLI11 fmt::fmt)
-
-# Parsing a command line needs no speed, and CLI11 is slow to optimise. Not -O0: the linker would
-# give every other file this one's unoptimised copies of the standard templates.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+target_link_libraries(milane PRIVATE milane::milane milane_tools fmt::fmt)
 
 if(MILANE_TUNED_COMMAND AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_BUILD_TYPE STREQUAL "Release" AND
    NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

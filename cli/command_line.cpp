@@ -1,114 +1,135 @@
-// CLI11 is slow to compile, so only this file includes it. It is also slow to take declarations, so
-// it gets those of the chosen subcommand alone.
 #include "command_line.h"
 
-#include <sstream>
+#include <algorithm>
+#include <cctype>
 
-#include <CLI/CLI.hpp>
+#include <fmt/format.h>
 
+#include "help.h"
 #include "terminal.h"
 
 namespace milane::cli {
 namespace {
 
-CLI::Option* declareFlag(CLI::App& parser, const Option& option) {
-  const auto take = [&option] {
-    option.take("");
-    if (option.isFinal) throw CLI::Success();
-  };
-  return parser.add_flag_callback(option.names, take, option.help)
-      ->trigger_on_parse(option.isFinal);
+/// Not "-", and not a negative number.
+bool looksLikeOption(std::string_view word) {
+  return word.size() > 1 && word[0] == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
 }
 
-CLI::Option* declareValued(CLI::App& parser, const Option& option) {
-  const auto take = [&option](const CLI::results_t& values) {
-    try {
-      for (const std::string& value : values) option.take(value);
-    } catch (const UsageError& error) {
-      throw UsageError(option.names.substr(option.names.find(',') + 1) + ": " + error.what());
+bool asksForHelp(std::string_view word) { return word == "-h" || word == "--help"; }
+
+class Parser {
+ public:
+  Parser(const Options& options, std::span<char*> words) : options_(options), rest_(words) {}
+
+  /// Returns false if a final option has ended the command.
+  bool takeAll() {
+    bool isAfterOptions = false;
+    while (!rest_.empty()) {
+      const std::string word = next();
+      if (isAfterOptions || !looksLikeOption(word)) {
+        takePositional(word);
+      } else if (word == "--") {
+        isAfterOptions = true;
+      } else if (takeOption(word).isFinal) {
+        return false;
+      }
     }
+    std::ranges::for_each(options_, [&](const Option& option) { checkCompany(option); });
     return true;
-  };
-  CLI::Option* declared =
-      parser.add_option(option.names, CLI::callback_t(take), option.help)->type_name(option.value);
-  if (option.count != Option::Count::one) {
-    declared->expected(1, -1)->allow_extra_args(option.isPositional());
   }
-  return option.count == Option::Count::list ? declared->delimiter(',') : declared;
-}
 
-void declare(CLI::App& parser, const Option& option) {
-  CLI::Option* declared =
-      option.isFlag() ? declareFlag(parser, option) : declareValued(parser, option);
-  declared->required(option.isRequired);
-  for (const std::string& other : option.needed) declared->needs(parser.get_option(other));
-  for (const std::string& other : option.excluded) declared->excludes(parser.get_option(other));
-}
-
-/// Later releases of CLI11 would run the examples together as a paragraph.
-template <class Formatter>
-void keepLineBreaks(Formatter& formatter) {
-  if constexpr (requires { formatter.enable_footer_formatting(false); }) {
-    formatter.enable_footer_formatting(false);
+ private:
+  std::string next() {
+    std::string word = rest_.front();
+    rest_ = rest_.subspan(1);
+    return word;
   }
-}
 
-/// Parses `words`, or returns the text that they ask for instead.
-std::optional<std::string> parse(CLI::App& parser, std::span<char*> words) {
-  try {
-    parser.parse(static_cast<int>(words.size()), words.data());
-  } catch (const CLI::Success& request) {
-    std::ostringstream text;
-    parser.exit(request, text);
-    return text.str();
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+  bool isGiven(const std::string& name) const { return std::ranges::count(given_, name) > 0; }
+
+  void takePositional(const std::string& word) {
+    const auto option = std::ranges::find_if(options_, &Option::isPositional);
+    if (option == options_.end() || (option->count == Option::Count::one && isGiven(option->name()))) {
+      throw UsageError("did not expect the argument '" + word + "'");
+    }
+    give(*option, word);
   }
-  return std::nullopt;
-}
+
+  /// `word` is "--name", "--name=VALUE", "-n", "-nVALUE" or "-n=VALUE".
+  const Option& takeOption(const std::string& word) {
+    const std::string name = word.substr(0, word[1] == '-' ? word.find('=') : 2);
+    const auto option = std::ranges::find_if(options_, [&](const Option& candidate) {
+      return candidate.name() == name || candidate.shortName() == name;
+    });
+    if (option == options_.end()) throw UsageError("there is no option '" + name + "'");
+    const bool holdsValue = word.size() > name.size();
+    if (option->isFlag()) {
+      if (holdsValue) throw UsageError(name + " takes no value");
+      give(*option, "");
+      return *option;
+    }
+    if (option->count == Option::Count::one && isGiven(option->name())) {
+      throw UsageError(option->name() + " is given twice");
+    }
+    if (!holdsValue && (rest_.empty() || looksLikeOption(rest_.front()))) {
+      throw UsageError(fmt::format("{} needs a value: {} {}", name, name, option->value));
+    }
+    std::string value = holdsValue ? word.substr(name.size() + (word[name.size()] == '=')) : next();
+    while (option->count == Option::Count::list && value.find(',') != std::string::npos) {
+      give(*option, value.substr(0, value.find(',')));
+      value.erase(0, value.find(',') + 1);
+    }
+    give(*option, value);
+    return *option;
+  }
+
+  void give(const Option& option, const std::string& value) {
+    if (!isGiven(option.name())) given_.push_back(option.name());
+    try {
+      if (value.empty() && !option.isFlag()) throw UsageError("the value is empty");
+      option.take(value);
+    } catch (const UsageError& error) {
+      throw UsageError(option.name() + ": " + error.what());
+    }
+  }
+
+  void checkCompany(const Option& option) const {
+    if (!isGiven(option.name())) {
+      if (option.isRequired) throw UsageError(option.name() + " is required");
+      return;
+    }
+    for (const std::string& other : option.needed) {
+      if (!isGiven(other)) throw UsageError(option.name() + " needs " + other);
+    }
+    for (const std::string& other : option.excluded) {
+      if (isGiven(other)) throw UsageError(option.name() + " does not go with " + other);
+    }
+  }
+
+  const Options& options_;
+  std::span<char*> rest_;
+  Words given_;
+};
 
 }  // namespace
 
-const Command* chosenCommand(std::span<char*> words) {
-  for (const Command* command : commands) {
-    if (words.size() > 1 && command->name == words[1]) return command;
-  }
-  return nullptr;
+const Command* commandNamed(std::string_view name) {
+  const auto* found = std::ranges::find(commands, name, &Command::name);
+  return found == commands.end() ? nullptr : *found;
 }
 
-std::function<void()> parseCommandLine(std::span<char*> words) {
-  const auto printing = [](std::string text) { return [text = std::move(text)] { print(text); }; };
-  const Command* command = chosenCommand(words);
-  if (!command) {
-    const std::string word = words[1];
-    if (word == "-h" || word == "--help") return printing(overview());
-    if (word == "--version") return printing("milane " MILANE_VERSION "\n");
-    throw UsageError("there is no command or option '" + word + "'");
-  }
+void runCommandLine(std::span<char*> words) {
+  const std::string first = words.front();
+  if (asksForHelp(first)) return print(overview());
+  if (first == "--version") return print("milane " MILANE_VERSION "\n");
+  const Command* command = commandNamed(first);
+  if (!command) throw UsageError("there is no command or option '" + first + "'");
+
+  const auto afterOptions = std::ranges::find(words, std::string_view("--"));
+  if (std::any_of(words.begin(), afterOptions, asksForHelp)) return print(helpFor(*command));
   const Invocation invocation = command->start();
-  CLI::App parser(std::string(command->summary), "milane " + std::string(command->name));
-  keepLineBreaks(*parser.get_formatter());
-  parser.footer(std::string(command->details));
-  for (const Option& option : invocation.options) declare(parser, option);
-  if (auto text = parse(parser, words.subspan(1))) return printing(std::move(*text));
-  return invocation.run;
-}
-
-std::string overview() {
-  CLI::App parser("milane compiles MIL for Apple's Neural Engine, and runs it.", "milane");
-  parser.set_version_flag("--version", "");
-  parser.require_subcommand(1);
-  keepLineBreaks(*parser.get_formatter());
-  for (const Command* command : commands) {
-    parser.add_subcommand(std::string(command->name), std::string(command->summary));
-  }
-  parser.footer(
-      "Example:\n"
-      "  milane compile encoder.mlmodelc -o encoder.ane\n"
-      "  milane run encoder.ane --inputs in.npz -o out.npz\n\n"
-      "`milane SUBCOMMAND --help` says more. Exit status: 0 done; 1 the model or its data is "
-      "wrong;\n2 wrong usage; 3 the device is missing or failed.");
-  return parser.help();
+  if (Parser(invocation.options, words.subspan(1)).takeAll()) invocation.run();
 }
 
 }  // namespace milane::cli

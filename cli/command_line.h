@@ -1,4 +1,4 @@
-// From the words of the command line to a subcommand that is ready to run.
+// Matching the words of the command line to a subcommand and its options.
 #pragma once
 
 #include <span>
@@ -7,13 +7,10 @@
 
 namespace milane::cli {
 
-/// The subcommand that `words`, which start with the program's name, choose; null if none.
-const Command* chosenCommand(std::span<char*> words);
+/// Null if there is none.
+const Command* commandNamed(std::string_view name);
 
-/// What the words ask for, which may be to print help. Throws UsageError.
-std::function<void()> parseCommandLine(std::span<char*> words);
-
-/// What `milane --help` prints.
-std::string overview();
+/// `words` are those after the program's name, at least one. Throws what `Invocation::run` does.
+void runCommandLine(std::span<char*> words);
 
 }  // namespace milane::cli

@@ -1,10 +1,12 @@
 // Turns each way of ending into a message and an exit status.
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <exception>
 #include <new>
 
 #include "command_line.h"
+#include "help.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -22,15 +24,15 @@ void reportPlain(std::string code, std::string message, std::string fix) {
 }
 
 ExitStatus run(std::span<char*> words) {
-  if (words.size() < 2) {
+  if (words.empty()) {
     printAside(overview());
     return badUsage;
   }
   try {
-    parseCommandLine(words)();
+    runCommandLine(words);
     return done;
   } catch (const UsageError& error) {
-    const Command* command = chosenCommand(words);
+    const Command* command = commandNamed(words.front());
     reportPlain("usage", error.what(),
                 "see `milane " + (command ? std::string(command->name) + " " : "") + "--help`");
     return badUsage;
@@ -50,7 +52,7 @@ int main(int argc, char** argv) {
   // Passing the file size limit is then a failed write, which is reported and cleaned up.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return run({argv, static_cast<std::size_t>(argc)});
+    return run({argv + std::min(argc, 1), argv + argc});
   } catch (const std::bad_alloc&) {
     std::fputs("milane: error: out of memory\n", stderr);
   } catch (const std::exception& error) {

@@ -32,17 +32,15 @@ Option flag(std::string names, std::string help, bool& isGiven) {
 }
 
 Option text(std::string names, std::string value, std::string help, std::string& given) {
-  const auto take = [&given](const std::string& word) {
-    if (word.empty()) throw UsageError("the value is empty");
-    given = word;
-  };
-  return {std::move(names), std::move(value), std::move(help), take};
+  return {std::move(names), std::move(value), std::move(help), [&given](const std::string& word) { given = word; }};
 }
 
 Option path(std::string names, std::string value, std::string help, std::string& given) {
-  Option option = text(std::move(names), std::move(value), std::move(help), given);
-  option.isPath = true;
-  return option;
+  const auto take = [&given](const std::string& word) {
+    if (word == "-") throw UsageError("expected a path; for a file called '-', write ./-");
+    given = word;
+  };
+  return {.names = std::move(names), .value = std::move(value), .help = std::move(help), .take = take, .isPath = true};
 }
 
 Option number(std::string names, std::string value, std::string help, int least, int most,

@@ -30,20 +30,23 @@ struct Option {
   /// What `--help` calls the value. Empty for a flag and for a positional argument.
   std::string value;
   std::string help;
-  /// Gets each value, or "" for a flag. Throws UsageError.
+  /// Gets each value, which is not empty, or "" for a flag. Throws UsageError.
   std::function<void(const std::string&)> take;
 
   Count count = Count::one;
   bool isRequired = false;
   /// A flag that is taken at once, and then ends the command, as `--help` does.
   bool isFinal = false;
-  /// Long names of options that are declared before this one.
+  /// Long names of other options.
   Words needed{}, excluded{};
 
   /// What a shell offers for the value.
   bool isPath = false;
   std::function<Words()> offers{};
 
+  /// "--output" and "-o". The second may be empty.
+  std::string name() const { return names.substr(names.find(',') + 1); }
+  std::string shortName() const { return name() == names ? "" : names.substr(0, names.find(',')); }
   bool isPositional() const { return !names.starts_with('-'); }
   bool isFlag() const { return !isPositional() && value.empty(); }
 
@@ -56,8 +59,8 @@ struct Option {
 using Options = std::vector<Option>;
 
 Option flag(std::string names, std::string help, bool& isGiven);
-/// These refuse an empty value.
 Option text(std::string names, std::string value, std::string help, std::string& given);
+/// It refuses "-", which others take for standard input or output.
 Option path(std::string names, std::string value, std::string help, std::string& given);
 Option number(std::string names, std::string value, std::string help, int least, int most,
               std::optional<int>& given);

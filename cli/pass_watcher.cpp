@@ -82,8 +82,7 @@ void PassWatcher::printSummary() const {
     }
   }
   if (arguments_.options.verify) {
-    print(fmt::format("Verified each pass on {} inputs.\n",
-                      arguments_.inputs.empty() ? "seeded" : "the given"));
+    print(arguments_.inputs.empty() ? "Verified each pass on seeded inputs.\n" : "Verified each pass on the given inputs, and seeded ones for any that are missing.\n");
   }
 }
 

@@ -101,7 +101,7 @@ Option routeOption(Route& route) {
 
 Option shapeOption(InputShapes& shapes) {
   return {"--shape", "NAME=1x128",
-          "Fix a flexible input; the others take the model's default shapes",
+          "Fix a flexible input; may be repeated. The others take the model's default shapes",
           [&shapes](const std::string& text) { addShape(text, shapes); }, Option::Count::several};
 }
 

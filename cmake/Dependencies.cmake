@@ -1,6 +1,5 @@
 # Everything comes from the system's package manager. `./dev build` installs what is missing.
 
-find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)

@@ -83,8 +83,10 @@ void writeWeights(std::span<const PlacedBlob> blobs, const std::filesystem::path
   OutputFile file(path);
   const std::vector<int64_t> cuts = cutsFor(blobs);
   parallelFor(std::ssize(cuts) - 1, [&](int64_t i) {
-    RawBuffer buffer(DType::uint8, {cuts[i + 1] - cuts[i]}, Unfilled{});
-    const std::span stretch(buffer.bytes(), buffer.size());
+    // Each blob is then as well aligned in memory as in the file.
+    const int64_t lead = cuts[i] % int64_t{alignof(double)};
+    RawBuffer buffer(DType::uint8, {lead + cuts[i + 1] - cuts[i]}, Unfilled{});
+    const std::span stretch(buffer.bytes() + lead, buffer.size() - lead);
     fill(blobs, cuts[i], stretch);
     file.writeAt(cuts[i], stretch);
   });

@@ -57,6 +57,18 @@ class FunctionRun {
   std::optional<PassVerifier> verifier_;
 };
 
+/// A misspelt name would leave its input to seeded numbers, unnoticed.
+void warnOfUnknownInputs(const Module& module, const Tensors& inputs, Diagnostics& diagnostics) {
+  for (const auto& input : inputs) {
+    const auto takesIt = [&](const auto& function) {
+      return llvm::any_of(function->body.params(), [&](const Value& param) { return param.name == input.first; });
+    };
+    if (llvm::any_of(module.functions, takesIt)) continue;
+    diagnostics.warning(Location::inFile(module.origin.path), Code::badInput,
+                        "the model has no input '{}'; it is ignored", input.first);
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<Module> workingCopy(const Program& program, const Function* only) {
@@ -69,6 +81,7 @@ void runPipeline(Pipeline pipeline, Module& module, PassContext& context,
                  const PassOptions& options) {
   const std::vector<std::string_view> chosen(options.only.begin(), options.only.end());
   if (!chosen.empty()) pipeline = {chosen};
+  if (options.verify) warnOfUnknownInputs(module, options.verifyInputs, context.diagnostics);
   std::vector<const Pass*> passes;
   passes.reserve(pipeline.passes.size());
   for (std::string_view name : pipeline.passes) passes.push_back(&passNamed(name));

@@ -35,7 +35,7 @@ bool choosesAne(Device wanted) {
   return !obstacle;
 }
 
-Plan planFor(const Program& program, const RunOptions& options) {
+Plan planFor(const Program& program, const ModelOptions& options) {
   if (!choosesAne(options.device)) return Plan::asWritten(program, options.function);
   return Plan::compile(program, {.function = options.function, .onWarning = options.onWarning},
                        Plan::Shapes::asDeclared);
@@ -99,10 +99,10 @@ Tensors Model::Impl::run(const Tensors& inputs, const WarningHandler& onWarning)
   return results;
 }
 
-Model::Model(const Program& program, const RunOptions& options)
+Model::Model(const Program& program, const ModelOptions& options)
     : Model(std::make_shared<Impl>(planFor(program, options), options.device, options.route)) {}
 
-Model Model::open(const std::filesystem::path& path, const RunOptions& options) {
+Model Model::open(const std::filesystem::path& path, const ModelOptions& options) {
   if (!codegen::isCompiledFolder(path)) {
     return Model(load(path, {.onWarning = options.onWarning}), options);
   }

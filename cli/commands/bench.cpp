@@ -18,7 +18,7 @@ struct Arguments {
 };
 
 Options optionsOf(Arguments& arguments) {
-  RunOptions& run = arguments.options.run;
+  ModelOptions& run = arguments.options.run;
   return {modelOrCompiledArgument(arguments.model),
           path("--inputs", "IN.npz", "As for run. Default: seeded numbers", arguments.inputs),
           deviceOption(run.device),

@@ -75,7 +75,7 @@ void run(const Arguments& arguments) {
 
 const Command cacheCommand{
     "cache", "List or clear the cache of compiled programs",
-    "The cache is in MILANE_CACHE_DIR, else in ~/Library/Caches/milane. Clearing it also asks\n"
+    "The cache is in MILANE_CACHE_DIR, else in the system's folder for caches. Clearing it asks\n"
     "Apple's daemon to drop its copies, and leaves programs that are in use.\n\n"
     "Example:\n  milane cache clear",
     start<Arguments, optionsOf, run>};

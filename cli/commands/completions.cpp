@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "commands.h"
+#include "help.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -39,16 +40,15 @@ struct OptionSyntax {
 struct CommandSyntax {
   std::string name;
   std::string help;
-  std::vector<OptionSyntax> options{{{"-h", "--help"}, "", "Print this help message and exit"}};
+  std::vector<OptionSyntax> options{{{"-h", "--help"}, "", std::string(helpOnHelp)}};
 };
 
 CommandSyntax syntaxOf(const Command& command) {
   CommandSyntax syntax{std::string(command.name), std::string(command.summary)};
   for (const Option& option : command.start().options) {
     Words names;
-    const std::size_t comma = option.names.find(',');
-    if (comma != std::string::npos) names.push_back(option.names.substr(0, comma));
-    if (!option.isPositional()) names.push_back(option.names.substr(comma + 1));
+    if (!option.shortName().empty()) names.push_back(option.shortName());
+    if (!option.isPositional()) names.push_back(option.name());
     const Words offers = option.offers ? option.offers() : Words{};
     syntax.options.push_back({names,
                               option.isPositional() ? option.names : option.value,
@@ -202,7 +202,7 @@ end
 
 void run(const Arguments& arguments) {
   CommandSyntax program{"milane", ""};
-  program.options.push_back({{"--version"}, "", "Display program version information and exit"});
+  program.options.push_back({{"--version"}, "", std::string(helpOnVersion)});
   std::vector<CommandSyntax> subcommands;
   subcommands.reserve(commands.size());
   for (const Command* command : commands) subcommands.push_back(syntaxOf(*command));

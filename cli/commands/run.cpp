@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "commands.h"
@@ -13,7 +15,7 @@ struct Arguments {
   std::string model;
   std::string inputs;
   std::string output;
-  RunOptions options{.onWarning = report};
+  ModelOptions options{.onWarning = report};
 };
 
 Options optionsOf(Arguments& arguments) {
@@ -27,7 +29,7 @@ Options optionsOf(Arguments& arguments) {
 }
 
 std::pair<Model, Tensors> modelAndInputs(const Arguments& arguments) {
-  const RunOptions& options = arguments.options;
+  const ModelOptions& options = arguments.options;
   if (tools::isCompiledFolder(arguments.model) || options.device == Device::cpu || whyNoAne()) {
     const Model model = Model::open(arguments.model, options);
     return {model, inputsFor(model.inputs(), arguments.inputs)};
@@ -43,7 +45,23 @@ std::pair<Model, Tensors> modelAndInputs(const Arguments& arguments) {
           inputs};
 }
 
+/// The output would replace the model's text, or another of its files.
+void refuseToOverwriteModel(const Arguments& arguments) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::path output = fs::canonical(arguments.output, ignored);
+  const fs::path model = fs::canonical(arguments.model, ignored);
+  if (output.empty() || model.empty() || output.extension() == ".npz") return;
+  if (std::ranges::mismatch(model, output).in1 != model.end()) return;
+  Diagnostic error;
+  error.code = "output-refused";
+  error.message = "the output would replace the model, or one of its files";
+  error.position.file = arguments.output;
+  throw Error({error});
+}
+
 void run(const Arguments& arguments) {
+  refuseToOverwriteModel(arguments);
   const auto [model, inputs] = modelAndInputs(arguments);
   const Tensors outputs = model.run(inputs, report);
 

@@ -102,10 +102,17 @@ class Convolution {
   /// A ReadBlock for the matrix of taps.
   void unfold(const float* in, IndexRange rows, IndexRange windows, float* target,
               int64_t stride) const {
-    const std::vector<TapRun> runs = tapRuns(axes_, windows);
+    // The rows of a large kernel hold only some of its taps, which may wrap into the next channel.
+    const int64_t count = std::min(rows.size(), taps_);
+    const int64_t start = count < taps_ ? rows.first % taps_ : 0;
+    std::vector<TapRun> runs = tapRuns(axes_, windows, {start, start + count});
+    if (start + count > taps_) {
+      std::ranges::copy(tapRuns(axes_, windows, {0, start + count - taps_}),
+                        std::back_inserter(runs));
+    }
     int64_t inside = 0;
     for (const TapRun& run : runs) inside += run.count;
-    if (inside < taps_ * windows.size()) std::fill_n(target, rows.size() * stride, 0);
+    if (inside < count * windows.size()) std::fill_n(target, rows.size() * stride, 0);
     vectorised([&, taps = taps_, inputs = inputs_, step = axes_.back().stride](auto) {
       for (const TapRun run : runs) {
         const int64_t first = (rows.first - run.tap + taps - 1) / taps;
@@ -149,7 +156,7 @@ class Convolution {
   }
 
   void addDepthwise(IndexRange windows) {
-    const std::vector<TapRun> runs = tapRuns(axes_, windows);
+    const std::vector<TapRun> runs = tapRuns(axes_, windows, {0, taps_});
     const int64_t fromStep = isTransposed ? 1 : axes_.back().stride;
     const int64_t toStep = isTransposed ? axes_.back().stride : 1;
     forEachGroup(windows, [&](const Group& group) {
@@ -163,7 +170,7 @@ class Convolution {
   }
 
   void addFolded(IndexRange windows) {
-    const std::vector<TapRun> runs = tapRuns(axes_, windows);
+    const std::vector<TapRun> runs = tapRuns(axes_, windows, {0, taps_});
     const int64_t stride = axes_.back().stride;
     const int64_t rows = channels_ * taps_;
     const int64_t columns = windows.size();

@@ -51,7 +51,8 @@ struct TapRun {
   int64_t tap, window, input, count;
 };
 
-/// Every tap of `windows` that does not fall on padding. Runs count windows from `windows.first`.
-std::vector<TapRun> tapRuns(Sliding axes, IndexRange windows);
+/// Each of `taps` of `windows` that does not fall on padding. Runs count windows from
+/// `windows.first`.
+std::vector<TapRun> tapRuns(Sliding axes, IndexRange windows, IndexRange taps);
 
 }  // namespace milane::ir

@@ -28,7 +28,7 @@ void saveProbe(const Probe& probe, const std::filesystem::path& folder) {
                         folder);
 }
 
-Outcome examine(const Probe& probe, const RunOptions& options) {
+Outcome examine(const Probe& probe, const ModelOptions& options) {
   const runtime::TemporaryFolder scratch;
   const std::filesystem::path folder = scratch.path() / probe.name;
   saveProbe(probe, folder);

@@ -32,7 +32,7 @@ struct Outcome {
 void saveProbe(const Probe& probe, const std::filesystem::path& folder);
 
 /// Throws Error if the probe cannot be written to a temporary folder.
-Outcome examine(const Probe& probe, const RunOptions& options);
+Outcome examine(const Probe& probe, const ModelOptions& options);
 
 /// What is wrong with `outputs`; nothing if they are the probe's answer.
 std::optional<std::string> differenceFrom(const Probe& probe, const Tensors& outputs);

@@ -46,7 +46,7 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
     ir::fail({}, ir::Code::badOption, "expected at least 1 run, but found {}", options.runs);
   }
   Benchmark result;
-  RunOptions opening = options.run;
+  ModelOptions opening = options.run;
   fs::path folder = path;
   std::optional<runtime::TemporaryFolder> scratch;
   if (!isCompiledFolder(path)) {

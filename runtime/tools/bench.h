@@ -12,7 +12,7 @@
 namespace milane::tools {
 
 struct BenchOptions {
-  RunOptions run{};
+  ModelOptions run{};
   /// Fixes flexible inputs; the others take the model's default shapes. A compiled folder takes
   /// none.
   InputShapes shapes{};

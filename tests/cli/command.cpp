@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include <cstdlib>
+
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -14,6 +16,9 @@ Outcome Command::milane(Words words, Words environment) const {
     return list;
   };
   words.insert(words.begin(), MILANE_COMMAND);
+  for (const std::string name : {"LSAN_OPTIONS", "TSAN_OPTIONS"}) {
+    if (const char* value = std::getenv(name.c_str())) environment.push_back(name + "=" + value);
+  }
   const fs::path out = scratch.write("stdout", "");
   const fs::path err = scratch.write("stderr", "");
   posix_spawn_file_actions_t files;

@@ -32,7 +32,7 @@ struct Outcome {
 
 class Command : public testing::Test {
  protected:
-  /// `environment` is all that the command gets.
+  /// `environment` is all that the command gets, apart from the sanitizers' settings.
   Outcome milane(Words words, Words environment = {}) const;
 
   std::string variant(std::string_view from, std::string_view to) const {

@@ -34,6 +34,12 @@ TEST_F(Command, VerifiesPasses) {
   EXPECT_TRUE(milane({"opt", model, "-o", output, "--inputs", large}).is(2, "--verify"));
 }
 
+TEST_F(Command, VerifyingWarnsOfAMisspeltInput) {
+  const Outcome outcome = milane({"opt", model, "-o", output, "--verify", "--inputs", archive({{"xx", x}})});
+  EXPECT_TRUE(outcome.is(0, "Verified"));
+  EXPECT_NE(outcome.err.find("the model has no input 'xx'"), std::string::npos) << outcome.err;
+}
+
 TEST_F(Command, FixesFlexibleShapes) {
   const std::string flexible = scratch.write("flexible.mil", R"(program(1.3) {
     func main<ios18>(tensor<fp16, [?, 2]> x, tensor<fp16, [?]> z)

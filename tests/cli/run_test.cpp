@@ -61,6 +61,15 @@ TEST_F(Command, RunTakesWhatItNeedsAndListsWhatItGives) {
       milane({"run", model, "--function", "f", "-o", results}, noAne).is(1, "no function 'f'"));
 }
 
+TEST_F(Command, RunDoesNotWriteOverItsModel) {
+  const std::string inputs = archive({{"x", x}});
+  const std::string text = model + "/model.mil";
+  for (const std::string& given : {model, text}) {
+    EXPECT_TRUE(milane({"run", given, "--inputs", inputs, "-o", text}).is(1, "[output-refused]"));
+  }
+  EXPECT_EQ(contentsOf(text), canonical);
+}
+
 TEST_F(Command, WithoutAnAneItSaysSo) {
   const Outcome outcome = milane({"compile", model, "--target", "m4", "-o", output}, noAne);
   EXPECT_TRUE(outcome.is(0, "Compiled for h16 into 1 step."));

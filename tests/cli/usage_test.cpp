@@ -30,6 +30,21 @@ TEST_F(Command, WrongUsageIsStatus2) {
   EXPECT_FALSE(fs::exists(output));
 }
 
+TEST_F(Command, NoOptionSwallowsAnotherWord) {
+  EXPECT_TRUE(milane({"compile", model, "--output=", "--verify"}).is(2, "--output: the value is empty"));
+  EXPECT_TRUE(milane({"compile", model, "-o", "--verify"}).is(2, "-o needs a value"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "-o", output}).is(2, "given twice"));
+  EXPECT_TRUE(milane({"check", model, "--no-weights=no"}).is(2, "takes no value"));
+  EXPECT_TRUE(milane({"check", model, "--target=m1,"}).is(2, "the value is empty"));
+  EXPECT_TRUE(milane({"fmt", model, "-o", "-"}).is(2, "write ./-"));
+  EXPECT_TRUE(milane({"check", "[a,b]"}).is(1, "[a,b]: error"));
+  EXPECT_TRUE(milane({"check", "--", "--help"}).is(1, "--help: error"));
+  for (const std::string spelling : {"-o", "-o=", "--output="}) {
+    EXPECT_TRUE(milane({"fmt", spelling + output, model}).is(0));
+    EXPECT_TRUE(fs::remove(output)) << spelling;
+  }
+}
+
 TEST_F(Command, ThreadCountsAreCheckedAndChangeNoByte) {
   Graph g;
   Value h = g.input("x", fp32, {1, 200, 96});

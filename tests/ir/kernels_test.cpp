@@ -280,6 +280,10 @@ TEST_F(Kernels, ConvolutionsSpanSeveralSlabs) {
     const SlidingAxis axis{.input = 23, .taps = 3, .stride = stride, .padBefore = 1, .padAfter = 1};
     expectConvolution({axis, axis}, 1, 61, 7, 200);
   }
+  // One channel's taps fill more than a slab.
+  const SlidingAxis deep{.input = 11, .taps = 9, .padBefore = 1, .padAfter = 2};
+  expectConvolution({deep, deep, deep}, 1, 2, 2, 40);
+  expectConvolution({{.input = 720, .taps = 700, .padBefore = 30}}, 1, 3, 2, 40);
 }
 
 TEST_F(Kernels, ConvolutionsSpanSeveralChunks) {

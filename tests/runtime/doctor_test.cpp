@@ -78,7 +78,7 @@ TEST(Probes, ReachTheDeviceWithNoPassRun) {
 
 TEST(Probes, TellWrongNumbersAndNan) {
   Probe probe = probeNamed("small-port");
-  const RunOptions onCpu{.device = Device::cpu};
+  const ModelOptions onCpu{.device = Device::cpu};
   EXPECT_EQ(examine(probe, onCpu).verdict, Verdict::accepted);
   probe.inputs["x"] = Tensor({1, 1, 1, 1}, std::vector{4.0});
   const Outcome outcome = examine(probe, onCpu);
@@ -186,7 +186,7 @@ TEST_F(DoctorOnDouble, TakesTheRouteThatItIsGiven) {
 }
 
 TEST_F(DoctorOnDouble, TellsARefusalFromAnotherFailure) {
-  const RunOptions onAne{.device = Device::ane, .route = Route::client};
+  const ModelOptions onAne{.device = Device::ane, .route = Route::client};
   const std::tuple<std::string, Verdict, bool> cases[] = {
       {"invalid-text", Verdict::refused, false},
       {"unsupported", Verdict::refused, false},

@@ -36,7 +36,7 @@ class Hardware : public testing::TestWithParam<Route> {
     if (const auto reason = whyNoAne()) GTEST_SKIP() << "needs a Neural Engine: " << *reason;
   }
 
-  const RunOptions onAne{.device = Device::ane, .route = GetParam()};
+  const ModelOptions onAne{.device = Device::ane, .route = GetParam()};
 
  private:
   test::ScopedVariable noDouble_{"MILANE_ANE_LIBRARY", std::nullopt};

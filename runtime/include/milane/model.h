@@ -42,7 +42,7 @@ enum class Route {
 std::string_view toString(Route route);
 
 /// For a Model that is opened, or made from a program.
-struct RunOptions {
+struct ModelOptions {
   Device device = Device::automatic;
   Route route = Route::automatic;
   /// By default `main`, else the only function.
@@ -88,10 +88,10 @@ class Model {
  public:
   /// On the CPU, runs `program` as it is written. For the Neural Engine, compiles it first, but
   /// leaves flexible inputs flexible, and so the ops that depend on their sizes on the CPU.
-  explicit Model(const Program& program, const RunOptions& options = {});
+  explicit Model(const Program& program, const ModelOptions& options = {});
 
   /// Opens a compiled folder, or anything that `load` reads.
-  static Model open(const std::filesystem::path& path, const RunOptions& options = {});
+  static Model open(const std::filesystem::path& path, const ModelOptions& options = {});
 
   /// As the source program has them, but for shapes that compiling fixed or changed. Inputs are
   /// sorted by name.
