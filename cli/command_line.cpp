@@ -13,7 +13,8 @@ namespace {
 
 /// Not "-", and not a negative number.
 bool looksLikeOption(std::string_view word) {
-  return word.size() > 1 && word[0] == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+  return word.size() > 1 && word[0] == '-' &&
+         std::isdigit(static_cast<unsigned char>(word[1])) == 0;
 }
 
 bool asksForHelp(std::string_view word) { return word == "-h" || word == "--help"; }
@@ -50,7 +51,8 @@ class Parser {
 
   void takePositional(const std::string& word) {
     const auto option = std::ranges::find_if(options_, &Option::isPositional);
-    if (option == options_.end() || (option->count == Option::Count::one && isGiven(option->name()))) {
+    if (option == options_.end() ||
+        (option->count == Option::Count::one && isGiven(option->name()))) {
       throw UsageError("did not expect the argument '" + word + "'");
     }
     give(*option, word);

@@ -38,8 +38,8 @@ std::string helpFor(const Command& command) {
     if (!option.shortName().empty()) spelling.insert(0, option.shortName() + ", ");
     rows += row(spelling, option.help);
   }
-  return fmt::format("{}\n\nUsage: milane {}{} [OPTIONS]\n\n{}{}\n{}\n", command.summary, command.name,
-                     usage, rows, row("-h, --help", helpOnHelp), command.details);
+  return fmt::format("{}\n\nUsage: milane {}{} [OPTIONS]\n\n{}{}\n{}\n", command.summary,
+                     command.name, usage, rows, row("-h, --help", helpOnHelp), command.details);
 }
 
 }  // namespace milane::cli

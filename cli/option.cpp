@@ -32,7 +32,8 @@ Option flag(std::string names, std::string help, bool& isGiven) {
 }
 
 Option text(std::string names, std::string value, std::string help, std::string& given) {
-  return {std::move(names), std::move(value), std::move(help), [&given](const std::string& word) { given = word; }};
+  return {std::move(names), std::move(value), std::move(help),
+          [&given](const std::string& word) { given = word; }};
 }
 
 Option path(std::string names, std::string value, std::string help, std::string& given) {
@@ -40,7 +41,11 @@ Option path(std::string names, std::string value, std::string help, std::string&
     if (word == "-") throw UsageError("expected a path; for a file called '-', write ./-");
     given = word;
   };
-  return {.names = std::move(names), .value = std::move(value), .help = std::move(help), .take = take, .isPath = true};
+  return {.names = std::move(names),
+          .value = std::move(value),
+          .help = std::move(help),
+          .take = take,
+          .isPath = true};
 }
 
 Option number(std::string names, std::string value, std::string help, int least, int most,

@@ -82,7 +82,9 @@ void PassWatcher::printSummary() const {
     }
   }
   if (arguments_.options.verify) {
-    print(arguments_.inputs.empty() ? "Verified each pass on seeded inputs.\n" : "Verified each pass on the given inputs, and seeded ones for any that are missing.\n");
+    print(arguments_.inputs.empty() ? "Verified each pass on seeded inputs.\n"
+                                    : "Verified each pass on the given inputs, and seeded ones for "
+                                      "any that are missing.\n");
   }
 }
 

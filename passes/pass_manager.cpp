@@ -61,7 +61,8 @@ class FunctionRun {
 void warnOfUnknownInputs(const Module& module, const Tensors& inputs, Diagnostics& diagnostics) {
   for (const auto& input : inputs) {
     const auto takesIt = [&](const auto& function) {
-      return llvm::any_of(function->body.params(), [&](const Value& param) { return param.name == input.first; });
+      return llvm::any_of(function->body.params(),
+                          [&](const Value& param) { return param.name == input.first; });
     };
     if (llvm::any_of(module.functions, takesIt)) continue;
     diagnostics.warning(Location::inFile(module.origin.path), Code::badInput,

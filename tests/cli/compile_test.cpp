@@ -35,7 +35,8 @@ TEST_F(Command, VerifiesPasses) {
 }
 
 TEST_F(Command, VerifyingWarnsOfAMisspeltInput) {
-  const Outcome outcome = milane({"opt", model, "-o", output, "--verify", "--inputs", archive({{"xx", x}})});
+  const Outcome outcome =
+      milane({"opt", model, "-o", output, "--verify", "--inputs", archive({{"xx", x}})});
   EXPECT_TRUE(outcome.is(0, "Verified"));
   EXPECT_NE(outcome.err.find("the model has no input 'xx'"), std::string::npos) << outcome.err;
 }

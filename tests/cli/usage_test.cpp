@@ -31,7 +31,8 @@ TEST_F(Command, WrongUsageIsStatus2) {
 }
 
 TEST_F(Command, NoOptionSwallowsAnotherWord) {
-  EXPECT_TRUE(milane({"compile", model, "--output=", "--verify"}).is(2, "--output: the value is empty"));
+  EXPECT_TRUE(
+      milane({"compile", model, "--output=", "--verify"}).is(2, "--output: the value is empty"));
   EXPECT_TRUE(milane({"compile", model, "-o", "--verify"}).is(2, "-o needs a value"));
   EXPECT_TRUE(milane({"compile", model, "-o", output, "-o", output}).is(2, "given twice"));
   EXPECT_TRUE(milane({"check", model, "--no-weights=no"}).is(2, "takes no value"));
