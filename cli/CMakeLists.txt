@@ -11,9 +11,7 @@ if(MILANE_TUNED_COMMAND AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_BUILD_T
 
   # Loading shared libraries takes longer than checking a small file. With their code in the command,
   # the linker drops them. libgcc stays shared, since exceptions cross into the test double.
-  if(fmt_VERSION MATCHES "^9[.]")
-    target_sources(milane PRIVATE linux/fmt_library.cpp)
-  endif()
+  target_sources(milane PRIVATE linux/fmt_library.cpp)
   target_link_options(milane PRIVATE -no-pie)  # As for GCC itself: relocating it would show.
   foreach(name IN ITEMS stdc++ z tinfo)
     execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=lib${name}.a OUTPUT_VARIABLE archive

@@ -5,7 +5,7 @@
 namespace milane::cli {
 namespace {
 
-std::string row(std::string_view name, std::string_view help) {
+std::string helpRow(std::string_view name, std::string_view help) {
   return fmt::format("  {:<24}{}\n", name, help);
 }
 
@@ -15,8 +15,9 @@ std::string overview() {
   std::string text =
       "milane compiles MIL for Apple's Neural Engine, and runs it.\n\n"
       "Usage: milane SUBCOMMAND [ARGUMENTS]\n\nSubcommands:\n";
-  for (const Command* command : commands) text += row(command->name, command->summary);
-  return text + "\nOptions:\n" + row("-h, --help", helpOnHelp) + row("--version", helpOnVersion) +
+  for (const Command* command : commands) text += helpRow(command->name, command->summary);
+  return text + "\nOptions:\n" + helpRow("-h, --help", helpOnHelp) +
+         helpRow("--version", helpOnVersion) +
          "\nExample:\n"
          "  milane compile encoder.mlmodelc -o encoder.ane\n"
          "  milane run encoder.ane --inputs in.npz -o out.npz\n\n"
@@ -36,10 +37,10 @@ std::string helpFor(const Command& command) {
       usage += " " + spelling;
     }
     if (!option.shortName().empty()) spelling.insert(0, option.shortName() + ", ");
-    rows += row(spelling, option.help);
+    rows += helpRow(spelling, option.help);
   }
   return fmt::format("{}\n\nUsage: milane {}{} [OPTIONS]\n\n{}{}\n{}\n", command.summary,
-                     command.name, usage, rows, row("-h, --help", helpOnHelp), command.details);
+                     command.name, usage, rows, helpRow("-h, --help", helpOnHelp), command.details);
 }
 
 }  // namespace milane::cli

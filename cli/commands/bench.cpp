@@ -10,14 +10,14 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct BenchArguments {
   std::string model;
   std::string inputs;
   tools::BenchOptions options{.run = {.onWarning = report}};
   std::optional<int> runs;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(BenchArguments& arguments) {
   ModelOptions& run = arguments.options.run;
   return {modelOrCompiledArgument(arguments.model),
           path("--inputs", "IN.npz", "As for run. Default: seeded numbers", arguments.inputs),
@@ -37,7 +37,7 @@ std::string throughput(const tools::Benchmark& result) {
                      *result.multiplyAccumulates);
 }
 
-void run(const Arguments& arguments) {
+void run(const BenchArguments& arguments) {
   tools::BenchOptions options = arguments.options;
   if (arguments.runs) options.runs = *arguments.runs;
   if (!arguments.inputs.empty()) options.inputs = loadNpz(arguments.inputs);
@@ -66,6 +66,6 @@ const Command benchCommand{
     "bench", "Time compiling, loading and running a model",
     "Gives latency percentiles and TFLOPS, and names the device.\n\n"
     "Example:\n  milane bench encoder.mlmodelc --device ane --shape tokens=1x128",
-    start<Arguments, optionsOf, run>};
+    start<BenchArguments, optionsOf, run>};
 
 }  // namespace milane::cli

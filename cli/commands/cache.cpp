@@ -10,11 +10,11 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct CacheArguments {
   bool clears = false;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(CacheArguments& arguments) {
   return {oneOf("ACTION", "", "list (the default) or clear", {{"list", false}, {"clear", true}},
                 arguments.clears)};
 }
@@ -66,7 +66,7 @@ void clear() {
   if (cleared.inUse > 0) print(fmt::format("Left {} in use.\n", programs(cleared.inUse)));
 }
 
-void run(const Arguments& arguments) {
+void run(const CacheArguments& arguments) {
   if (!tools::cacheFolder()) return print("There is no cache. Set MILANE_CACHE_DIR to have one.\n");
   arguments.clears ? clear() : list();
 }
@@ -78,6 +78,6 @@ const Command cacheCommand{
     "The cache is in MILANE_CACHE_DIR, else in the system's folder for caches. Clearing it asks\n"
     "Apple's daemon to drop its copies, and leaves programs that are in use.\n\n"
     "Example:\n  milane cache clear",
-    start<Arguments, optionsOf, run>};
+    start<CacheArguments, optionsOf, run>};
 
 }  // namespace milane::cli

@@ -15,7 +15,7 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct CheckArguments {
   Words models;
   std::vector<Chip> targets;
   bool noWeights = false;
@@ -23,7 +23,7 @@ struct Arguments {
   Format format = Format::text;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(CheckArguments& arguments) {
   return {modelsArgument(arguments.models),
           targetsOption("Apply the rules of these chips: m1..m6, a14..a19 or h13..h18",
                         arguments.targets),
@@ -43,7 +43,7 @@ struct Diagnosis {
   bool isCoreMlModel = false;
 };
 
-Diagnosis diagnose(const std::string& model, const Arguments& arguments) {
+Diagnosis diagnose(const std::string& model, const CheckArguments& arguments) {
   const bool hasTarget = !arguments.targets.empty();
   Diagnosis diagnosis;
   const auto add = [&](const Diagnostic& diagnostic) {
@@ -110,7 +110,7 @@ void reportByCause(const std::string& model, const std::vector<Finding>& finding
   printAside(text);
 }
 
-std::string successText(const Arguments& arguments, std::size_t warnings) {
+std::string successText(const CheckArguments& arguments, std::size_t warnings) {
   const std::size_t models = arguments.models.size();
   const std::string scope = models > 1 ? " in " + countOf(models, "model") : "";
   if (arguments.targets.empty()) {
@@ -127,7 +127,7 @@ std::string successText(const Arguments& arguments, std::size_t warnings) {
                      warnings > 0 ? ", apart from " + countOf(warnings, "warning") : "");
 }
 
-void summarise(const Arguments& arguments, std::size_t errors, std::size_t warnings,
+void summarise(const CheckArguments& arguments, std::size_t errors, std::size_t warnings,
                std::size_t failedModels) {
   const std::size_t models = arguments.models.size();
   if (failedModels == 0) {
@@ -151,7 +151,7 @@ tools::RuleDetails detailsOf(const Finding& finding) {
   return details;
 }
 
-void run(const Arguments& arguments) {
+void run(const CheckArguments& arguments) {
   const bool isText = arguments.format == Format::text;
   std::vector<Diagnostic> all;
   std::vector<tools::RuleDetails> details;
@@ -193,6 +193,6 @@ const Command checkCommand{
     "Apple's ANE compiler is known to refuse in the text as it stands.\n\n"
     "Examples:\n  milane check encoder.mlmodelc decoder.mlmodelc\n"
     "  milane check kernel.mil --target m1,m4",
-    start<Arguments, optionsOf, run>};
+    start<CheckArguments, optionsOf, run>};
 
 }  // namespace milane::cli

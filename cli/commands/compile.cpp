@@ -15,7 +15,7 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct CompileArguments {
   std::string model;
   std::string output;
   /// Those for the library. `passes` and `onWarning` are not set.
@@ -24,7 +24,7 @@ struct Arguments {
   PassArguments passes;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(CompileArguments& arguments) {
   CompileOptions& options = arguments.options;
   return withPassOptions(
       {modelArgument(arguments.model),
@@ -46,12 +46,11 @@ Options optionsOf(Arguments& arguments) {
       arguments.passes);
 }
 
-/// The first few of them.
-std::string describe(const std::vector<Port>& ports) {
+std::string describeFirst(const std::vector<Port>& ports) {
   constexpr std::size_t mostShown = 3;
   std::string text;
   for (const Port& port : std::span(ports).first(std::min(ports.size(), mostShown))) {
-    text += (text.empty() ? "" : ", ") + cli::describe(port.name, port.dtype, port.shape);
+    text += (text.empty() ? "" : ", ") + describe(port.name, port.dtype, port.shape);
   }
   if (ports.size() > mostShown) text += fmt::format(" and {} more", ports.size() - mostShown);
   return text;
@@ -91,12 +90,12 @@ void printSteps(const Model& model) {
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const Program& step = steps[i].program;
     print(fmt::format("  {} {} ({}) -> ({})\n", i, toString(steps[i].device),
-                      describe(tools::inputsOf(step)), describe(tools::outputsOf(step))));
+                      describeFirst(tools::inputsOf(step)), describeFirst(tools::outputsOf(step))));
     printCauses(steps[i].causes);
   }
 }
 
-void run(const Arguments& arguments) {
+void run(const CompileArguments& arguments) {
   CompileOptions options = arguments.options;
   const bool writesPackage = isPackageName(arguments.output);
   if (writesPackage &&
@@ -155,6 +154,6 @@ const Command compileCommand{
     "If DIR ends in .mlpackage, writes one program for Core ML instead of steps.\n"
     "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
     "Example:\n  milane compile encoder.mlmodelc --target m4 -o encoder.ane",
-    start<Arguments, optionsOf, run>};
+    start<CompileArguments, optionsOf, run>};
 
 }  // namespace milane::cli

@@ -10,11 +10,11 @@ namespace {
 
 enum class Shell { bash, zsh, fish };
 
-struct Arguments {
+struct CompletionsArguments {
   Shell shell = Shell::bash;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(CompletionsArguments& arguments) {
   return {oneOf("SHELL", "", "bash, zsh or fish",
                 {{"bash", Shell::bash}, {"zsh", Shell::zsh}, {"fish", Shell::fish}},
                 arguments.shell)
@@ -200,7 +200,7 @@ end
   return text;
 }
 
-void run(const Arguments& arguments) {
+void run(const CompletionsArguments& arguments) {
   CommandSyntax program{"milane", ""};
   program.options.push_back({{"--version"}, "", std::string(helpOnVersion)});
   std::vector<CommandSyntax> subcommands;
@@ -217,6 +217,6 @@ void run(const Arguments& arguments) {
 const Command completionsCommand{
     "completions", "Print a shell's completion script",
     "Example:\n  milane completions fish > ~/.config/fish/completions/milane.fish",
-    start<Arguments, optionsOf, run>};
+    start<CompletionsArguments, optionsOf, run>};
 
 }  // namespace milane::cli

@@ -7,20 +7,20 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct DoctorArguments {
   Format format = Format::text;
   Route route = Route::automatic;
   std::optional<int> pauseSeconds;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(DoctorArguments& arguments) {
   return {textOrJsonOption("text (the default), or json to attach to a bug", arguments.format),
           routeOption(arguments.route),
           number("--pause", "SECONDS", "The wait after a failed compile. Default: 15", 0, 3600,
                  arguments.pauseSeconds)};
 }
 
-void run(const Arguments& arguments) {
+void run(const DoctorArguments& arguments) {
   const bool isJson = arguments.format == Format::json;
   Progress progress;
   const auto showText = [&](std::string_view text) {
@@ -48,6 +48,6 @@ const Command doctorCommand{
     "Reports the chip, the system and the routes. Then probes the basic path, each interleave\n"
     "factor and the disputed rules. The report holds no user name or home path.\n\n"
     "Example:\n  milane doctor --format json > report.json",
-    start<Arguments, optionsOf, run>};
+    start<DoctorArguments, optionsOf, run>};
 
 }  // namespace milane::cli

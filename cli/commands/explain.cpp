@@ -8,11 +8,11 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct ExplainArguments {
   std::string code;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(ExplainArguments& arguments) {
   return {text("CODE", "", "What a diagnostic has in square brackets", arguments.code).required()};
 }
 
@@ -38,7 +38,7 @@ tools::Explanation explanationOf(const std::string& code) {
   }
 }
 
-void run(const Arguments& arguments) {
+void run(const ExplainArguments& arguments) {
   const std::string& code = arguments.code;
   const tools::Explanation explanation = explanationOf(code);
   print(paragraph("Code:", code) + paragraph("Meaning:", explanation.meaning) +
@@ -53,6 +53,6 @@ const Command explainCommand{
     "explain", "Say what a diagnostic's code means",
     "For a rule about the Neural Engine, also gives the chips, the evidence and the cure.\n\n"
     "Example:\n  milane explain ane-kernel-width",
-    start<Arguments, optionsOf, run>};
+    start<ExplainArguments, optionsOf, run>};
 
 }  // namespace milane::cli

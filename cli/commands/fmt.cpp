@@ -10,7 +10,7 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct FmtArguments {
   Words models;
   std::string output;
   bool check = false;
@@ -18,7 +18,7 @@ struct Arguments {
   bool dropComments = false;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(FmtArguments& arguments) {
   return {modelsArgument(arguments.models),
           path("-o,--output", "FILE", "Default: standard output", arguments.output),
           flag("--check", "Write nothing, and fail if a file would change", arguments.check)
@@ -59,7 +59,7 @@ Diagnostic wouldLose(const Position& comment) {
   return error;
 }
 
-void checkOrRewrite(const std::string& model, const Arguments& arguments) {
+void checkOrRewrite(const std::string& model, const FmtArguments& arguments) {
   const ModelText text = textOf(model);
   const Program program =
       parse(text.bytes, text.file, {.checks = Checks::syntax, .onWarning = report});
@@ -71,7 +71,7 @@ void checkOrRewrite(const std::string& model, const Arguments& arguments) {
   saveMil(program, text.file);
 }
 
-void printOne(const Arguments& arguments) {
+void printOne(const FmtArguments& arguments) {
   if (arguments.models.size() > 1) {
     throw UsageError("only --check and --in-place take several models, but '" +
                      arguments.models[1] + "' is a second one");
@@ -83,7 +83,7 @@ void printOne(const Arguments& arguments) {
   print("\n");
 }
 
-void run(const Arguments& arguments) {
+void run(const FmtArguments& arguments) {
   if (!arguments.check && !arguments.inPlace) return printOne(arguments);
   if (arguments.inPlace && std::ranges::count(arguments.models, standardInput) > 0) {
     throw UsageError("--in-place cannot rewrite standard input");
@@ -106,6 +106,6 @@ const Command fmtCommand{
     "fmt", "Print a model's text as Apple's tools would",
     "Adds and drops no op or argument, and reads no weights. Comments are not kept.\n\n"
     "Examples:\n  milane fmt sketch.mil -o model.mil\n  milane fmt --check models/*.mil",
-    start<Arguments, optionsOf, run>};
+    start<FmtArguments, optionsOf, run>};
 
 }  // namespace milane::cli

@@ -5,14 +5,14 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct GraphArguments {
   std::string model;
   std::string output;
   tools::PictureOptions options{.onWarning = report};
   std::optional<int> depth;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(GraphArguments& arguments) {
   return {modelOrCompiledArgument(arguments.model),
           path("-o,--output", "FILE", "A .dot or .svg file", arguments.output).required(),
           targetOption("Mark what `check --target` finds for this chip", arguments.options.target),
@@ -23,7 +23,7 @@ Options optionsOf(Arguments& arguments) {
               .needs("--around")};
 }
 
-void run(const Arguments& arguments) {
+void run(const GraphArguments& arguments) {
   const auto extension = std::filesystem::path(arguments.output).extension();
   if (extension != ".dot" && extension != ".svg") {
     throw UsageError("--output: expected FILE.dot or FILE.svg, but found '" + arguments.output +
@@ -41,6 +41,6 @@ const Command graphCommand{
     "Shows each op with its shapes and constants, and the ANE and CPU steps of a compiled\n"
     "folder. An .svg needs Graphviz's `dot`.\n\n"
     "Example:\n  milane graph encoder.mlmodelc --target m4 --around scores -o scores.svg",
-    start<Arguments, optionsOf, run>};
+    start<GraphArguments, optionsOf, run>};
 
 }  // namespace milane::cli

@@ -6,16 +6,16 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct InspectArguments {
   std::string path;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(InspectArguments& arguments) {
   return {
       path("PATH", "", "A compiled folder, a weight.bin or an .hwx", arguments.path).required()};
 }
 
-void run(const Arguments& arguments) { print(tools::inspect(arguments.path, report)); }
+void run(const InspectArguments& arguments) { print(tools::inspect(arguments.path, report)); }
 
 }  // namespace
 
@@ -23,6 +23,6 @@ const Command inspectCommand{
     "inspect", "Show a compiled folder, a weight file or an .hwx",
     "Lists steps, ports with their strides, blobs or tasks, and checks every offset.\n\n"
     "Example:\n  milane inspect encoder.ane",
-    start<Arguments, optionsOf, run>};
+    start<InspectArguments, optionsOf, run>};
 
 }  // namespace milane::cli

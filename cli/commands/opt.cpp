@@ -9,14 +9,14 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct OptArguments {
   std::string model;
   std::string output;
   InputShapes shapes;
   PassArguments passes;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(OptArguments& arguments) {
   return withPassOptions(
       {modelArgument(arguments.model),
        path("-o,--output", "DIR", "Gets model.mil and its weights, or is an .mlpackage",
@@ -26,7 +26,7 @@ Options optionsOf(Arguments& arguments) {
       arguments.passes);
 }
 
-void run(const Arguments& arguments) {
+void run(const OptArguments& arguments) {
   Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
@@ -48,6 +48,6 @@ const Command optCommand{
     "opt", "Optimise a model, keeping its precision, inputs and outputs",
     "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
     "Example:\n  milane opt encoder.mlmodelc -o smaller",
-    start<Arguments, optionsOf, run>};
+    start<OptArguments, optionsOf, run>};
 
 }  // namespace milane::cli

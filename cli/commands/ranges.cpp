@@ -13,7 +13,7 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct RangesArguments {
   std::string model;
   std::string inputs;
   std::optional<Chip> target;
@@ -22,7 +22,7 @@ struct Arguments {
   bool denyWarnings = false;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(RangesArguments& arguments) {
   return {
       modelArgument(arguments.model),
       path("--inputs", "IN.npz", "As for run", arguments.inputs),
@@ -45,7 +45,7 @@ void printHeadroom(const std::vector<ValueRange>& values) {
   }
 }
 
-void run(const Arguments& arguments) {
+void run(const RangesArguments& arguments) {
   const Program program = load(arguments.model, {.onWarning = report});
   const Chip target = arguments.target.value_or(Chip::m1);
   const Tensors inputs = inputsFor(tools::inputsOf(program, arguments.function), arguments.inputs);
@@ -76,6 +76,6 @@ const Command rangesCommand{
     "Runs the model on the CPU in fp32 and in fp16, and holds each value against the ceilings\n"
     "that are recorded for the chip. The answer holds for these inputs only.\n\n"
     "Example:\n  milane ranges encoder.mlmodelc --inputs in.npz --target m4",
-    start<Arguments, optionsOf, run>};
+    start<RangesArguments, optionsOf, run>};
 
 }  // namespace milane::cli

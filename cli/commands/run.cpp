@@ -11,14 +11,14 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct RunArguments {
   std::string model;
   std::string inputs;
   std::string output;
   ModelOptions options{.onWarning = report};
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(RunArguments& arguments) {
   return {modelOrCompiledArgument(arguments.model),
           path("--inputs", "IN.npz", "As numpy.savez writes them. Not needed if there are none",
                arguments.inputs),
@@ -28,7 +28,7 @@ Options optionsOf(Arguments& arguments) {
           functionOption(arguments.options.function)};
 }
 
-std::pair<Model, Tensors> modelAndInputs(const Arguments& arguments) {
+std::pair<Model, Tensors> modelAndInputs(const RunArguments& arguments) {
   const ModelOptions& options = arguments.options;
   if (tools::isCompiledFolder(arguments.model) || options.device == Device::cpu || whyNoAne()) {
     const Model model = Model::open(arguments.model, options);
@@ -46,7 +46,7 @@ std::pair<Model, Tensors> modelAndInputs(const Arguments& arguments) {
 }
 
 /// The output would replace the model's text, or another of its files.
-void refuseToOverwriteModel(const Arguments& arguments) {
+void refuseToOverwriteModel(const RunArguments& arguments) {
   namespace fs = std::filesystem;
   std::error_code ignored;
   const fs::path output = fs::canonical(arguments.output, ignored);
@@ -60,7 +60,7 @@ void refuseToOverwriteModel(const Arguments& arguments) {
   throw Error({error});
 }
 
-void run(const Arguments& arguments) {
+void run(const RunArguments& arguments) {
   refuseToOverwriteModel(arguments);
   const auto [model, inputs] = modelAndInputs(arguments);
   const Tensors outputs = model.run(inputs, report);
@@ -89,6 +89,6 @@ const Command runCommand{
     "Example:\n"
     "  python3 -c \"import numpy; numpy.savez('in.npz', x=numpy.ones((1, 128, 768)))\"\n"
     "  milane run encoder.ane --inputs in.npz -o out.npz",
-    start<Arguments, optionsOf, run>};
+    start<RunArguments, optionsOf, run>};
 
 }  // namespace milane::cli

@@ -10,13 +10,13 @@
 namespace milane::cli {
 namespace {
 
-struct Arguments {
+struct StatsArguments {
   std::string model;
   tools::CostOptions options{.onWarning = report};
   Format format = Format::text;
 };
 
-Options optionsOf(Arguments& arguments) {
+Options optionsOf(StatsArguments& arguments) {
   return {modelOrCompiledArgument(arguments.model),
           targetOption("Default: a compiled folder's, else this machine's, else m1",
                        arguments.options.target),
@@ -89,7 +89,7 @@ void printEstimate(const tools::Cost& cost) {
   }
 }
 
-void run(const Arguments& arguments) {
+void run(const StatsArguments& arguments) {
   const tools::Cost cost = tools::costOf(arguments.model, arguments.options);
   if (arguments.format == Format::json) return print(tools::toJson(cost));
   printCounts(cost.total);
@@ -108,6 +108,6 @@ const Command statsCommand{
     "stats", "Count a model's work, and estimate its time on the ANE",
     "Opens no weight file. The time is a roofline estimate, for ranking choices.\n\n"
     "Example:\n  milane stats encoder.mlmodelc --target m4 --shape tokens=1x128",
-    start<Arguments, optionsOf, run>};
+    start<StatsArguments, optionsOf, run>};
 
 }  // namespace milane::cli

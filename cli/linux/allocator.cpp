@@ -66,6 +66,7 @@ void* takeSmall(std::size_t grains) {
   Stock& stock = stocks[grains];
   if (Block* block = stock.freed) {
     stock.freed = block->next;
+    __builtin_prefetch(stock.freed, 1);
     return block;
   }
   const std::size_t size = grains * grain;

@@ -69,7 +69,7 @@ class AlignedOp : public FlexibleOp {
       } else {
         continue;
       }
-      offer(found, std::move(frame));
+      offer(found, frame);
     }
     return found;
   }
@@ -146,14 +146,14 @@ class AlignedOp : public FlexibleOp {
     return frame;
   }
 
-  void offer(Placements& found, Form frame) const {
+  void offer(Placements& found, const Form& frame) const {
     const int64_t rank = std::ssize(frame);
     if (rank < leastRank_ || rank > std::max(rank_, highestRank)) return;
     for (int64_t slot = 0; slot < rank - 2; ++slot) {
       if (frame[slot] != unit && keptLast_[frame[slot]]) return;
     }
     if (!found.empty() && found.front().frame == frame) return;
-    Placement& result = found.emplace_back(Placement{std::move(frame)});
+    Placement& result = found.emplace_back(Placement{frame});
     for (std::size_t i = 0; i < tensors.size(); ++i)
       result.forms.push_back(formOf(i, result.frame));
   }
@@ -166,7 +166,7 @@ class AlignedOp : public FlexibleOp {
       const int64_t own = positionIn(axesOf_[index], axis);
       form.push_back(own < tensor.rank() && tensor.shape()[own] != 1 ? own : unit);
     }
-    return broadcasts() && tensor.rank() < rank_ ? trimmed(std::move(form), tensor.rank()) : form;
+    return broadcasts() && tensor.rank() < rank_ ? trimmed(form, tensor.rank()) : form;
   }
 
   /// For each named axis in its new place, how many named axes were before it.

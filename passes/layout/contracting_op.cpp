@@ -65,9 +65,9 @@ class ContractingOp : public FlexibleOp {
       Form names(absentAxes(i), unit);
       names.append(plainForm(tensors[i]->shape()));
       Form form = renamed(batch, names);
-      if (absentAxes(i) > 0) form = trimmed(std::move(form), tensors[i]->rank() - 2);
+      if (absentAxes(i) > 0) form = trimmed(form, tensors[i]->rank() - 2);
       form.append(matrixForm(i, (flips >> i & 1) != 0));
-      result.forms.push_back(std::move(form));
+      result.forms.push_back(form);
     }
     return result;
   }

@@ -97,7 +97,7 @@ bool Problem::addView(const Operation& op) {
     return false;
   }
   const int flow = viewOf(*x)->flow;
-  views[op.result()] = {flow, std::move(axes)};
+  views[op.result()] = {flow, axes};
   ++flows[flow].viewCount;
   return true;
 }

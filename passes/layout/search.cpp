@@ -16,7 +16,8 @@ namespace {
 constexpr std::size_t mostIdleMoves = 160;
 constexpr int mostAddedTransposes = 6;
 /// A flood can spend all its moves along a residual stream, where each is nearly free and none
-/// gains until the branches follow. It is then tried again within this many ops of its start.
+/// gains until the branches follow. It is then tried again within this many ops of its start. If
+/// that gains, the rest of the round stays as near, since the layers to come are probably alike.
 constexpr int nearby = 16;
 constexpr int mostRounds = 8;
 
@@ -56,6 +57,7 @@ class Search {
 
   bool floodFromEachConversion() {
     bool hasGained = false;
+    int furthest = std::numeric_limits<int>::max();
     for (int index = 0; index < std::ssize(problem_.flows); ++index) {
       const Flow& flow = problem_.flows[index];
       if (problem_.conversionsOf(flow).count == 0) continue;
@@ -66,8 +68,11 @@ class Search {
       forms.push_back(flow.made);
       for (const Form& form : forms) {
         if (problem_.conversionsOf(flow).count == 0) break;
-        Outcome outcome = flood(index, form, std::numeric_limits<int>::max());
-        if (outcome == Outcome::ranOutOfMoves) outcome = flood(index, form, nearby);
+        Outcome outcome = flood(index, form, furthest);
+        if (outcome == Outcome::ranOutOfMoves && furthest != nearby) {
+          outcome = flood(index, form, nearby);
+          if (outcome == Outcome::gained) furthest = nearby;
+        }
         hasGained |= outcome == Outcome::gained;
       }
     }

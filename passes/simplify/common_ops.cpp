@@ -1,8 +1,8 @@
 // Common subexpressions: an op is replaced by an earlier one that computes the same thing and is in
 // scope. Ops with effects are never merged, since two reads of a state or two draws may differ.
 #include <algorithm>
-#include <unordered_set>
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/Hashing.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
@@ -44,22 +44,30 @@ llvm::hash_code sampleHash(const Tensor& tensor) {
   return hash;
 }
 
-struct SameComputation {
-  std::size_t operator()(const Operation* op) const {
-    if (op->is("const")) return sampleHash(*op->result()->constant());
-    const Arguments arguments = sortedArguments(*op);
-    return llvm::hash_combine(op->def(),
-                              llvm::hash_combine_range(arguments.begin(), arguments.end()));
-  }
+unsigned hashOf(const Operation& op) {
+  if (op.is("const")) return sampleHash(*op.result()->constant());
+  const Arguments arguments = sortedArguments(op);
+  return llvm::hash_combine(op.def(), llvm::hash_combine_range(arguments.begin(), arguments.end()));
+}
 
-  bool operator()(const Operation* a, const Operation* b) const {
-    if (a == b) return true;
-    if (a->def() != b->def()) return false;
-    if (a->is("const")) return *a->result()->constant() == *b->result()->constant();
-    return sortedArguments(*a) == sortedArguments(*b) &&
-           std::equal(a->results().begin(), a->results().end(), b->results().begin(),
-                      b->results().end(),
-                      [](const Value& x, const Value& y) { return x.type == y.type; });
+bool computeTheSame(const Operation& a, const Operation& b) {
+  if (a.def() != b.def()) return false;
+  if (a.is("const")) return *a.result()->constant() == *b.result()->constant();
+  return sortedArguments(a) == sortedArguments(b) &&
+         std::equal(a.results().begin(), a.results().end(), b.results().begin(), b.results().end(),
+                    [](const Value& x, const Value& y) { return x.type == y.type; });
+}
+
+/// With its hash beside it, a look-up fetches no op but its twin. This is its own DenseMapInfo.
+struct Computation {
+  Operation* op;
+  unsigned hash;
+
+  static Computation getEmptyKey() { return {nullptr, 0}; }
+  static Computation getTombstoneKey() { return {nullptr, 1}; }
+  static unsigned getHashValue(Computation key) { return key.hash; }
+  static bool isEqual(Computation a, Computation b) {
+    return a.hash == b.hash && (a.op == b.op || (a.op && b.op && computeTheSame(*a.op, *b.op)));
   }
 };
 
@@ -73,27 +81,27 @@ class Merger {
   bool hasMerged = false;
 
   void run(Block& block) {
-    std::vector<Operation*> added;
+    std::vector<Computation> added;
     for (Operation& op : llvm::make_early_inc_range(block)) {
       for (Block& nested : op.blocks()) run(nested);
       if (!isMergeable(op)) continue;
-      const auto [earlier, isNew] = inScope_.insert(&op);
+      const auto [earlier, isNew] = inScope_.insert({&op, hashOf(op)});
       if (isNew) {
-        added.push_back(&op);
+        added.push_back(*earlier);
         continue;
       }
       for (std::size_t i = 0; i < op.resultCount(); ++i) {
-        op.result(i)->replaceAllUsesWith((*earlier)->result(i));
+        op.result(i)->replaceAllUsesWith(earlier->op->result(i));
       }
       block.remove(op);
       hasMerged = true;
     }
     if (!block.parent()) return;
-    for (Operation* op : added) inScope_.erase(op);
+    for (const Computation computation : added) inScope_.erase(computation);
   }
 
  private:
-  std::unordered_set<Operation*, SameComputation, SameComputation> inScope_;
+  llvm::DenseSet<Computation, Computation> inScope_;
 };
 
 }  // namespace

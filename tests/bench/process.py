@@ -85,7 +85,9 @@ class Command:
         self.remove_output()
         quiet = subprocess.DEVNULL
         peak = 0
-        with subprocess.Popen(self._words, env=self._variables, stdout=quiet, stderr=quiet) as child:
+        with subprocess.Popen(
+            self._words, env=self._variables, stdout=quiet, stderr=quiet
+        ) as child:
             status = Path(f"/proc/{child.pid}/status")
             while child.poll() is None:
                 if found := re.search(r"RssAnon:\s+(\d+) kB", status.read_text()):
