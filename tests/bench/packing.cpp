@@ -33,8 +33,13 @@ void measure(const Shape& shape, int interleave, DType hostType) {
   const codegen::PortLayout layout =
       codegen::portLayout(codegen::bufferType({fp16, shape}, interleave));
   const std::size_t bytes = std::max(layout.bytes, ir::byteSize(hostType, ir::elementCount(shape)));
-  std::vector<std::byte> host(bytes);
-  std::vector<std::byte> port(bytes);
+  // A whole number of pages apart. With a few bytes more, some processors' memcpy is 20 times
+  // slower.
+  constexpr std::size_t page = 4096;
+  const std::size_t gap = (bytes / page + 1) * page;
+  std::vector<std::byte> memory(gap + bytes);
+  const std::span host(memory.data(), bytes);
+  const std::span port(memory.data() + gap, bytes);
   const std::vector<double> seconds = leastSeconds({
       [&] { std::memcpy(port.data(), host.data(), bytes); },
       [&] { ane::packFrom(host.data(), hostType, layout, fp16, port.data()); },
