@@ -110,7 +110,8 @@ TEST_F(Writing, AKillLeavesOneWholeOutputAndTheNextWriteTidiesUp) {
     ASSERT_GT(child, 0);
     std::this_thread::sleep_for(std::chrono::microseconds(dice.below(20'000)));
     kill(child, SIGKILL);
-    ASSERT_TRUE(WIFSIGNALED(statusOf(child)));
+    int status = statusOf(child);  // On macOS, the macro takes its address.
+    ASSERT_TRUE(WIFSIGNALED(status));
     ASSERT_EQ(std::ranges::count(whole, filesIn(output)), 1);
     ASSERT_LE(entriesBesideOutput(), 1);
     interrupted += static_cast<int>(entriesBesideOutput());
