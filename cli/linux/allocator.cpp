@@ -19,7 +19,9 @@ namespace {
 
 constexpr std::size_t grain = __STDCPP_DEFAULT_NEW_ALIGNMENT__;
 constexpr std::size_t largestSmall = 1024;
-constexpr std::size_t slabBytes = 8 << 10;
+/// Long enough for the processor to prefetch along a list of ops. One of each size still fits in
+/// the small pages.
+constexpr std::size_t slabBytes = 32 << 10;
 constexpr std::size_t regionBytes = std::size_t{4} << 30;
 
 /// Set before any thread starts. If there is none, or it runs out, `malloc` takes over.
