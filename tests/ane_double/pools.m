@@ -5,7 +5,8 @@
 
 ANE_DOUBLE_EXPORT void* objc_autoreleasePoolPush(void) {
   censusAdd(aneOpenPools, 1);
-  return [NSAutoreleasePool new];
+  // GNUstep's +new fills in two method pointers without a lock, and another thread can call a null.
+  return [[NSAutoreleasePool alloc] init];
 }
 
 ANE_DOUBLE_EXPORT void objc_autoreleasePoolPop(void* pool) {
