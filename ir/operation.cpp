@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/op_table.h"
+#include "ir/prefetch.h"
 
 namespace milane::ir {
 
@@ -132,14 +133,18 @@ Operation& Block::next(Operation& op) {
 }
 
 void Block::walk(llvm::function_ref<void(Operation&)> visit) {
+  Lookahead lookahead(*this);
   for (Operation& op : ops_) {
+    lookahead.pass(op);
     visit(op);
     for (Block& block : op.blocks()) block.walk(visit);
   }
 }
 
 void Block::walk(llvm::function_ref<void(const Operation&)> visit) const {
+  Lookahead lookahead(*this);
   for (const Operation& op : ops_) {
+    lookahead.pass(op);
     visit(op);
     for (const Block& block : op.blocks()) block.walk(visit);
   }

@@ -1,6 +1,7 @@
 // The SSA graph: values, the operations that define and use them, and blocks of operations.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -146,7 +147,10 @@ class Operation : public llvm::ilist_node<Operation> {
 
  private:
   friend class Block;
+  friend class Lookahead;
 
+  /// Where a later op was at the last walk. It may be gone, so this is only ever prefetched.
+  mutable std::atomic<const Operation*> ahead_ = nullptr;
   std::string name_;
   const OpDef* def_;
   Block* parent_ = nullptr;

@@ -7,6 +7,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/diagnostics.h"
+#include "ir/prefetch.h"
 #include "ir/walk.h"
 
 namespace milane::passes {
@@ -24,21 +25,11 @@ bool isDead(const Operation& op) {
   return llvm::all_of(op.results(), std::mem_fn(&Value::isUnused)) && !leavesTrace(op);
 }
 
-/// A large graph outgrows the cache, and most ops take less time to look at than to fetch.
-void prefetch(std::span<Operation* const> coming) {
+[[gnu::always_inline]] inline void prefetchAhead(std::span<Operation* const> coming) {
   constexpr std::size_t lead = 6;
-  constexpr std::size_t cacheLine = 64;
-  const auto fetch = [](const auto& object) {
-    for (std::size_t at = 0; at < sizeof object; at += cacheLine) {
-      __builtin_prefetch(reinterpret_cast<const char*>(&object) + at);
-    }
-  };
   if (coming.size() <= 2 * lead) return;
-  if (const Operation* op = coming[2 * lead]) fetch(*op);
-  if (const Operation* op = coming[lead]) {
-    for (const Value& result : op->results()) fetch(result);
-    for (const Operand& operand : op->operands()) fetch(operand);
-  }
+  if (const Operation* op = coming[2 * lead]) prefetch(op);
+  if (const Operation* op = coming[lead]) prefetchParts(*op);
 }
 
 }  // namespace
@@ -127,7 +118,7 @@ bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
   std::size_t rewrites = 0;
   bool hasErased = false;
   for (std::size_t next = 0; next < rewriter.queue_.size(); ++next) {
-    prefetch(std::span(rewriter.queue_).subspan(next));
+    prefetchAhead(std::span(rewriter.queue_).subspan(next));
     Operation* op = rewriter.queue_[next];
     if (!op) continue;
     rewriter.dequeue(op);

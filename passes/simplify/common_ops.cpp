@@ -8,6 +8,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "ir/deferred.h"
+#include "ir/prefetch.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {
@@ -82,7 +83,9 @@ class Merger {
 
   void run(Block& block) {
     std::vector<Computation> added;
+    Lookahead lookahead(block);
     for (Operation& op : llvm::make_early_inc_range(block)) {
+      lookahead.pass(op);
       for (Block& nested : op.blocks()) run(nested);
       if (!isMergeable(op)) continue;
       const auto [earlier, isNew] = inScope_.insert({&op, hashOf(op)});
