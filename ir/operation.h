@@ -200,7 +200,8 @@ class Block {
     return terminator_.addOperand(std::move(name), value);
   }
 
-  /// Visits each operation, then those of its blocks. `visit` may insert before the op it is given.
+  /// Visits each operation, then those of its blocks. `visit` may insert before the op it is given,
+  /// and may remove none after it.
   void walk(llvm::function_ref<void(Operation&)> visit);
   void walk(llvm::function_ref<void(const Operation&)> visit) const;
 
