@@ -6,7 +6,7 @@
 #include <cstring>
 #include <memory>
 
-#include "grammar/tools/reading.h"
+#include "grammar/reading.h"
 
 namespace milane::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "milane/npz.h"
 #include "milane/write.h"
-#include "passes/tools/pass_list.h"
+#include "passes/pass_list.h"
 #include "terminal.h"
 
 namespace milane::cli {

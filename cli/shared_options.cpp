@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "milane/npz.h"
-#include "runtime/tools/ports.h"
+#include "tools/ports.h"
 #include "terminal.h"
 
 namespace milane::cli {

@@ -1,8 +1,3 @@
-# A module's tools/ folder holds what the command needs beyond the public API. Linking milane_tools
-# gives those folders alone, as in "runtime/tools/bench.h".
-add_library(milane_tools INTERFACE)
-target_include_directories(milane_tools INTERFACE "${PROJECT_BINARY_DIR}/modules/tools")
-
 # milane_module(NAME [USES module...] [LINKS library...] [EXCLUDE regex])
 #
 # Makes the static library milane_NAME from every source under the current folder. Code names an
@@ -20,11 +15,6 @@ function(milane_module name)
   set(view "${PROJECT_BINARY_DIR}/modules/${name}")
   file(MAKE_DIRECTORY "${view}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${view}/${name}" SYMBOLIC)
-  if(IS_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/tools")
-    set(tools_view "${PROJECT_BINARY_DIR}/modules/tools/${name}")
-    file(MAKE_DIRECTORY "${tools_view}")
-    file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/tools" "${tools_view}/tools" SYMBOLIC)
-  endif()
 
   add_library(milane_${name} STATIC ${sources})
   target_include_directories(milane_${name} PUBLIC "${view}" "${CMAKE_CURRENT_SOURCE_DIR}/include")

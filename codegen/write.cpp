@@ -1,8 +1,8 @@
 #include "milane/write.h"
 
-#include "codegen/atomic_output.h"
-#include "codegen/model_folder.h"
-#include "codegen/printer.h"
+#include "support/files/atomic_output.h"
+#include "codegen/folder/model_folder.h"
+#include "codegen/text/printer.h"
 
 namespace milane {
 

@@ -1,6 +1,6 @@
 include(Antlr)
 
-milane_module(grammar USES ir LINKS milane_antlr milane_protobuf)
+milane_module(grammar USES formats LINKS milane_antlr milane_protobuf)
 
 # The tool also writes a lexer, which is not compiled: lexer.cpp takes its place.
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")

@@ -7,7 +7,7 @@ grammar Mil;
 
 options { superClass = ParserBase; }
 
-@parser::header {#include "grammar/parser_base.h"}
+@parser::header {#include "grammar/text/parser_base.h"}
 
 // ---- Programs -----------------------------------------------------------------------------------
 

@@ -4,7 +4,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "grammar/lexer.h"
+#include "grammar/text/lexer.h"
 
 namespace milane::grammar {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "grammar/input.h"
+#include "grammar/text/input.h"
 
 namespace milane::grammar {
 

@@ -1,16 +1,16 @@
 #include "milane/read.h"
 
-#include "grammar/encoding.h"
+#include "grammar/text/encoding.h"
 #include "grammar/other_formats.h"
 #include "grammar/package/reader.h"
-#include "grammar/parser_base.h"
-#include "grammar/shorthand.h"
-#include "grammar/tools/reading.h"
-#include "ir/mapped_file.h"
-#include "ir/omitted_defaults.h"
-#include "ir/package/package_folder.h"
-#include "ir/verifier.h"
-#include "ir/weight_file.h"
+#include "grammar/text/parser_base.h"
+#include "grammar/text/shorthand.h"
+#include "grammar/reading.h"
+#include "support/files/mapped_file.h"
+#include "ir/verify/omitted_defaults.h"
+#include "formats/coreml/package_folder.h"
+#include "ir/verify/verifier.h"
+#include "ir/weights/weight_file.h"
 
 namespace milane {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/location.h"
+#include "support/location.h"
 #include "ir/type.h"
 
 namespace milane::ir {

@@ -1,6 +1,6 @@
 #include "ir/module.h"
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 namespace {

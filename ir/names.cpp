@@ -5,7 +5,7 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "ir/op_def.h"
+#include "ir/schema/op_def.h"
 
 namespace milane::ir {
 namespace {

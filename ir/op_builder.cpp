@@ -1,8 +1,8 @@
 #include "ir/op_builder.h"
 
-#include "ir/known_values.h"
-#include "ir/op_table.h"
-#include "ir/signature.h"
+#include "ir/eval/known_values.h"
+#include "ir/schema/op_table.h"
+#include "ir/schema/signature.h"
 
 namespace milane::ir {
 namespace {

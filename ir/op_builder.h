@@ -7,7 +7,7 @@
 #include <string_view>
 #include <variant>
 
-#include "ir/op_def.h"
+#include "ir/schema/op_def.h"
 #include "ir/operation.h"
 
 namespace milane::ir {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/op_table.h"
+#include "ir/schema/op_table.h"
 #include "ir/prefetch.h"
 
 namespace milane::ir {

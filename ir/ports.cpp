@@ -4,8 +4,8 @@
 
 #include <llvm/ADT/StringSet.h>
 
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
 
 namespace milane::ir {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/dtype.h"
-#include "ir/shape.h"
+#include "ir/tensor/dtype.h"
+#include "ir/tensor/shape.h"
 
 namespace milane::ir {
 

@@ -1,2 +1,2 @@
-milane_module(passes USES ir)
+milane_module(passes USES target)
 target_compile_definitions(milane_passes PRIVATE MILANE_VERSION="${PROJECT_VERSION}")

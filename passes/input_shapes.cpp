@@ -4,7 +4,7 @@
 
 #include <fmt/ranges.h>
 
-#include "ir/elements.h"
+#include "ir/tensor/elements.h"
 
 namespace milane::passes {
 namespace {

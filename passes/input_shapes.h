@@ -1,7 +1,7 @@
 // Fixing the sizes of flexible inputs.
 #pragma once
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 #include "ir/module.h"
 #include "milane/passes.h"
 

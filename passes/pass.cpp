@@ -10,7 +10,7 @@
 #include "passes/legalise/legalise.h"
 #include "passes/simplify/simplify.h"
 #include "passes/split/split.h"
-#include "passes/tools/pass_list.h"
+#include "passes/pass_list.h"
 
 namespace milane::passes {
 namespace {

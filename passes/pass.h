@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 #include "ir/module.h"
 #include "milane/chip.h"
 

@@ -5,8 +5,8 @@
 
 #include "ir/clone.h"
 #include "ir/names.h"
-#include "ir/verifier.h"
-#include "ir/weight_placement.h"
+#include "ir/verify/verifier.h"
+#include "ir/weights/weight_placement.h"
 #include "passes/simplify/simplify.h"
 #include "passes/verify/pass_verifier.h"
 

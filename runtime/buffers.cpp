@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
-#include "ir/kernels/convert.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
+#include "ir/tensor/kernels/convert.h"
 #include "ir/ports.h"
 #include "runtime/ane/packing.h"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "ir/location.h"
+#include "support/location.h"
 #include "milane/session.h"
 #include "runtime/ane/loaded_program.h"
 

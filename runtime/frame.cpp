@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 #include "ir/ports.h"
 
 namespace milane::runtime {

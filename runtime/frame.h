@@ -9,7 +9,7 @@
 
 #include "runtime/buffers.h"
 #include "runtime/overflow_watch.h"
-#include "runtime/plan.h"
+#include "runtime/compile/plan.h"
 #include "runtime/step_runner.h"
 
 namespace milane::runtime {

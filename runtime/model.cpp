@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "codegen/manifest.h"
-#include "codegen/model_folder.h"
-#include "ir/diagnostics.h"
+#include "codegen/folder/manifest.h"
+#include "codegen/folder/model_folder.h"
+#include "support/diagnostics.h"
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/model_impl.h"
-#include "runtime/temporary_folder.h"
-#include "runtime/tools/machine.h"
+#include "support/files/temporary_folder.h"
+#include "runtime/ane/machine.h"
 
 namespace milane {
 

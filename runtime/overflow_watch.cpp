@@ -4,8 +4,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/diagnostics.h"
-#include "ir/half.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/half.h"
 
 namespace milane::runtime {
 

@@ -3,7 +3,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 
-#include "ir/datum.h"
+#include "ir/eval/datum.h"
 #include "ir/operation.h"
 #include "milane/error.h"
 

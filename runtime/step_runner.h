@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "ir/interpreter.h"
+#include "ir/eval/interpreter.h"
 #include "runtime/ane/loaded_program.h"
 
 namespace milane::runtime {

@@ -1,4 +1,4 @@
-#include "runtime/tools/bench.h"
+#include "tools/bench.h"
 
 #include <fmt/format.h>
 

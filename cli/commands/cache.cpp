@@ -1,4 +1,4 @@
-#include "runtime/tools/cache.h"
+#include "runtime/ane/cache.h"
 
 #include <ctime>
 

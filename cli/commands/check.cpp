@@ -4,11 +4,11 @@
 
 #include <fmt/ranges.h>
 
-#include "codegen/tools/report.h"
+#include "tools/report.h"
 #include "commands.h"
 #include "milane/read.h"
 #include "model_text.h"
-#include "passes/tools/explain.h"
+#include "tools/explain.h"
 #include "progress.h"
 #include "terminal.h"
 

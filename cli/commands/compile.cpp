@@ -7,9 +7,9 @@
 #include "milane/read.h"
 #include "milane/statistics.h"
 #include "pass_watcher.h"
-#include "runtime/tools/hwx.h"
-#include "runtime/tools/machine.h"
-#include "runtime/tools/ports.h"
+#include "tools/hwx.h"
+#include "runtime/ane/machine.h"
+#include "tools/ports.h"
 #include "terminal.h"
 
 namespace milane::cli {

@@ -1,4 +1,4 @@
-#include "runtime/tools/doctor.h"
+#include "tools/doctor/doctor.h"
 
 #include "commands.h"
 #include "progress.h"

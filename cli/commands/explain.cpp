@@ -1,4 +1,4 @@
-#include "passes/tools/explain.h"
+#include "tools/explain.h"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "commands.h"
-#include "grammar/tools/reading.h"
+#include "grammar/reading.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "model_text.h"

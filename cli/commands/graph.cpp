@@ -1,5 +1,5 @@
 #include "commands.h"
-#include "runtime/tools/picture.h"
+#include "tools/picture/picture.h"
 #include "terminal.h"
 
 namespace milane::cli {

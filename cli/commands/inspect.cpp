@@ -1,4 +1,4 @@
-#include "runtime/tools/inspect.h"
+#include "tools/inspect.h"
 
 #include "commands.h"
 #include "terminal.h"

@@ -5,7 +5,7 @@
 #include "commands.h"
 #include "milane/npz.h"
 #include "milane/read.h"
-#include "runtime/tools/ports.h"
+#include "tools/ports.h"
 #include "terminal.h"
 
 namespace milane::cli {

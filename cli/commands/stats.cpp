@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "commands.h"
-#include "passes/tools/figures.h"
-#include "runtime/tools/cost.h"
+#include "target/figures.h"
+#include "tools/cost.h"
 #include "terminal.h"
 
 namespace milane::cli {

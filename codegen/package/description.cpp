@@ -4,10 +4,10 @@
 #include <cstring>
 #include <map>
 
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
-#include "ir/mapped_file.h"
-#include "ir/package/package_folder.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
+#include "support/files/mapped_file.h"
+#include "formats/coreml/package_folder.h"
 
 namespace milane::codegen {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
-#include "ir/package/element_codes.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
+#include "formats/coreml/element_codes.h"
 
 namespace milane::codegen {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/module.h"
-#include "ir/package/model_file.h"
+#include "formats/coreml/model_file.h"
 
 namespace milane::codegen {
 

@@ -4,19 +4,19 @@
 
 #include <fmt/ranges.h>
 
-#include "codegen/model_folder.h"
-#include "codegen/output_file.h"
+#include "codegen/folder/model_folder.h"
+#include "support/files/output_file.h"
 #include "codegen/package/description.h"
 #include "codegen/package/program_encoder.h"
-#include "codegen/weight_writer.h"
+#include "codegen/folder/weight_writer.h"
 #include "ir/clone.h"
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
-#include "ir/limits.h"
-#include "ir/mapped_file.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
+#include "support/limits.h"
+#include "support/files/mapped_file.h"
 #include "ir/names.h"
-#include "ir/op_def.h"
-#include "ir/package/package_folder.h"
+#include "ir/schema/op_def.h"
+#include "formats/coreml/package_folder.h"
 
 namespace milane::codegen {
 namespace {

@@ -6,9 +6,9 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/SHA256.h>
 
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
-#include "ir/limits.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
+#include "support/limits.h"
 
 namespace milane::grammar {
 namespace {

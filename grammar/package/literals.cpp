@@ -5,10 +5,10 @@
 
 #include <llvm/Support/ConvertUTF.h>
 
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
-#include "ir/limits.h"
-#include "ir/package/element_codes.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
+#include "support/limits.h"
+#include "formats/coreml/element_codes.h"
 
 namespace milane::grammar {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "ir/location.h"
-#include "ir/package/model_file.h"
+#include "support/location.h"
+#include "formats/coreml/model_file.h"
 
 namespace milane::grammar {
 

@@ -9,9 +9,9 @@
 #include "grammar/package/flexible_shapes.h"
 #include "grammar/package/literals.h"
 #include "grammar/package/outline.h"
-#include "ir/elements.h"
+#include "ir/tensor/elements.h"
 #include "ir/names.h"
-#include "ir/op_def.h"
+#include "ir/schema/op_def.h"
 
 namespace milane::grammar {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 #include "ir/module.h"
 
 namespace milane::grammar {

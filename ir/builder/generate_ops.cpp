@@ -9,10 +9,10 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "ir/describe.h"
-#include "ir/diagnostics.h"
-#include "ir/mapped_file.h"
-#include "ir/op_table.h"
+#include "ir/schema/describe.h"
+#include "support/diagnostics.h"
+#include "support/files/mapped_file.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

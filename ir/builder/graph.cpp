@@ -1,7 +1,7 @@
 #include "milane/graph.h"
 
 #include "ir/builder/graph_builder.h"
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 
 namespace milane {
 

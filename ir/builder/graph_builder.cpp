@@ -3,16 +3,16 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "ir/deferred.h"
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
-#include "ir/half.h"
-#include "ir/known_values.h"
+#include "ir/tensor/deferred.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
+#include "ir/tensor/half.h"
+#include "ir/eval/known_values.h"
 #include "ir/names.h"
-#include "ir/op_table.h"
-#include "ir/signature.h"
-#include "ir/verifier.h"
-#include "ir/weight_placement.h"
+#include "ir/schema/op_table.h"
+#include "ir/schema/signature.h"
+#include "ir/verify/verifier.h"
+#include "ir/weights/weight_placement.h"
 
 namespace milane::ir {
 namespace {

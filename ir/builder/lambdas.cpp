@@ -4,8 +4,8 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "ir/builder/graph_builder.h"
-#include "ir/diagnostics.h"
-#include "ir/on_exit.h"
+#include "support/diagnostics.h"
+#include "support/on_exit.h"
 
 namespace milane::ir {
 

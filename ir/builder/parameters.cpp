@@ -1,6 +1,6 @@
 // Trainable parameters. In the graph they are constants, so every op takes them as its weights.
 #include "ir/builder/graph_builder.h"
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "ir/builder/graph_builder.h"
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 namespace {

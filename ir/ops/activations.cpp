@@ -1,5 +1,5 @@
 // The activation functions of neural networks.
-#include "ir/kernels/activations.h"
+#include "ir/tensor/kernels/activations.h"
 
 #include <cmath>
 #include <functional>

@@ -1,11 +1,11 @@
 // Attention.
-#include "ir/kernels/attention.h"
+#include "ir/tensor/kernels/attention.h"
 
 #include <cmath>
 
-#include "ir/call.h"
-#include "ir/kernels/map.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/map.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -4,7 +4,7 @@
 // values held in int64, so no step overflows before the result wraps back to int32.
 #include <cmath>
 
-#include "ir/kernels/extrema.h"
+#include "ir/tensor/kernels/extrema.h"
 #include "ir/ops/elementwise.h"
 
 namespace milane::ir {

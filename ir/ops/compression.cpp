@@ -1,12 +1,12 @@
 // Constants that are stored as palettes, sparsely, or scaled block by block. Inference reads no
 // weights, so whatever depends on them is checked by the kernels.
-#include "ir/kernels/compression.h"
+#include "ir/tensor/kernels/compression.h"
 
 #include <memory>
 
-#include "ir/call.h"
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -1,6 +1,6 @@
 // Ops that choose or repeat their nested blocks.
-#include "ir/call.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 #include "ir/operation.h"
 
 namespace milane::ir {

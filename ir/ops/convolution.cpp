@@ -1,12 +1,12 @@
 // Convolutions over one, two or three spatial axes.
-#include "ir/kernels/convolution.h"
+#include "ir/tensor/kernels/convolution.h"
 
 #include <algorithm>
 #include <functional>
 
-#include "ir/kernels/map.h"
-#include "ir/known_values.h"
-#include "ir/op_table.h"
+#include "ir/tensor/kernels/map.h"
+#include "ir/eval/known_values.h"
+#include "ir/schema/op_table.h"
 #include "ir/operation.h"
 #include "ir/ops/sliding_window.h"
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/call.h"
-#include "ir/kernels/ranking.h"
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/ranking.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -1,9 +1,9 @@
 // What the families of elementwise ops share.
 #pragma once
 
-#include "ir/call.h"
-#include "ir/kernels/map.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/map.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 

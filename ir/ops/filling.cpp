@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 #include "ir/ops/requested_shape.h"
 
 namespace milane::ir {

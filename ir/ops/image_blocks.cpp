@@ -2,9 +2,9 @@
 // within a block to the batch or channel axis, or back. Each is a transposition of six axes.
 #include <array>
 
-#include "ir/call.h"
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <functional>
 
-#include "ir/call.h"
-#include "ir/kernels/picks.h"
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/picks.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -1,6 +1,6 @@
 // Ops that lay tensors, or copies of one, side by side.
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 #include "ir/ops/per_axis.h"
 
 namespace milane::ir {

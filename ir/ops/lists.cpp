@@ -1,9 +1,9 @@
 // Lists of tensors of one type, which loops use to collect their results.
 #include <algorithm>
 
-#include "ir/call.h"
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -1,10 +1,10 @@
 // Matrix products.
 #include <cctype>
 
-#include "ir/call.h"
-#include "ir/kernels/map.h"
-#include "ir/kernels/matmul.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/map.h"
+#include "ir/tensor/kernels/matmul.h"
+#include "ir/schema/op_table.h"
 #include "ir/operation.h"
 
 namespace milane::ir {

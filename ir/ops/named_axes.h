@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ir/call.h"
+#include "ir/schema/call.h"
 
 namespace milane::ir {
 

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <functional>
 
-#include "ir/kernels/map.h"
-#include "ir/kernels/pooling.h"
-#include "ir/kernels/reduction.h"
-#include "ir/op_table.h"
+#include "ir/tensor/kernels/map.h"
+#include "ir/tensor/kernels/pooling.h"
+#include "ir/tensor/kernels/reduction.h"
+#include "ir/schema/op_table.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/named_axes.h"
 

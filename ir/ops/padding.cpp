@@ -1,10 +1,10 @@
 // Ops that put a border around a tensor.
 #include <algorithm>
 
-#include "ir/call.h"
-#include "ir/kernels/strided.h"
-#include "ir/known_values.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/eval/known_values.h"
+#include "ir/schema/op_table.h"
 #include "ir/operation.h"
 
 namespace milane::ir {

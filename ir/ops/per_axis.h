@@ -1,7 +1,7 @@
 // Arguments with one entry for each axis of `x`.
 #pragma once
 
-#include "ir/call.h"
+#include "ir/schema/call.h"
 
 namespace milane::ir {
 

@@ -1,11 +1,11 @@
 // Pooling over one, two or three spatial axes.
-#include "ir/kernels/pooling.h"
+#include "ir/tensor/kernels/pooling.h"
 
 #include <cmath>
 #include <functional>
 
-#include "ir/kernels/map.h"
-#include "ir/op_table.h"
+#include "ir/tensor/kernels/map.h"
+#include "ir/schema/op_table.h"
 #include "ir/ops/sliding_window.h"
 
 namespace milane::ir {

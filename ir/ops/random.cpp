@@ -6,8 +6,8 @@
 #include <limits>
 #include <random>
 
-#include "ir/kernels/small_float.h"
-#include "ir/op_table.h"
+#include "ir/tensor/kernels/small_float.h"
+#include "ir/schema/op_table.h"
 #include "ir/ops/requested_shape.h"
 
 namespace milane::ir {

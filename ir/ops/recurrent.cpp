@@ -3,10 +3,10 @@
 #include <cmath>
 #include <functional>
 
-#include "ir/call.h"
-#include "ir/kernels/activations.h"
-#include "ir/kernels/gemm.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/activations.h"
+#include "ir/tensor/kernels/gemm.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

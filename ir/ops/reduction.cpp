@@ -1,16 +1,16 @@
 // Ops that fold some axes of a tensor away.
 //
 // Floats are summed and multiplied in fp64, so no partial sum overflows. Integers wrap as in int32.
-#include "ir/kernels/reduction.h"
+#include "ir/tensor/kernels/reduction.h"
 
 #include <cmath>
 #include <cstdint>
 #include <functional>
 #include <ranges>
 
-#include "ir/kernels/extrema.h"
-#include "ir/kernels/map.h"
-#include "ir/op_table.h"
+#include "ir/tensor/kernels/extrema.h"
+#include "ir/tensor/kernels/map.h"
+#include "ir/schema/op_table.h"
 #include "ir/ops/named_axes.h"
 
 namespace milane::ir {

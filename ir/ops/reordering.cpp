@@ -1,7 +1,7 @@
 // Ops that read one or more axes of a tensor in another order.
-#include "ir/call.h"
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

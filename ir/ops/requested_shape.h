@@ -1,7 +1,7 @@
 // The `shape` parameter of ops that make a tensor out of nothing.
 #pragma once
 
-#include "ir/call.h"
+#include "ir/schema/call.h"
 
 namespace milane::ir {
 

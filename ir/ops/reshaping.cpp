@@ -1,9 +1,9 @@
 // Ops that give a tensor's elements another shape or axis order.
 #include <algorithm>
 
-#include "ir/call.h"
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -1,7 +1,7 @@
 // What the image ops share: the size of their result, and where `sampling_mode` puts its samples.
 #pragma once
 
-#include "ir/call.h"
+#include "ir/schema/call.h"
 
 namespace milane::ir {
 

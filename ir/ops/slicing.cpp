@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/kernels/strided.h"
-#include "ir/op_table.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_table.h"
 #include "ir/ops/per_axis.h"
 
 namespace milane::ir {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/call.h"
+#include "ir/schema/call.h"
 
 namespace milane::ir {
 

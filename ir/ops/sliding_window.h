@@ -2,8 +2,8 @@
 // They describe the spatial axes of `x`, which is [batch, channels, spatial...].
 #pragma once
 
-#include "ir/call.h"
-#include "ir/kernels/sliding.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/sliding.h"
 
 namespace milane::ir {
 

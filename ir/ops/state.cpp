@@ -1,6 +1,6 @@
 // Tensors that last from one run to the next, such as a KV cache.
-#include "ir/call.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -1,7 +1,7 @@
 // Conversions at a port whose memory layout is spelt out. They change no element, and the
 // interpreter holds a buffer as the dense tensor that it stands for.
-#include "ir/call.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -1,8 +1,8 @@
 // Elementwise functions of one tensor.
 #include <cmath>
 
-#include "ir/kernels/exponentials.h"
-#include "ir/kernels/extrema.h"
+#include "ir/tensor/kernels/exponentials.h"
+#include "ir/tensor/kernels/extrema.h"
 #include "ir/ops/elementwise.h"
 
 namespace milane::ir {

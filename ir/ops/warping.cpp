@@ -3,9 +3,9 @@
 #include <cmath>
 #include <functional>
 
-#include "ir/call.h"
-#include "ir/kernels/sampling.h"
-#include "ir/op_table.h"
+#include "ir/schema/call.h"
+#include "ir/tensor/kernels/sampling.h"
+#include "ir/schema/op_table.h"
 #include "ir/ops/sampling_grid.h"
 
 namespace milane::ir {

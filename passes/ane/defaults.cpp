@@ -1,6 +1,6 @@
 #include "passes/ane/defaults.h"
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "ir/op_builder.h"
 #include "passes/ane/support.h"
 

@@ -6,13 +6,13 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "ir/deferred.h"
-#include "ir/half.h"
-#include "ir/known_values.h"
+#include "ir/tensor/deferred.h"
+#include "ir/tensor/half.h"
+#include "ir/eval/known_values.h"
 #include "ir/op_builder.h"
 #include "passes/ane/support.h"
 #include "passes/legalise/masks.h"
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/known_values.h"
-#include "ir/op_def.h"
+#include "ir/eval/known_values.h"
+#include "ir/schema/op_def.h"
 #include "ir/walk.h"
 #include "passes/ane/support.h"
 

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/op_def.h"
+#include "ir/schema/op_def.h"
 #include "passes/rules/finding.h"
 
 namespace milane::passes {

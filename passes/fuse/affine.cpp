@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/layers.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/fuse/coefficients.h"
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
 

@@ -4,9 +4,9 @@
 #include <functional>
 #include <limits>
 
-#include "ir/kernels/map.h"
+#include "ir/tensor/kernels/map.h"
 #include "passes/fuse/layers.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "ir/elements.h"
-#include "ir/half.h"
+#include "ir/tensor/elements.h"
+#include "ir/tensor/half.h"
 #include "ir/operation.h"
 
 namespace milane::passes {

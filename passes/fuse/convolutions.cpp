@@ -2,12 +2,12 @@
 // most their order changes.
 #include <algorithm>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "ir/ops/sliding_window.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/layers.h"
-#include "passes/match.h"
-#include "passes/weights.h"
+#include "passes/rewrite/match.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes {
 namespace {

@@ -1,5 +1,5 @@
 // A table look-up, spelled as a product.
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/layers.h"
 

@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
 

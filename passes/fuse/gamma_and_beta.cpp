@@ -1,11 +1,11 @@
 // A scale and a shift, taken into the `gamma` and `beta` of a normalisation.
 #include <algorithm>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "ir/ops/named_axes.h"
 #include "passes/fuse/affine.h"
 #include "passes/fuse/layers.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

@@ -1,7 +1,7 @@
 // Reading the settings of an op, and making it again with other arguments.
 #pragma once
 
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
 

@@ -1,7 +1,7 @@
 // A sum that is divided by its count.
 #include <cmath>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "ir/ops/named_axes.h"
 #include "passes/fuse/affine.h"
 #include "passes/fuse/fuse.h"

@@ -1,7 +1,7 @@
 // Layer and instance normalisation, spelled out with means.
 #include <cmath>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "ir/ops/named_axes.h"
 #include "passes/fuse/formula.h"
 #include "passes/fuse/fuse.h"

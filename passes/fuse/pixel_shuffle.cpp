@@ -1,5 +1,5 @@
 // Images woven together along both their height and their width.
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/layers.h"
 

@@ -3,7 +3,7 @@
 #include "passes/fuse/formula.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/layers.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

@@ -1,7 +1,7 @@
 // A reflected border, spelled out with slices.
 #include <algorithm>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/fuse/fuse.h"
 #include "passes/fuse/layers.h"
 

@@ -2,12 +2,12 @@
 #include <cmath>
 #include <vector>
 
-#include "ir/deferred.h"
-#include "ir/kernels/strided.h"
-#include "ir/known_values.h"
+#include "ir/tensor/deferred.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/eval/known_values.h"
 #include "passes/fuse/affine.h"
 #include "passes/fuse/layers.h"
-#include "passes/weights.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes {
 namespace {

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "passes/gradients/rule.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes::gradients {
 namespace {

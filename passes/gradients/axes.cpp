@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/elements.h"
+#include "ir/tensor/elements.h"
 
 namespace milane::passes::gradients {
 

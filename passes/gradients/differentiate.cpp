@@ -4,7 +4,7 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/elements.h"
+#include "ir/tensor/elements.h"
 #include "ir/walk.h"
 #include "passes/gradients/axes.h"
 #include "passes/gradients/rule.h"

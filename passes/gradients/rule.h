@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "ir/op_builder.h"
 #include "passes/legalise/expression.h"
 

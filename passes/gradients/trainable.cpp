@@ -4,8 +4,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
 #include "ir/names.h"
 #include "ir/op_builder.h"
 #include "ir/walk.h"

@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/layout/flexible_op.h"
 
 namespace milane::passes {

@@ -3,7 +3,7 @@
 // batch.
 #include <algorithm>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/layout/flexible_op.h"
 
 namespace milane::passes {

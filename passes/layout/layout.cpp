@@ -4,7 +4,7 @@
 
 #include "passes/layout/open_ports.h"
 #include "passes/layout/problem.h"
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/layout/flexible_op.h"
-#include "passes/weights.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "ir/walk.h"
 #include "passes/ane/support.h"
-#include "passes/match.h"
-#include "passes/weights.h"
+#include "passes/rewrite/match.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes {
 namespace {

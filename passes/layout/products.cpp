@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "ir/known_values.h"
-#include "passes/match.h"
-#include "passes/rewriter.h"
-#include "passes/weights.h"
+#include "ir/eval/known_values.h"
+#include "passes/rewrite/match.h"
+#include "passes/rewrite/rewriter.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes {
 namespace {

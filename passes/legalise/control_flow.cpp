@@ -2,7 +2,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/ane/support.h"
 #include "passes/legalise/legalise.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "passes/rewriter.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
 

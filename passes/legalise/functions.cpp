@@ -5,7 +5,7 @@
 
 #include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that copy elements of `x` from places that are known before the run.
 #include <numeric>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
 

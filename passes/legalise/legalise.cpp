@@ -5,7 +5,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "passes/ane/limits.h"
+#include "target/limits.h"
 #include "passes/ane/support.h"
 #include "passes/simplify/simplify.h"
 

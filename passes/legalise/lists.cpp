@@ -4,7 +4,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
 

@@ -5,9 +5,9 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/elements.h"
+#include "ir/tensor/elements.h"
 #include "passes/legalise/legalise.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/half.h"
-#include "ir/known_values.h"
+#include "ir/tensor/half.h"
+#include "ir/eval/known_values.h"
 #include "ir/ops/named_axes.h"
 #include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

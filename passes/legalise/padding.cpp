@@ -2,7 +2,7 @@
 // that copy elements.
 #include <algorithm>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
 

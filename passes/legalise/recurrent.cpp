@@ -2,11 +2,11 @@
 // sequence is their concat.
 #include <algorithm>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
-#include "passes/weights.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes {
 namespace {

@@ -1,7 +1,7 @@
 // Ops whose result depends on where each element stands.
 #include <numeric>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"

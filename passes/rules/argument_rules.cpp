@@ -1,5 +1,5 @@
 // Ops that a chip takes only with some arguments.
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/rules/rule.h"
 
 namespace milane::passes::rules {

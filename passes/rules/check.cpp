@@ -6,10 +6,8 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/elements.h"
 #include "passes/pass_manager.h"
 #include "passes/rules/finding.h"
-#include "passes/tools/explain.h"
 
 namespace milane {
 namespace {
@@ -106,14 +104,6 @@ std::vector<Finding> checkForAne(const Program& program, std::vector<Chip> targe
   Checker checker(std::move(targets));
   if (program.module().isVerified) return checker.run(program.module());
   return checker.run(*passes::workingCopy(program));
-}
-
-bool tools::isFromCoreMl(const Program& program) {
-  const Literal* information = findAttribute(program.module().attributes, "buildInfo");
-  return information && llvm::any_of(information->members, [](const Literal& member) {
-           return member.tensor == stringTensor("coremlc-version") ||
-                  member.tensor == stringTensor("coremltools-version");
-         });
 }
 
 }  // namespace milane

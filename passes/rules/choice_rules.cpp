@@ -2,7 +2,7 @@
 // listed here.
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/op_def.h"
+#include "ir/schema/op_def.h"
 #include "passes/ane/support.h"
 #include "passes/rules/rule.h"
 

@@ -4,7 +4,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/call.h"
+#include "ir/schema/call.h"
 
 namespace milane::passes::rules {
 namespace {

@@ -16,7 +16,7 @@
 
 #include "ir/module.h"
 #include "milane/check.h"
-#include "passes/ane/limits.h"
+#include "target/limits.h"
 
 namespace milane::passes::rules {
 

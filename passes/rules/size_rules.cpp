@@ -1,6 +1,6 @@
-// Ranks, extents and kernels. The numbers are those of passes/ane/limits.h.
-#include "ir/known_values.h"
-#include "passes/ane/limits.h"
+// Ranks, extents and kernels. The numbers are those of target/limits.h.
+#include "ir/eval/known_values.h"
+#include "target/limits.h"
 #include "passes/rules/rule.h"
 
 namespace milane::passes::rules {

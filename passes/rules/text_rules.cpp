@@ -1,10 +1,10 @@
 // Text that milane reads and Apple's compiler does not. What is not MIL at all fails in the reader.
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/describe.h"
-#include "ir/diagnostics.h"
-#include "ir/foreign_ops.h"
-#include "ir/op_table.h"
+#include "ir/schema/describe.h"
+#include "support/diagnostics.h"
+#include "ir/verify/foreign_ops.h"
+#include "ir/schema/op_table.h"
 #include "passes/rules/rule.h"
 
 namespace milane::passes::rules {

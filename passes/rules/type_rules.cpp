@@ -1,5 +1,5 @@
 // Element types, and kinds of value and port.
-#include "ir/op_def.h"
+#include "ir/schema/op_def.h"
 #include "passes/rules/rule.h"
 
 namespace milane::passes::rules {

@@ -3,8 +3,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/elements.h"
-#include "ir/half.h"
+#include "ir/tensor/elements.h"
+#include "ir/tensor/half.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {

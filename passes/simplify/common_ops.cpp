@@ -7,7 +7,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "ir/deferred.h"
+#include "ir/tensor/deferred.h"
 #include "ir/prefetch.h"
 #include "passes/simplify/simplify.h"
 

@@ -2,10 +2,10 @@
 // element keeps its code, scale and palette, so no rounding changes.
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/simplify.h"
-#include "passes/weights.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes {
 namespace {

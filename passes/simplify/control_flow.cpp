@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/Sequence.h>
 
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {

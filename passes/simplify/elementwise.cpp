@@ -4,8 +4,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/elements.h"
-#include "passes/match.h"
+#include "ir/tensor/elements.h"
+#include "passes/rewrite/match.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {

@@ -1,7 +1,7 @@
 // Shorter ways to lay tensors side by side. These only move elements, so no rounding changes.
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/simplify.h"
 

@@ -1,8 +1,8 @@
 // Borders that one op can add. No rounding changes.
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/known_values.h"
-#include "passes/match.h"
+#include "ir/eval/known_values.h"
+#include "passes/rewrite/match.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {

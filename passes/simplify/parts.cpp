@@ -2,8 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/known_values.h"
-#include "passes/match.h"
+#include "ir/eval/known_values.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {

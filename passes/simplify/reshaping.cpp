@@ -1,8 +1,8 @@
 // Chains of reshapes and transposes. These only move elements, so no rounding changes.
 #include <algorithm>
 
-#include "ir/known_values.h"
-#include "passes/match.h"
+#include "ir/eval/known_values.h"
+#include "passes/rewrite/match.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {

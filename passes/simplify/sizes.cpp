@@ -2,7 +2,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SetVector.h>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {

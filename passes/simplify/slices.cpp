@@ -1,7 +1,7 @@
 // Slices and splits that can read their elements nearer to the source. No rounding changes.
 #include <llvm/ADT/STLExtras.h>
 
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/simplify.h"
 

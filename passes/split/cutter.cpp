@@ -3,9 +3,9 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/ane/support.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 #include "passes/simplify/parts.h"
-#include "passes/weights.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes::split {
 namespace {

@@ -11,7 +11,7 @@
 #include "ir/module.h"
 #include "ir/op_builder.h"
 #include "ir/ops/slicing.h"
-#include "passes/ane/limits.h"
+#include "target/limits.h"
 
 namespace milane::passes::split {
 

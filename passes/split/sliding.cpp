@@ -6,7 +6,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/known_values.h"
+#include "ir/eval/known_values.h"
 #include "ir/ops/sliding_window.h"
 #include "passes/split/cures.h"
 

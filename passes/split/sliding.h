@@ -1,7 +1,7 @@
 // A `conv` or a pool, as something that can be run again on other data and with other windows.
 #pragma once
 
-#include "ir/kernels/sliding.h"
+#include "ir/tensor/kernels/sliding.h"
 #include "passes/split/cutter.h"
 
 namespace milane::passes::split {

@@ -1,7 +1,7 @@
 // Rewrites ops that suit the ANE but for their size into ops that fit it.
 #pragma once
 
-#include "passes/ane/limits.h"
+#include "target/limits.h"
 #include "passes/pass.h"
 
 namespace milane::passes {

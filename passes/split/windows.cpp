@@ -5,11 +5,11 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/elements.h"
-#include "ir/kernels/strided.h"
+#include "ir/tensor/elements.h"
+#include "ir/tensor/kernels/strided.h"
 #include "passes/split/cures.h"
 #include "passes/split/sliding.h"
-#include "passes/weights.h"
+#include "passes/rewrite/weights.h"
 
 namespace milane::passes::split {
 namespace {

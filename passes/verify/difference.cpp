@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/dtype.h"
-#include "ir/elements.h"
+#include "ir/tensor/dtype.h"
+#include "ir/tensor/elements.h"
 
 namespace milane::passes {
 

@@ -5,10 +5,10 @@
 #include <map>
 #include <optional>
 
-#include "ir/elements.h"
-#include "ir/interpreter.h"
-#include "ir/kernels/strided.h"
-#include "ir/op_def.h"
+#include "ir/tensor/elements.h"
+#include "ir/eval/interpreter.h"
+#include "ir/tensor/kernels/strided.h"
+#include "ir/schema/op_def.h"
 #include "ir/ports.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/seeded_inputs.h"

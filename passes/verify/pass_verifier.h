@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 #include "ir/module.h"
 
 namespace milane::passes {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "ir/elements.h"
+#include "ir/tensor/elements.h"
 #include "ir/ports.h"
 
 namespace milane::passes {

@@ -1,7 +1,7 @@
 #include "passes/verify/wide.h"
 
 #include "ir/clone.h"
-#include "ir/elements.h"
+#include "ir/tensor/elements.h"
 #include "ir/op_builder.h"
 
 namespace milane::passes {

@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 
 namespace milane::ane {
 namespace {

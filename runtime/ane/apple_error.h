@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/location.h"
+#include "support/location.h"
 #include "runtime/ane/foundation.h"
 
 namespace milane::ane {

@@ -1,6 +1,6 @@
 #include "runtime/ane/client_route.h"
 
-#include "codegen/model_folder.h"
+#include "codegen/folder/model_folder.h"
 #include "runtime/ane/errors.h"
 
 namespace milane::ane {

@@ -7,8 +7,8 @@
 #include <llvm/Support/Parallel.h>
 #include <llvm/Support/SHA256.h>
 
-#include "ir/diagnostics.h"
-#include "ir/mapped_file.h"
+#include "support/diagnostics.h"
+#include "support/files/mapped_file.h"
 
 namespace milane::ane {
 namespace {

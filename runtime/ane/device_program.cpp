@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "codegen/model_folder.h"
-#include "runtime/tools/machine.h"
+#include "codegen/folder/model_folder.h"
+#include "runtime/ane/machine.h"
 
 namespace milane::ane {
 namespace {

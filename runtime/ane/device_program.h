@@ -8,7 +8,7 @@
 #include <mutex>
 #include <optional>
 
-#include "ir/location.h"
+#include "support/location.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/ane/route_model.h"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 
 namespace milane::ane {
 

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "codegen/output_file.h"
-#include "ir/mapped_file.h"
+#include "support/files/output_file.h"
+#include "support/files/mapped_file.h"
 
 namespace milane::ane {
 namespace {

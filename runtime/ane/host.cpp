@@ -9,7 +9,7 @@
 #include <sys/utsname.h>
 
 #include "runtime/ane/frameworks.h"
-#include "runtime/tools/machine.h"
+#include "runtime/ane/machine.h"
 
 namespace milane {
 namespace ane {

@@ -1,7 +1,7 @@
 #include "runtime/ane/hwx_compiler.h"
 
-#include "codegen/model_folder.h"
-#include "ir/mapped_file.h"
+#include "codegen/folder/model_folder.h"
+#include "support/files/mapped_file.h"
 #include "runtime/ane/apple_error.h"
 #include "runtime/ane/errors.h"
 

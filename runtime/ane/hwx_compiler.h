@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "ir/location.h"
+#include "support/location.h"
 #include "milane/chip.h"
 #include "runtime/ane/foundation.h"
 

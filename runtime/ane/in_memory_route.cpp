@@ -4,8 +4,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "codegen/model_folder.h"
-#include "ir/mapped_file.h"
+#include "codegen/folder/model_folder.h"
+#include "support/files/mapped_file.h"
 #include "runtime/ane/errors.h"
 #include "runtime/ane/file_copies.h"
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "runtime/ane/name_lock.h"
+#include "support/files/name_lock.h"
 #include "runtime/ane/route_model.h"
 
 namespace milane::ane {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "codegen/port_layout.h"
+#include "target/port_layout.h"
 #include "milane/model.h"
 #include "milane/program.h"
 #include "milane/tensor.h"

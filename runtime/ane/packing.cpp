@@ -5,10 +5,10 @@
 #include <cstring>
 #include <type_traits>
 
-#include "ir/dtype.h"
-#include "ir/elements.h"
-#include "ir/kernels/convert.h"
-#include "ir/kernels/vectors.h"
+#include "ir/tensor/dtype.h"
+#include "ir/tensor/elements.h"
+#include "ir/tensor/kernels/convert.h"
+#include "ir/tensor/kernels/vectors.h"
 
 namespace milane::ane {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "codegen/port_layout.h"
+#include "target/port_layout.h"
 #include "milane/tensor.h"
 
 namespace milane::ane {

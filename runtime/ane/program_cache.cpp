@@ -10,13 +10,13 @@
 #include <llvm/Support/MathExtras.h>
 #include <unistd.h>
 
-#include "ir/diagnostics.h"
-#include "ir/json.h"
-#include "ir/mapped_file.h"
+#include "support/diagnostics.h"
+#include "support/json.h"
+#include "support/files/mapped_file.h"
 #include "runtime/ane/content_key.h"
 #include "runtime/ane/file_copies.h"
 #include "runtime/ane/route_model.h"
-#include "runtime/tools/cache.h"
+#include "runtime/ane/cache.h"
 
 namespace milane {
 namespace ane {

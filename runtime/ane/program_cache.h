@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "runtime/ane/name_lock.h"
-#include "runtime/temporary_folder.h"
-#include "runtime/tools/machine.h"
+#include "support/files/name_lock.h"
+#include "support/files/temporary_folder.h"
+#include "runtime/ane/machine.h"
 
 namespace milane::ane {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include "ir/limits.h"
+#include "support/limits.h"
 #include "runtime/ane/errors.h"
 
 namespace milane::ane {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "codegen/port_layout.h"
-#include "ir/location.h"
+#include "target/port_layout.h"
+#include "support/location.h"
 #include "milane/program.h"
 #include "runtime/ane/foundation.h"
 

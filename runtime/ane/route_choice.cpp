@@ -10,7 +10,7 @@
 #include "runtime/ane/loaded_program.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/ane/route_model.h"
-#include "runtime/tools/machine.h"
+#include "runtime/ane/machine.h"
 
 namespace milane {
 namespace ane {

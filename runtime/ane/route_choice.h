@@ -1,4 +1,4 @@
-// Finding a route that works. milane/model.h and runtime/tools/machine.h declare the rest.
+// Finding a route that works. milane/model.h and runtime/ane/machine.h declare the rest.
 #pragma once
 
 namespace milane::ane {

@@ -4,7 +4,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 #include "ir/type.h"
 #include "milane/weights.h"
 #include "runtime/training/optimizers.h"

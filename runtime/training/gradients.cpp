@@ -1,7 +1,7 @@
 // The parts of milane/training.h that work on a Graph.
 #include "ir/builder/graph_builder.h"
-#include "ir/diagnostics.h"
-#include "ir/elements.h"
+#include "support/diagnostics.h"
+#include "ir/tensor/elements.h"
 #include "milane/training.h"
 #include "passes/gradients/differentiate.h"
 #include "passes/gradients/trainable.h"

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ir/builder/graph_builder.h"
-#include "ir/diagnostics.h"
+#include "support/diagnostics.h"
 #include "milane/training.h"
 #include "passes/gradients/trainable.h"
 #include "runtime/training/checkpoint.h"

@@ -9,7 +9,7 @@
 
 #include "daemon.h"
 #include "device_port.h"
-#include "ir/interpreter.h"
+#include "ir/eval/interpreter.h"
 #include "milane/program.h"
 
 namespace milane::test {

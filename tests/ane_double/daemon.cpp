@@ -12,7 +12,7 @@
 #include "census.h"
 #include "compiled_program.h"
 #include "faults.h"
-#include "ir/on_exit.h"
+#include "support/on_exit.h"
 #include "refusals.h"
 
 using milane::test::CompiledProgram;

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "faults.h"
-#include "ir/elements.h"
-#include "ir/limits.h"
+#include "ir/tensor/elements.h"
+#include "support/limits.h"
 #include "refusals.h"
 
 namespace milane::test {

@@ -6,8 +6,8 @@
 
 #include <llvm/ADT/DenseSet.h>
 
-#include "ir/known_values.h"
-#include "ir/op_def.h"
+#include "ir/eval/known_values.h"
+#include "ir/schema/op_def.h"
 
 namespace milane::test {
 namespace {

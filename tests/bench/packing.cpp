@@ -9,7 +9,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/dtype.h"
+#include "ir/tensor/dtype.h"
 
 namespace {
 

@@ -1,6 +1,6 @@
 // `graph`, `ranges`, `stats` and `inspect`.
 #include "cli/command.h"
-#include "ir/json.h"
+#include "support/json.h"
 
 namespace milane::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
-#include "ir/json.h"
+#include "support/json.h"
 
 namespace milane::test {
 namespace {

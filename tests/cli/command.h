@@ -2,8 +2,8 @@
 #pragma once
 
 #include "milane/npz.h"
-#include "support/checks.h"
-#include "support/scratch.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 
 namespace milane::test {
 

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "support/scratch.h"
+#include "harness/scratch.h"
 
 namespace milane {
 namespace {

@@ -1,7 +1,7 @@
 // `run`, and the other subcommands that reach a device.
 #include "cli/command.h"
-#include "ir/json.h"
-#include "support/ane_double.h"
+#include "support/json.h"
+#include "harness/ane_double.h"
 
 namespace milane::test {
 namespace {

@@ -5,15 +5,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "codegen/atomic_output.h"
-#include "codegen/manifest.h"
+#include "support/files/atomic_output.h"
+#include "codegen/folder/manifest.h"
 #include "ir/clone.h"
-#include "ir/on_exit.h"
-#include "ir/weight_file.h"
+#include "support/on_exit.h"
+#include "ir/weights/weight_file.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "support/checks.h"
-#include "support/scratch.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 
 namespace milane::codegen {
 namespace {

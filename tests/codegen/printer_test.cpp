@@ -3,11 +3,11 @@
 #include <cstdio>
 #include <random>
 
-#include "codegen/literal_text.h"
-#include "ir/elements.h"
+#include "codegen/text/literal_text.h"
+#include "ir/tensor/elements.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "support/mil_files.h"
+#include "harness/mil_files.h"
 
 namespace milane::codegen {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "passes/pass.h"
 #include "passes/rules/rule.h"
-#include "passes/tools/explain.h"
-#include "support/mil_files.h"
-#include "support/scratch.h"
+#include "tools/explain.h"
+#include "harness/mil_files.h"
+#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {
@@ -85,7 +85,7 @@ TEST(Codes, ThatCanBeRaisedAreEachExpectedByATest) {
     }
   };
 #define MILANE_CODE(enumerator, code, meaning) check(#enumerator, code);
-#include "ir/codes.def"
+#include "support/codes.def"
 #undef MILANE_CODE
 }
 

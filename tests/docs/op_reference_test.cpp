@@ -1,10 +1,10 @@
 // docs/ops.md is generated from the op declarations, and must not go stale.
 #include <fmt/ranges.h>
 
-#include "ir/describe.h"
-#include "ir/diagnostics.h"
-#include "ir/op_table.h"
-#include "support/mil_files.h"
+#include "ir/schema/describe.h"
+#include "support/diagnostics.h"
+#include "ir/schema/op_table.h"
+#include "harness/mil_files.h"
 
 namespace milane::test {
 namespace {

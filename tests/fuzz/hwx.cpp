@@ -1,12 +1,12 @@
 // The .hwx reader. What it accepts must have its tasks inside the file, and list as plain text.
-#include "codegen/hwx.h"
+#include "formats/hwx/hwx.h"
 
 #include <algorithm>
 
-#include "codegen/listing.h"
+#include "tools/listing.h"
 #include "fuzz/harness/target.h"
 #include "milane/error.h"
-#include "support/hwx_files.h"
+#include "harness/hwx_files.h"
 
 namespace milane::fuzz {
 namespace {

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <set>
 
-#include "codegen/printer.h"
+#include "codegen/text/printer.h"
 #include "fuzz/harness/mil_mutation.h"
 #include "fuzz/harness/rehearsal.h"
-#include "grammar/tools/reading.h"
+#include "grammar/reading.h"
 #include "ir/clone.h"
-#include "ir/interpreter.h"
+#include "ir/eval/interpreter.h"
 #include "ir/names.h"
-#include "ir/op_def.h"
+#include "ir/schema/op_def.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "support/mil_files.h"
-#include "support/scratch.h"
+#include "harness/mil_files.h"
+#include "harness/scratch.h"
 
 namespace milane::fuzz {
 namespace {

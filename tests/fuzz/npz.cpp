@@ -2,10 +2,10 @@
 #include "milane/npz.h"
 
 #include "fuzz/harness/target.h"
-#include "runtime/npz/npy.h"
-#include "support/checks.h"
-#include "support/numpy_files.h"
-#include "support/scratch.h"
+#include "formats/npz/npy.h"
+#include "harness/checks.h"
+#include "harness/numpy_files.h"
+#include "harness/scratch.h"
 
 namespace milane::fuzz {
 namespace {

@@ -5,8 +5,8 @@
 #include "fuzz/harness/target.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "support/mil_files.h"
-#include "support/scratch.h"
+#include "harness/mil_files.h"
+#include "harness/scratch.h"
 
 namespace milane::fuzz {
 namespace {

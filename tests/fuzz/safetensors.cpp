@@ -3,8 +3,8 @@
 
 #include "fuzz/harness/target.h"
 #include "milane/weights.h"
-#include "support/checks.h"
-#include "support/scratch.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 
 namespace milane::fuzz {
 namespace {

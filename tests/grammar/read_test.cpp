@@ -6,13 +6,13 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
-#include "ir/elements.h"
-#include "ir/interpreter.h"
-#include "ir/limits.h"
+#include "ir/tensor/elements.h"
+#include "ir/eval/interpreter.h"
+#include "support/limits.h"
 #include "ir/module.h"
-#include "support/checks.h"
-#include "support/mil_files.h"
-#include "support/scratch.h"
+#include "harness/checks.h"
+#include "harness/mil_files.h"
+#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

@@ -2,15 +2,15 @@
 #include <fmt/ranges.h>
 
 #include "ir/clone.h"
-#include "ir/elements.h"
-#include "ir/interpreter.h"
+#include "ir/tensor/elements.h"
+#include "ir/eval/interpreter.h"
 #include "ir/names.h"
 #include "ir/op_builder.h"
 #include "ir/ports.h"
-#include "ir/verifier.h"
-#include "ir/weight_file.h"
-#include "support/checks.h"
-#include "support/scratch.h"
+#include "ir/verify/verifier.h"
+#include "ir/weights/weight_file.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

@@ -3,11 +3,11 @@
 #include <set>
 #include <utility>
 
-#include "ir/interpreter.h"
-#include "ir/op_table.h"
+#include "ir/eval/interpreter.h"
+#include "ir/schema/op_table.h"
 #include "milane/read.h"
-#include "support/checks.h"
-#include "support/mil_files.h"
+#include "harness/checks.h"
+#include "harness/mil_files.h"
 
 namespace milane::test {
 namespace {

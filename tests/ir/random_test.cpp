@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "ir/interpreter.h"
+#include "ir/eval/interpreter.h"
 #include "milane/read.h"
-#include "support/checks.h"
+#include "harness/checks.h"
 
 namespace milane::test {
 namespace {

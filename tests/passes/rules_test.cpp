@@ -4,14 +4,14 @@
 
 #include <fmt/ranges.h>
 
-#include "ir/diagnostics.h"
-#include "ir/op_table.h"
+#include "support/diagnostics.h"
+#include "ir/schema/op_table.h"
 #include "milane/check.h"
 #include "milane/read.h"
 #include "passes/ane/support.h"
 #include "passes/rules/rule.h"
-#include "passes/tools/explain.h"
-#include "support/checks.h"
+#include "tools/explain.h"
+#include "harness/checks.h"
 
 namespace milane::passes {
 namespace {

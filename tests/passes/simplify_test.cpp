@@ -3,8 +3,8 @@
 
 #include "milane/read.h"
 #include "passes/pass_manager.h"
-#include "passes/weights.h"
-#include "support/checks.h"
+#include "passes/rewrite/weights.h"
+#include "harness/checks.h"
 
 namespace milane::test {
 namespace {

@@ -6,8 +6,8 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/interpreter.h"
-#include "ir/known_values.h"
+#include "ir/eval/interpreter.h"
+#include "ir/eval/known_values.h"
 #include "ir/op_builder.h"
 #include "ir/ports.h"
 #include "milane/read.h"
@@ -16,8 +16,8 @@
 #include "passes/pass_manager.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/wide.h"
-#include "support/checks.h"
-#include "support/random_program.h"
+#include "harness/checks.h"
+#include "harness/random_program.h"
 
 namespace milane::test {
 namespace {

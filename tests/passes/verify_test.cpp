@@ -5,7 +5,7 @@
 #include "passes/pass_manager.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/pass_verifier.h"
-#include "support/checks.h"
+#include "harness/checks.h"
 
 namespace milane::passes {
 namespace {

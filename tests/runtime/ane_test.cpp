@@ -6,7 +6,7 @@
 #include "runtime/ane/host.h"
 #include "runtime/ane/packing.h"
 #include "runtime/ane/reported_ports.h"
-#include "runtime/tools/machine.h"
+#include "runtime/ane/machine.h"
 
 namespace milane::ane {
 namespace {

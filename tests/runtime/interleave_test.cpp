@@ -1,16 +1,16 @@
 // `CompileOptions::interleave`, from the text that it gives to the bytes in a surface.
 #include <fmt/format.h>
 
-#include "codegen/port_layout.h"
+#include "target/port_layout.h"
 #include "milane/model.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/packing.h"
 #include "runtime/ane/surface.h"
-#include "support/ane_double.h"
-#include "support/checks.h"
-#include "support/scratch.h"
+#include "harness/ane_double.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

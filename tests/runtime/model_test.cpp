@@ -5,16 +5,16 @@
 
 #include <fmt/format.h>
 
-#include "ir/kernels/strided.h"
+#include "ir/tensor/kernels/strided.h"
 #include "milane/graph.h"
 #include "milane/ops.h"
 #include "milane/optimize.h"
 #include "milane/read.h"
 #include "milane/statistics.h"
 #include "milane/write.h"
-#include "support/ane_double.h"
-#include "support/checks.h"
-#include "support/scratch.h"
+#include "harness/ane_double.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

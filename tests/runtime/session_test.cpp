@@ -3,13 +3,13 @@
 
 #include <fmt/format.h>
 
-#include "ir/dtype.h"
+#include "ir/tensor/dtype.h"
 #include "milane/graph.h"
 #include "milane/ops.h"
 #include "milane/read.h"
-#include "support/ane_double.h"
-#include "support/checks.h"
-#include "support/scratch.h"
+#include "harness/ane_double.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "ir/op_table.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::fuzz {
 namespace {

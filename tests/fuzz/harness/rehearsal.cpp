@@ -4,10 +4,10 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "ir/call.h"
+#include "ir/schema/call.h"
 #include "ir/ports.h"
-#include "ir/signature.h"
-#include "support/checks.h"
+#include "ir/schema/signature.h"
+#include "harness/checks.h"
 
 namespace milane::fuzz {
 namespace {

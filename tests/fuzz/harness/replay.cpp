@@ -3,7 +3,7 @@
 #include <span>
 
 #include "fuzz/harness/target.h"
-#include "support/scratch.h"
+#include "harness/scratch.h"
 
 int main(int argc, char** argv) try {
   using milane::fuzz::target;

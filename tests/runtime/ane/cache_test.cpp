@@ -1,5 +1,5 @@
 // The cache of programs, and the locks that let processes share it.
-#include "runtime/tools/cache.h"
+#include "runtime/ane/cache.h"
 
 #include <thread>
 
@@ -9,7 +9,7 @@
 #include "fixture.h"
 #include "runtime/ane/content_key.h"
 #include "runtime/ane/program_cache.h"
-#include "runtime/tools/machine.h"
+#include "runtime/ane/machine.h"
 
 namespace milane::ane {
 namespace {

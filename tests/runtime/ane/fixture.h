@@ -6,9 +6,9 @@
 #include "ir/type.h"
 #include "milane/model.h"
 #include "runtime/ane/loaded_program.h"
-#include "support/ane_double.h"
-#include "support/checks.h"
-#include "support/scratch.h"
+#include "harness/ane_double.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 
 namespace milane::ane {
 

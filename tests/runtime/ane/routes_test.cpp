@@ -6,7 +6,7 @@
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/route_choice.h"
-#include "runtime/tools/machine.h"
+#include "runtime/ane/machine.h"
 
 namespace milane::ane {
 namespace {

@@ -1,0 +1,77 @@
+#include "milane/npz.h"
+
+#include <llvm/Support/ConvertUTF.h>
+
+#include "support/files/atomic_output.h"
+#include "support/diagnostics.h"
+#include "support/files/mapped_file.h"
+#include "formats/npz/npy.h"
+#include "formats/npz/zip.h"
+
+namespace milane {
+namespace {
+
+using namespace ir;
+using namespace runtime;
+
+constexpr std::string_view extension = ".npy";
+
+/// Python can give a member this name.
+bool isArrayName(std::string_view name) {
+  const auto* start = reinterpret_cast<const llvm::UTF8*>(name.data());
+  return name.size() + extension.size() <= ZipWriter::longestName &&
+         name.find('\0') == std::string_view::npos &&
+         llvm::isLegalUTF8String(&start, start + name.size());
+}
+
+}  // namespace
+
+Tensors loadNpz(const std::filesystem::path& file) {
+  const auto location = Location::inFile(file.string());
+  const auto contents = MappedFile::open(file);
+  const auto refuse = [&](std::string_view what, std::string fix) {
+    Diagnostic error = makeError(location, Code::badNpz, "this is {}, not an .npz archive", what);
+    error.fix = std::move(fix);
+    fail(std::move(error));
+  };
+  if (contents.text().starts_with(npyMagic)) {
+    refuse("one .npy array with no name", "name each array, as in numpy.savez(file, x=array)");
+  }
+  if (contents.isGitLfsPointer()) refuse("a Git LFS pointer", "fetch the file with `git lfs pull`");
+
+  Tensors tensors;
+  for (ZipMember& member : readZip(contents.text(), location)) {
+    std::string name = member.name;
+    if (name.ends_with(extension)) name.resize(name.size() - extension.size());
+    if (!tensors.emplace(name, readNpy(std::move(member), location)).second) {
+      fail(location, Code::badNpz, "it holds two arrays called '{}'", name);
+    }
+  }
+  return tensors;
+}
+
+void saveNpz(const Tensors& tensors, const std::filesystem::path& file) {
+  const auto location = Location::inFile(file.string());
+  for (const auto& [name, tensor] : tensors) {
+    if (!isArrayName(name)) {
+      fail(location, Code::badNpz,
+           "'{}' cannot name an array: a name is under 64 KiB of UTF-8, with no zero byte",
+           name.substr(0, 100));
+    }
+    if (tensor.dtype() == DType::string) {
+      fail(location, Code::badNpz,
+           "'{}' holds strings, but only floats, integers and bools can be saved", name);
+    }
+  }
+  codegen::replaceFile(file, [&](codegen::OutputFile& output) {
+    ZipWriter archive(output);
+    for (const auto& [name, tensor] : tensors) {
+      const Tensor array = tensor.to(numpyType(tensor.dtype()));
+      archive.add(name + std::string(extension), npyHeader(array),
+                  {reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size()});
+    }
+    archive.finish();
+  });
+}
+
+}  // namespace milane

@@ -1,0 +1,17 @@
+// Checks that a module is well-formed and well-typed.
+#pragma once
+
+#include "support/diagnostics.h"
+#include "ir/module.h"
+
+namespace milane::ir {
+
+/// Reports every independent error, and sets `isVerified` if `diagnostics` then holds none.
+///
+/// An operand with no value stands for a mistake that the reader has reported; its op is skipped.
+void verify(Module& module, Diagnostics& diagnostics);
+
+/// The same, throwing Error and dropping warnings.
+void verify(Module& module);
+
+}  // namespace milane::ir

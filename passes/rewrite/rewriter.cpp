@@ -1,0 +1,147 @@
+#include "passes/rewrite/rewriter.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "support/diagnostics.h"
+#include "ir/prefetch.h"
+#include "ir/walk.h"
+
+namespace milane::passes {
+namespace {
+
+/// Reading a state or drawing a random number matters only if the result is used.
+bool leavesTrace(const Operation& op) {
+  if (!op.def() || op.def()->effect == Effect::writesState) return true;
+  return llvm::any_of(op.blocks(), [](const Block& block) {
+    return std::any_of(block.begin(), block.end(), leavesTrace);
+  });
+}
+
+bool isDead(const Operation& op) {
+  return llvm::all_of(op.results(), std::mem_fn(&Value::isUnused)) && !leavesTrace(op);
+}
+
+[[gnu::always_inline]] inline void prefetchAhead(std::span<Operation* const> coming) {
+  constexpr std::size_t lead = 6;
+  if (coming.size() <= 2 * lead) return;
+  if (const Operation* op = coming[2 * lead]) prefetch(op);
+  if (const Operation* op = coming[lead]) prefetchParts(*op);
+}
+
+}  // namespace
+
+bool Rewriter::replace(Operation& op, llvm::ArrayRef<Value*> values) {
+  for (std::size_t i = 0; i < op.resultCount(); ++i) replaceUses(*op.result(i), *values[i]);
+  erase(op);
+  return true;
+}
+
+void Rewriter::replaceUses(Value& old, Value& fresh) {
+  if (old.dtype() != fresh.dtype() || old.rank() != fresh.rank()) {
+    throw std::logic_error(fmt::format("a rewrite of {} turned {} into {}", old.producer()->name(),
+                                       old.type, fresh.type));
+  }
+  // An unknown size can hide a wrong declaration from the verifier, until it is refined.
+  if (!compatible(old.type, fresh.type)) {
+    fail(old.location, Code::shapeMismatch, "'{}' is declared as {}, but its operands make it {}",
+         old.name, old.type, fresh.type);
+  }
+  if (fresh.name.empty() && fresh.producer()) {
+    fresh.name = old.name;
+    fresh.producer()->isInline &= fresh.name.empty();
+  }
+  changed(old);
+  old.replaceAllUsesWith(&fresh);
+}
+
+void Rewriter::setOperand(Operation& op, std::string_view param, Value* value) {
+  Value* old = op.operand(param);
+  if (value) {
+    op.setOperand(param, value);
+  } else {
+    op.removeOperand(param);
+  }
+  if (old) revisitAfterRelease(*old);
+  revisit(&op);
+  for (Value& result : op.results()) changed(result);
+}
+
+void Rewriter::changed(Value& value) {
+  revisit(value.producer());
+  for (Operand& use : value.uses()) revisit(&use.user());
+}
+
+void Rewriter::erase(Operation& op) {
+  std::vector<Operation*> erased;
+  walkWithin(op, [&](Operation& inner) { erased.push_back(&inner); });
+  for (Operation* inner : erased) {
+    for (Operand& operand : inner->operands()) {
+      Value* value = operand.value();
+      operand.set(nullptr);
+      revisitAfterRelease(*value);
+    }
+  }
+  for (Operation* inner : erased) dequeue(inner);
+  op.parent()->remove(op);
+}
+
+void Rewriter::inserted(Operation& op) {
+  walkWithin(op, [&](Operation& inner) { revisit(&inner); });
+}
+
+void Rewriter::revisit(Operation* op) {
+  if (op && op->isTerminator()) op = op->parent()->parent();
+  if (!op || op->mark != 0) return;
+  queue_.push_back(op);
+  op->mark = static_cast<std::uint32_t>(queue_.size());
+}
+
+void Rewriter::dequeue(Operation* op) {
+  if (op->mark != 0) queue_[std::exchange(op->mark, 0) - 1] = nullptr;
+}
+
+void Rewriter::revisitAfterRelease(Value& value) {
+  revisit(value.producer());
+  if (value.hasOneUse()) revisit(&value.uses().front().user());
+}
+
+bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
+  Rewriter rewriter(function);
+  function.body.walk([&](Operation& op) { rewriter.revisit(&op); });
+  llvm::DenseMap<const OpDef*, llvm::SmallVector<const Pattern*>> patternsByRoot;
+  // Patterns that undo each other are a bug, which must not show as a hang.
+  const std::size_t mostRewrites = 1000 * (rewriter.queue_.size() + 100);
+  std::size_t rewrites = 0;
+  bool hasErased = false;
+  for (std::size_t next = 0; next < rewriter.queue_.size(); ++next) {
+    prefetchAhead(std::span(rewriter.queue_).subspan(next));
+    Operation* op = rewriter.queue_[next];
+    if (!op) continue;
+    rewriter.dequeue(op);
+    if (!op->def()) continue;
+    if (isDead(*op)) {
+      rewriter.erase(*op);
+      hasErased = true;
+      continue;
+    }
+    if (op->is("const")) continue;
+    rewriter.moveBefore(*op);
+    auto [entry, isNew] = patternsByRoot.try_emplace(op->def());
+    auto& fitting = entry->second;
+    for (const Pattern& pattern : isNew ? patterns : patterns.first(0)) {
+      if (pattern.root.empty() || op->is(pattern.root)) fitting.push_back(&pattern);
+    }
+    auto* const applied = llvm::find_if(
+        fitting, [&](const Pattern* pattern) { return pattern->apply(*op, rewriter); });
+    if (applied != fitting.end() && ++rewrites > mostRewrites) {
+      throw std::logic_error(fmt::format("the pattern {} does not settle", (*applied)->name));
+    }
+  }
+  return hasErased || rewrites > 0;
+}
+
+}  // namespace milane::passes

@@ -1,0 +1,155 @@
+#include "runtime/compile/plan.h"
+
+#include <map>
+
+#include "codegen/folder/manifest.h"
+#include "codegen/folder/model_folder.h"
+#include "target/port_layout.h"
+#include "ir/clone.h"
+#include "ir/schema/op_def.h"
+#include "ir/ports.h"
+#include "milane/read.h"
+#include "milane/write.h"
+#include "passes/ane/buffer_ports.h"
+#include "passes/ane/partition.h"
+#include "passes/ane/state.h"
+#include "passes/input_shapes.h"
+#include "passes/pass_manager.h"
+#include "runtime/ane/host.h"
+
+namespace milane::runtime {
+namespace {
+
+using namespace ir;
+
+Plan interfaceOf(const Module& module) {
+  const Function& function = module.function();
+  Plan plan;
+  plan.inputs = inputPorts(function);
+  plan.outputs = outputPorts(function);
+  plan.origin = module.origin.path;
+  plan.location = function.location;
+  return plan;
+}
+
+/// `now` starts with the same ports.
+void takeShapes(std::vector<Port>& ports, const std::vector<Port>& now) {
+  for (std::size_t i = 0; i < ports.size(); ++i) ports[i].shape = now[i].shape;
+}
+
+/// A compiled folder is the user's to edit or damage, so its wiring is checked before any run.
+void checkWiring(const Plan& plan) {
+  std::map<std::string, Port> available;
+  const auto offer = [&](const std::vector<Port>& ports) {
+    for (const Port& port : ports) available[port.name] = port;
+  };
+  const auto require = [&](const std::vector<Port>& ports, std::string_view user) {
+    for (const Port& port : ports) {
+      const auto source = available.find(port.name);
+      if (source == available.end()) {
+        fail(plan.location, Code::badManifest,
+             "{} needs '{}', which no input or earlier step gives", user, port.name);
+      }
+      const Port& given = source->second;
+      const bool converts = floats.contains(given.dtype) && floats.contains(port.dtype);
+      if (!compatible(given.shape, port.shape) || (given.dtype != port.dtype && !converts)) {
+        fail(plan.location, Code::badManifest, "{} needs '{}' as {}, but it is {}", user, port.name,
+             Type(port.dtype, port.shape), Type(given.dtype, given.shape));
+      }
+    }
+  };
+  offer(plan.inputs);
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const Function& function = plan.steps[i].program.module().function();
+    require(inputPorts(function), fmt::format("step {}", i));
+    offer(outputPorts(function));
+  }
+  require(plan.outputs, "the list of outputs");
+  for (Port state : plan.inputs) {
+    const auto next = plan.nextStates.find(state.name);
+    if (next == plan.nextStates.end()) continue;
+    state.name = next->second;
+    require({state}, fmt::format("the state '{}'", next->first));
+  }
+}
+
+}  // namespace
+
+Plan Plan::asWritten(const Program& program, const std::string& function) {
+  const Module& module = program.module();
+  const Function& chosen = module.function(function);
+  const bool isReady = module.isVerified && module.functions.size() == 1;
+  const Program step = isReady ? program : Program(passes::workingCopy(program, &chosen));
+  Plan plan = interfaceOf(step.module());
+  plan.steps.push_back({Device::cpu, step});
+  return plan;
+}
+
+Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes shapes) {
+  if (options.interleave) codegen::checkInterleave(*options.interleave);
+  const auto buffer = [&](const Type& t) { return codegen::bufferType(t, *options.interleave); };
+  const std::unique_ptr<Module> module =
+      passes::workingCopy(program, &program.module().function(options.function));
+  Function& function = module->function();
+  passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1))};
+  if (shapes == Shapes::fixed) passes::fixInputShapes(*module, options.shapes);
+  passes::warnOfFlexibleInputs(function, context.diagnostics);
+
+  Plan plan = interfaceOf(*module);
+  for (const auto* ports : {&plan.inputs, &plan.outputs}) {
+    for (const Port& port : *ports) {
+      if (options.channelsFirstIo && !port.isState) context.openPorts.insert(port.name);
+    }
+  }
+  plan.nextStates = passes::exposeStates(function);
+  passes::runPipeline(passes::compilePipeline(), *module, context, options.passes);
+  takeShapes(plan.inputs, inputPorts(function));
+  takeShapes(plan.outputs, outputPorts(function));
+
+  plan.target = context.target;
+  for (auto& [onAne, step, causes] : passes::partition(function, module->version, *plan.target)) {
+    if (onAne && options.interleave) passes::useBufferPorts(*step, buffer);
+    plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step)), causes});
+    if (!options.aneOnly) continue;
+    for (Diagnostic& cause : causes) {
+      cause.severity = Severity::error;
+      context.diagnostics.add(std::move(cause));
+    }
+  }
+  context.diagnostics.flush(options.onWarning);
+  return plan;
+}
+
+Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning) {
+  codegen::Manifest manifest = codegen::readManifest(compiledFolder);
+  Plan plan;
+  plan.inputs = std::move(manifest.inputs);
+  plan.outputs = std::move(manifest.outputs);
+  plan.nextStates = std::move(manifest.nextStates);
+  plan.origin = compiledFolder / codegen::manifestFileName;
+  plan.location = Location::inFile(plan.origin);
+  try {
+    plan.target = parseChip(manifest.target);
+  } catch (const Error& error) {
+    fail(plan.location, Code::badManifest, "{}", error.diagnostics().front().message);
+  }
+  for (const auto& [onAne, path] : manifest.steps) {
+    plan.steps.push_back({onAne ? Device::ane : Device::cpu, load(path, {.onWarning = onWarning})});
+    plan.stepFolders.push_back(path);
+  }
+  checkWiring(plan);
+  return plan;
+}
+
+void Plan::save(const std::filesystem::path& folder) const {
+  if (!target) return milane::save(steps.front().program, folder);
+  codegen::CompiledModel model{
+      std::string(toString(*target)), inputs, outputs, {}, origin, nextStates};
+  for (const Step& step : steps) {
+    const auto held = std::make_shared<Program>(step.program);
+    model.steps.push_back({step.device == Device::ane, {held, &held->module()}});
+  }
+  codegen::saveCompiled(model, folder);
+}
+
+}  // namespace milane::runtime

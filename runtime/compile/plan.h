@@ -1,0 +1,40 @@
+// What a model consists of, before any device is involved.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/folder/manifest.h"
+#include "support/location.h"
+#include "milane/model.h"
+
+namespace milane::runtime {
+
+struct Plan {
+  std::vector<Port> inputs, outputs;
+  /// Each has one function, and is verified.
+  std::vector<Step> steps;
+  codegen::NextStates nextStates;
+  /// Nothing if it is a program as written.
+  std::optional<Chip> target;
+  /// Each step's folder, if it was read from a compiled folder.
+  std::vector<std::filesystem::path> stepFolders;
+  /// What it was read from, which saving must not destroy.
+  std::string origin;
+  /// Where to report bad inputs.
+  ir::Location location;
+
+  /// One CPU step.
+  static Plan asWritten(const Program& program, const std::string& function);
+  /// Whether flexible inputs take their given or default shapes.
+  enum class Shapes { fixed, asDeclared };
+  static Plan compile(const Program& program, const CompileOptions& options, Shapes shapes);
+  /// Checks that the steps fit together. Throws Error.
+  static Plan read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning);
+
+  void save(const std::filesystem::path& folder) const;
+};
+
+}  // namespace milane::runtime

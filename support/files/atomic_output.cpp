@@ -1,0 +1,223 @@
+#include "support/files/atomic_output.h"
+
+#include <cstdio>
+#include <system_error>
+#include <vector>
+
+#include <fcntl.h>
+#include <llvm/ADT/StringRef.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "support/files/staging.h"
+#include "support/diagnostics.h"
+
+namespace milane::codegen {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void raise(std::errc reason) { throw std::system_error(std::make_error_code(reason)); }
+
+/// The number of the descriptor that `path` stands for, as /dev/fd/1 does; else -1.
+int descriptorNamedBy(const fs::path& path) {
+  int descriptor = -1;
+  std::error_code ignored;
+  const bool isNumber = !llvm::StringRef(path.filename().native()).getAsInteger(10, descriptor);
+  return isNumber && fs::equivalent(path.parent_path(), "/dev/fd", ignored) ? descriptor : -1;
+}
+
+/// The absolute path without links, which need not exist. Unlike fs::weakly_canonical, this follows
+/// a dangling link, and stops at the name of a descriptor.
+fs::path realPath(const fs::path& given) {
+  constexpr int mostLinks = 40;
+  fs::path path = fs::absolute(given);
+  for (int i = 0; i < mostLinks; ++i) {
+    if (!path.has_filename()) path = path.parent_path();
+    if (descriptorNamedBy(path) >= 0) return path;
+    if (!fs::is_symlink(path)) {
+      path = fs::weakly_canonical(path);
+      return path.has_filename() ? path : path.parent_path();
+    }
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  raise(std::errc::too_many_symbolic_link_levels);
+}
+
+/// Creates a folder and its missing parents, and removes again those that end up empty.
+class NewFolders {
+ public:
+  NewFolders() = default;
+  NewFolders(const NewFolders&) = delete;
+  ~NewFolders() {
+    for (const fs::path& path : created_) ::rmdir(path.c_str());
+  }
+
+  void create(const fs::path& folder) {
+    if (fs::exists(folder)) return;
+    create(folder.parent_path());
+    if (fs::create_directory(folder)) created_.insert(created_.begin(), folder);
+  }
+
+ private:
+  std::vector<fs::path> created_;  // Innermost first.
+};
+
+/// Swaps two folders in one step. Returns false if the system or the file system cannot.
+bool exchange([[maybe_unused]] const fs::path& a, [[maybe_unused]] const fs::path& b) {
+#if defined(RENAME_EXCHANGE)
+  return ::renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
+#elif defined(RENAME_SWAP)
+  return ::renamex_np(a.c_str(), b.c_str(), RENAME_SWAP) == 0;
+#else
+  return false;
+#endif
+}
+
+struct Move {
+  fs::path from;
+  fs::path to;
+};
+
+/// Makes every move or none. Should undoing fail as well, the old files stay in `attic`.
+void moveAll(const std::vector<Move>& moves, Staging& attic) {
+  std::size_t done = 0;
+  try {
+    for (; done < moves.size(); ++done) fs::rename(moves[done].from, moves[done].to);
+  } catch (const std::system_error&) {
+    while (done-- > 0) {
+      if (std::rename(moves[done].to.c_str(), moves[done].from.c_str()) != 0) attic.keep();
+    }
+    throw;
+  }
+}
+
+void swapFolders(const fs::path& staged, const fs::path& target) {
+  fs::permissions(staged, fs::status(target).permissions());
+  if (exchange(staged, target)) return;
+  Staging attic(target.parent_path());
+  moveAll({{target, attic.path() / target.filename()}, {staged, target}}, attic);
+}
+
+/// Makes the contents of `staged`, whose parent is in `target`, the contents of `target`.
+void swapContents(const fs::path& staged, const fs::path& target) {
+  Staging attic(target);
+  std::vector<Move> moves;
+  for (const fs::path& old : fs::directory_iterator(target)) {
+    if (old == staged.parent_path() || old == attic.path()) continue;
+    moves.push_back({old, attic.path() / old.filename()});
+  }
+  for (const fs::path& fresh : fs::directory_iterator(staged)) {
+    moves.push_back({fresh, target / fresh.filename()});
+  }
+  moveAll(moves, attic);
+}
+
+/// The folder itself has to stay: it is the working folder, in which the user's shell stands too,
+/// or a mount point, or its parent is read-only.
+bool isPinned(const fs::path& folder) {
+  struct stat own{};
+  struct stat parent{};
+  checkedCall(::stat(folder.c_str(), &own));
+  checkedCall(::stat(folder.parent_path().c_str(), &parent));
+  std::error_code ignored;
+  return own.st_dev != parent.st_dev || fs::equivalent(folder, ".", ignored) ||
+         ::access(folder.parent_path().c_str(), W_OK) != 0;
+}
+
+/// Failure is ignored: the output is in place by now, and not every folder can be read or synced.
+void syncFolder(const fs::path& folder) {
+  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  ::fsync(descriptor);
+  ::close(descriptor);
+}
+
+/// Another writer may replace the folder and empty the old one while `approve` looks through it.
+void approveUnreplaced(const fs::path& folder, llvm::function_ref<void(const fs::path&)> approve) {
+  constexpr int mostAttempts = 20;
+  const auto identity = [&] {
+    struct stat status{};
+    checkedCall(::stat(folder.c_str(), &status));
+    return std::pair(status.st_ino, fs::last_write_time(folder));
+  };
+  for (int attempt = 1;; ++attempt) {
+    const auto before = identity();
+    try {
+      return approve(folder);
+    } catch (const std::runtime_error&) {
+      if (attempt == mostAttempts || identity() == before) throw;
+    }
+  }
+}
+
+/// Calls `write` with the real path of `output`, and words its failures.
+void writeAt(const fs::path& output, llvm::function_ref<void(const fs::path&)> write) {
+  if (output.empty()) ir::fail({}, ir::Code::outputFailed, "the output's path is empty");
+  try {
+    write(realPath(output));
+  } catch (const std::system_error& error) {
+    ir::fail(ir::Location::inFile(output.string()), ir::Code::outputFailed, "cannot write it: {}",
+             error.code().message());
+  }
+}
+
+}  // namespace
+
+void replaceFile(const fs::path& file, llvm::function_ref<void(OutputFile&)> write,
+                 Durability durability) {
+  const auto complete = [&](OutputFile&& output) {
+    write(output);
+    output.close();
+  };
+  writeAt(file, [&](const fs::path& target) {
+    if (const int descriptor = descriptorNamedBy(target); descriptor >= 0) {
+      return complete(OutputFile(checkedCall(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0))));
+    }
+    const fs::file_status old = fs::status(target);
+    if (fs::is_directory(old) || !file.has_filename()) raise(std::errc::is_a_directory);
+    if (fs::is_other(old)) {
+      return complete(OutputFile(checkedCall(::open(target.c_str(), O_WRONLY | O_CLOEXEC))));
+    }
+    if (fs::exists(old)) checkedCall(::access(target.c_str(), W_OK));
+    NewFolders parents;
+    parents.create(target.parent_path());
+    const Staging staging(target.parent_path(), target);
+    const fs::path staged = staging.path() / target.filename();
+    OutputFile output(staged);
+    if (fs::exists(old)) fs::permissions(staged, old.permissions() & fs::perms::all);
+    write(output);
+    if (durability == Durability::onDisk) output.sync();
+    output.close();
+    fs::rename(staged, target);
+    if (durability == Durability::onDisk) syncFolder(target.parent_path());
+  });
+}
+
+void replaceFolder(const fs::path& folder, llvm::function_ref<void(const fs::path&)> approve,
+                   llvm::function_ref<void(const fs::path&)> fill) {
+  writeAt(folder, [&](const fs::path& target) {
+    const bool exists = fs::exists(target);
+    if (exists) {
+      if (!fs::is_directory(target)) {
+        ir::fail(ir::Location::inFile(folder.string()), ir::Code::outputRefused,
+                 "the output is a folder, but a file has this name");
+      }
+      Staging::sweep(target, target);
+      approveUnreplaced(target, approve);
+      checkedCall(::access(target.c_str(), W_OK));
+    }
+    const bool isInPlace = exists && isPinned(target);
+    NewFolders parents;
+    parents.create(target.parent_path());
+    const Staging staging(isInPlace ? target : target.parent_path(), target);
+    const fs::path staged = staging.path() / "new";
+    checkedCall(::mkdir(staged.c_str(), 0777));
+    fill(staged);
+    if (isInPlace) return swapContents(staged, target);
+    if (exists) return swapFolders(staged, target);
+    fs::rename(staged, target);
+  });
+}
+
+}  // namespace milane::codegen

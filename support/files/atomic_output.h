@@ -1,0 +1,33 @@
+// Outputs that appear whole or not at all.
+//
+// Each is made in a hidden folder beside its place (staging.h), and then renamed. Missing parents
+// are created, a symbolic link is followed and stays a link, and what is replaced passes its
+// permissions on. If anything throws, what was there is untouched and nothing new remains. A
+// std::system_error, from here or from the callback, becomes an Error that names the output.
+#pragma once
+
+#include <filesystem>
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include "support/files/output_file.h"
+
+namespace milane::codegen {
+
+enum class Durability {
+  cached,  ///< The system writes it out when it likes, so losing power may lose both old and new.
+  onDisk,  ///< The bytes reach the disk before the rename, and the new name after it.
+};
+
+/// A pipe, a device or an open descriptor, such as /dev/stdout, cannot be replaced and is written
+/// directly.
+void replaceFile(const std::filesystem::path& file, llvm::function_ref<void(OutputFile&)> write,
+                 Durability durability = Durability::cached);
+
+/// `approve` is given the real path of the folder if it exists, and throws unless its contents may
+/// go. `fill` is given an empty folder.
+void replaceFolder(const std::filesystem::path& folder,
+                   llvm::function_ref<void(const std::filesystem::path&)> approve,
+                   llvm::function_ref<void(const std::filesystem::path&)> fill);
+
+}  // namespace milane::codegen

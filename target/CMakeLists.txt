@@ -1,0 +1,1 @@
+milane_module(target USES ir)

@@ -1,0 +1,70 @@
+// Measures how far rounding to fp16 can move each value of a program on given inputs.
+//
+// The program runs once as written, and three more times with every float operand of every op off
+// by a random factor within 1 +- 2^-9, which is four times fp16's worst rounding error. A value's
+// tolerance is three times the most that any element moved, plus 2^-9 of its largest element. So it
+// follows cancellation and depth, and is about 1% of the largest element for a short chain of ops.
+//
+// Samples can miss a jump or a pole, so ops that have one are checked against it directly.
+#pragma once
+
+#include <vector>
+
+#include <llvm/ADT/DenseMap.h>
+
+#include "ir/schema/call.h"
+#include "ir/operation.h"
+#include "harness/random/dice.h"
+
+namespace milane::test::random {
+
+/// The largest difference between two tensors of one size; infinite if an element is not finite.
+double distance(const Tensor& a, const Tensor& b);
+
+class Conditioning {
+ public:
+  explicit Conditioning(Dice& dice);
+
+  void bind(const ir::Value& input, const Tensor& tensor);
+  /// Computes the results of `op`, after those of its operands. Returns false if rounding could
+  /// carry an operand across a jump or a pole. Throws Error if the op cannot run.
+  bool run(const ir::Operation& op);
+
+  /// The largest magnitude of an element.
+  double peak(const ir::Value& value) const;
+  /// 0 for integers and bools, unless the runs disagree.
+  double tolerance(const ir::Value& value) const;
+  /// It is far from both ends of fp16's range, and its tolerance is a small part of it.
+  bool isSound(const ir::Value& value) const;
+
+ private:
+  class Run : public ir::Environment {
+   public:
+    /// With no dice, it adds no noise.
+    explicit Run(Dice* dice) : dice_(dice) {}
+
+    const Tensor& at(const ir::Value& value) const;
+    void bind(const ir::Value& value, Tensor tensor) { data_[&value] = std::move(tensor); }
+    void evaluate(const ir::Operation& op);
+
+    ir::Type typeOf(const ir::Value& value) override { return value.type; }
+    std::optional<ir::Datum> datumOf(const ir::Value& value) override;
+    ir::Data runBlock(const ir::Block& block, ir::Data arguments) override;
+
+   private:
+    Dice* dice_;
+    const ir::Operation* current_ = nullptr;
+    llvm::DenseMap<const ir::Value*, Tensor> data_;
+  };
+
+  bool avoidsJumps(const ir::Operation& op) const;
+  bool keepsApart(const ir::Value& x, const ir::Value& y) const;
+  bool keepsFromZero(const ir::Value& x, double least) const;
+  bool keepsFromSteps(const ir::Value& x, double step, double phase) const;
+  bool hasClearWinners(const ir::Operation& op) const;
+
+  Run exact_{nullptr};
+  std::vector<Run> noisy_;
+};
+
+}  // namespace milane::test::random

@@ -1,0 +1,92 @@
+#include "tools/bench.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+#include "support/diagnostics.h"
+#include "milane/read.h"
+#include "milane/session.h"
+#include "milane/statistics.h"
+#include "passes/verify/seeded_inputs.h"
+#include "runtime/ane/libraries.h"
+#include "support/files/temporary_folder.h"
+#include "runtime/ane/machine.h"
+#include "tools/ports.h"
+
+namespace milane::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <class Action>
+double secondsFor(const Action& action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace
+
+double Benchmark::percentile(double percent) const {
+  const auto count = static_cast<double>(runTimes.size());
+  const double rank = std::max(1.0, std::min(std::ceil(percent * count / 100), count));
+  return runTimes.at(static_cast<std::size_t>(rank) - 1);
+}
+
+std::optional<double> Benchmark::teraflops() const {
+  if (!multiplyAccumulates || percentile(50) <= 0) return std::nullopt;
+  return 2 * static_cast<double>(*multiplyAccumulates) / percentile(50) / 1e12;
+}
+
+Benchmark bench(const fs::path& path, const BenchOptions& options) {
+  const ir::Location location = ir::Location::inFile(path);
+  if (options.runs < 1) {
+    ir::fail({}, ir::Code::badOption, "expected at least 1 run, but found {}", options.runs);
+  }
+  Benchmark result;
+  ModelOptions opening = options.run;
+  fs::path folder = path;
+  std::optional<runtime::TemporaryFolder> scratch;
+  if (!isCompiledFolder(path)) {
+    const CompileOptions compiling{.device = Device::cpu,
+                                   .function = std::exchange(opening.function, {}),
+                                   .shapes = options.shapes,
+                                   .onWarning = std::exchange(opening.onWarning, {})};
+    folder = scratch.emplace().path() / "model";
+    result.compileTime = secondsFor(
+        [&] { compile(load(path, {.onWarning = compiling.onWarning}), compiling).save(folder); });
+  } else if (!options.shapes.empty()) {
+    ir::fail(
+        location, ir::Code::badOption,
+        "a compiled folder's shapes were fixed when it was compiled, so none can be given now");
+  }
+
+  // Choosing a route runs a program, which is no part of loading this one.
+  if (opening.device != Device::cpu && opening.route == Route::automatic && !whyNoAne()) {
+    opening.route = chosenRoute();
+  }
+  std::optional<Model> model;
+  result.loadTime = secondsFor([&] { model = Model::open(folder, opening); });
+  result.device = model->deviceDescription();
+  result.isAneHardware = model->device() == Device::ane && !ane::standInLibrary();
+  Statistics total;
+  for (const Step& step : model->steps()) total += statistics(step.program);
+  result.multiplyAccumulates = total.multiplyAccumulates;
+
+  Session session(*model);
+  const Tensors given = takenInputs(model->inputs(), options.inputs, path, options.run.onWarning);
+  Tensors inputs = passes::runOnSeededInputs(
+      model->inputs(), given, passes::AbsentStates::zeros, location,
+      [&](const Tensors& all) { result.firstRunTime = secondsFor([&] { session.run(all); }); });
+  for (const Port& port : model->inputs()) {
+    if (port.isState) inputs.erase(port.name);
+  }
+  result.runTimes.resize(options.runs);
+  for (double& time : result.runTimes) time = secondsFor([&] { session.run(inputs); });
+  std::ranges::sort(result.runTimes);
+  return result;
+}
+
+}  // namespace milane::tools

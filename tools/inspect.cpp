@@ -1,0 +1,103 @@
+#include "tools/inspect.h"
+
+#include <fmt/ranges.h>
+
+#include "tools/listing.h"
+#include "target/port_layout.h"
+#include "ir/weights/weight_file.h"
+#include "milane/statistics.h"
+#include "runtime/compile/plan.h"
+
+namespace milane::tools {
+namespace {
+
+namespace fs = std::filesystem;
+using codegen::tableOf;
+using Row = std::vector<std::string>;
+
+Row rowOf(std::string role, const std::string& name, DType dtype, const Shape& shape) {
+  return {std::move(role), name, fmt::format("{} {}", dtype, ir::shapeText(shape))};
+}
+
+std::string listingOfStep(const Step& step) {
+  const bool onAne = step.device == Device::ane;
+  std::vector<Row> rows{{"Port", "Name", "Type"}};
+  if (onAne) rows[0].insert(rows[0].end(), {"Extents", "Byte strides", "Interleave", "Bytes"});
+  const auto add = [&](const char* role, const std::string& name, const ir::Value& value) {
+    Row& row = rows.emplace_back(rowOf(role, name, value.dtype(), value.shape()));
+    if (!onAne) return;
+    const codegen::PortLayout layout = codegen::portLayout(value.type);
+    const Shape strides{layout.batchStride, layout.planeStride, layout.depthStride,
+                        layout.rowStride, layout.interleave * layout.elementSize};
+    row.insert(row.end(), {fmt::format("NCDHW {}", layout.extents()), fmt::format("{}", strides),
+                           std::to_string(layout.interleave), std::to_string(layout.bytes)});
+  };
+  const ir::Function& function = step.program.module().function();
+  for (const ir::Value& input : function.body.params()) add("input", input.name, input);
+  for (const ir::Operand& output : function.body.outputs()) {
+    add("output", std::string(output.param), *output.value());
+  }
+  return tableOf(rows);
+}
+
+std::string listingOfFolder(const fs::path& folder, const WarningHandler& onWarning) {
+  const runtime::Plan plan = runtime::Plan::read(folder, onWarning);
+  std::vector<Row> ports{{"Port", "Name", "Type"}};
+  for (const Port& port : plan.inputs) {
+    ports.push_back(rowOf(port.isState ? "state" : "input", port.name, port.dtype, port.shape));
+  }
+  for (const Port& port : plan.outputs) {
+    ports.push_back(rowOf("output", port.name, port.dtype, port.shape));
+  }
+  std::string text = tableOf({{"Kind", "Compiled folder"},
+                              {"Target", std::string(toString(*plan.target))},
+                              {"Steps", std::to_string(plan.steps.size())}});
+  text += '\n' + tableOf(ports);
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    const Step& step = plan.steps[i];
+    const Statistics sizes = statistics(step.program);
+    text += '\n' + tableOf({{fmt::format("Step {} on {}, in {}: {}, {} bytes of weights", i,
+                                         toString(step.device),
+                                         plan.stepFolders[i].lexically_relative(folder).string(),
+                                         ir::countOf(sizes.ops, "op"), sizes.weightBytes)}});
+    text += listingOfStep(step);
+  }
+  return text;
+}
+
+[[noreturn]] void failOtherKind(const ir::Location& location, std::string_view problem,
+                                std::string fix) {
+  Diagnostic error = ir::makeError(location, ir::Code::unreadableFile, "{}", problem);
+  error.fix = std::move(fix);
+  ir::fail(std::move(error));
+}
+
+}  // namespace
+
+std::string inspect(const fs::path& path, const WarningHandler& onWarning) {
+  const ir::Location location = ir::Location::inFile(path);
+  const char* const forMil = "to look into a MIL model, use `milane stats` or `milane fmt`";
+  if (codegen::isCompiledFolder(path)) return listingOfFolder(path, onWarning);
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    failOtherKind(location, "this folder is not one that `milane compile` wrote", forMil);
+  }
+
+  const ir::MappedFile file = ir::MappedFile::open(path);
+  const std::string_view bytes = file.text();
+  if (file.isGitLfsPointer()) {
+    failOtherKind(location, "this is a Git LFS pointer, not the file itself",
+                  "fetch it with `git lfs pull`");
+  }
+  // The contents decide. Failing that, the name tells whose complaint will be of use.
+  const bool hasWeightHeader =
+      bytes.size() >= 8 && bytes.substr(4, 4) == std::string_view("\2\0\0\0", 4);
+  if (bytes.starts_with(codegen::hwxMagic) || (!hasWeightHeader && path.extension() == ".hwx")) {
+    return codegen::listingOf(codegen::readHwx(bytes, location));
+  }
+  if (hasWeightHeader || path.extension() == ".bin") {
+    return codegen::listingOfWeights(bytes, location);
+  }
+  failOtherKind(location, "this is neither a compiled folder, a weight file nor an .hwx", forMil);
+}
+
+}  // namespace milane::tools
