@@ -11,7 +11,6 @@ endif()
 
 option(MILANE_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(MILANE_TESTS "Build the tests, the examples and the ANE test double" ${PROJECT_IS_TOP_LEVEL})
-option(MILANE_TUNED_COMMAND "On Linux, link the command statically where possible, with its own allocator" ON)
 option(MILANE_WERROR "Treat compiler warnings as errors" OFF)
 option(MILANE_PRECOMPILE "Precompile common headers" OFF)
 
@@ -20,6 +19,7 @@ include(Settings)
 include(Dependencies)
 include(Module)
 
+# Each may include only those before it.
 add_subdirectory(support)
 add_subdirectory(ir)
 add_subdirectory(target)
@@ -30,6 +30,7 @@ add_subdirectory(codegen)
 add_subdirectory(runtime)
 add_subdirectory(tools)
 add_subdirectory(cli)
+include(Libraries)
 
 if(MILANE_INSTALL)
   include(Install)

@@ -3,118 +3,86 @@
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/format.h>
+#include <CLI/CLI.hpp>
 
-#include "help.h"
 #include "terminal.h"
 
 namespace milane::cli {
 namespace {
 
-/// Not "-", and not a negative number.
-bool looksLikeOption(std::string_view word) {
-  return word.size() > 1 && word[0] == '-' &&
-         std::isdigit(static_cast<unsigned char>(word[1])) == 0;
-}
-
 bool asksForHelp(std::string_view word) { return word == "-h" || word == "--help"; }
 
-class Parser {
- public:
-  Parser(const Options& options, std::span<char*> words) : options_(options), rest_(words) {}
-
-  /// Returns false if a final option has ended the command.
-  bool takeAll() {
-    bool isAfterOptions = false;
-    while (!rest_.empty()) {
-      const std::string word = next();
-      if (isAfterOptions || !looksLikeOption(word)) {
-        takePositional(word);
-      } else if (word == "--") {
-        isAfterOptions = true;
-      } else if (takeOption(word).isFinal) {
-        return false;
-      }
-    }
-    std::ranges::for_each(options_, [&](const Option& option) { checkCompany(option); });
-    return true;
-  }
-
- private:
-  std::string next() {
-    std::string word = rest_.front();
-    rest_ = rest_.subspan(1);
-    return word;
-  }
-
-  bool isGiven(const std::string& name) const { return std::ranges::count(given_, name) > 0; }
-
-  void takePositional(const std::string& word) {
-    const auto option = std::ranges::find_if(options_, &Option::isPositional);
-    if (option == options_.end() ||
-        (option->count == Option::Count::one && isGiven(option->name()))) {
-      throw UsageError("did not expect the argument '" + word + "'");
-    }
-    give(*option, word);
-  }
-
-  /// `word` is "--name", "--name=VALUE", "-n", "-nVALUE" or "-n=VALUE".
-  const Option& takeOption(const std::string& word) {
-    const std::string name = word.substr(0, word[1] == '-' ? word.find('=') : 2);
-    const auto option = std::ranges::find_if(options_, [&](const Option& candidate) {
-      return candidate.name() == name || candidate.shortName() == name;
-    });
-    if (option == options_.end()) throw UsageError("there is no option '" + name + "'");
-    const bool holdsValue = word.size() > name.size();
-    if (option->isFlag()) {
-      if (holdsValue) throw UsageError(name + " takes no value");
-      give(*option, "");
-      return *option;
-    }
-    if (option->count == Option::Count::one && isGiven(option->name())) {
-      throw UsageError(option->name() + " is given twice");
-    }
-    if (!holdsValue && (rest_.empty() || looksLikeOption(rest_.front()))) {
-      throw UsageError(fmt::format("{} needs a value: {} {}", name, name, option->value));
-    }
-    std::string value = holdsValue ? word.substr(name.size() + (word[name.size()] == '=')) : next();
-    while (option->count == Option::Count::list && value.find(',') != std::string::npos) {
-      give(*option, value.substr(0, value.find(',')));
-      value.erase(0, value.find(',') + 1);
-    }
-    give(*option, value);
-    return *option;
-  }
-
-  void give(const Option& option, const std::string& value) {
-    if (!isGiven(option.name())) given_.push_back(option.name());
-    try {
+void give(const Option& option, const Words& values) {
+  try {
+    for (const std::string& value : values) {
       if (value.empty() && !option.isFlag()) throw UsageError("the value is empty");
       option.take(value);
-    } catch (const UsageError& error) {
-      throw UsageError(option.name() + ": " + error.what());
     }
+  } catch (const UsageError& error) {
+    throw UsageError(option.name() + ": " + error.what());
   }
+  if (option.isFinal) throw CLI::Success();
+}
 
-  void checkCompany(const Option& option) const {
-    if (!isGiven(option.name())) {
-      if (option.isRequired) throw UsageError(option.name() + " is required");
-      return;
+void declare(const Options& options, CLI::App& app) {
+  for (const Option& option : options) {
+    if (option.isFlag()) {
+      app.add_flag_callback(
+             option.names, [&] { give(option, {""}); }, option.help)
+          ->disable_flag_override();
+      continue;
     }
-    for (const std::string& other : option.needed) {
-      if (!isGiven(other)) throw UsageError(option.name() + " needs " + other);
-    }
-    for (const std::string& other : option.excluded) {
-      if (isGiven(other)) throw UsageError(option.name() + " does not go with " + other);
-    }
+    const auto take = [&](const Words& values) { return give(option, values), true; };
+    CLI::Option* added = app.add_option(option.names, take, option.help);
+    added->required(option.isRequired)->option_text(option.isPositional() ? " " : option.value);
+    if (option.count != Option::Count::one) added->take_all();
+    if (option.count == Option::Count::list) added->delimiter(',');
+    if (option.count == Option::Count::several && option.isPositional()) added->expected(1, -1);
   }
+  for (const Option& option : options) {
+    for (const std::string& other : option.needed) app.get_option(option.name())->needs(other);
+    for (const std::string& other : option.excluded) app.get_option(option.name())->excludes(other);
+  }
+}
 
-  const Options& options_;
-  std::span<char*> rest_;
-  Words given_;
-};
+/// Left to itself, CLI11 takes the next option for a missing value, keeps the `=` of `-o=FILE`, and
+/// reads the path `[a,b]` as a list unless it is told how many paths to expect.
+void guard(Words& words, CLI::App& app) {
+  const auto isOption = [](std::string_view word) {
+    return word.size() > 1 && word[0] == '-' &&
+           std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+  };
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    const std::string name = word->substr(0, word->find('='));
+    const CLI::Option* option = isOption(name) ? app.get_option_no_throw(name) : nullptr;
+    if (!option || option->get_expected() == 0) continue;
+    if (*word == name + "=" || (*word == name && (word + 1 == words.end() || isOption(word[1])))) {
+      throw UsageError(name + " needs a value: " + name + " " + option->get_option_text());
+    }
+    if (name.size() == 2 && *word != name) word->erase(2, 1);
+  }
+  for (CLI::Option* option : app.get_options()) {
+    if (option->get_expected_max() > 1) option->expected(static_cast<int>(words.size()) + 1);
+  }
+}
 
 }  // namespace
+
+std::string overview() {
+  CLI::App app("milane compiles MIL for Apple's Neural Engine, and runs it.\n", "milane");
+  app.set_help_flag("-h,--help", std::string(helpOnHelp));
+  app.add_flag("--version")->description(std::string(helpOnVersion));
+  app.require_subcommand(1);
+  for (const Command* command : commands) {
+    app.add_subcommand(std::string(command->name), std::string(command->summary));
+  }
+  return app.help() +
+         "Example:\n"
+         "  milane compile encoder.mlmodelc -o encoder.ane\n"
+         "  milane run encoder.ane --inputs in.npz -o out.npz\n\n"
+         "`milane SUBCOMMAND --help` says more. Exit status: 0 done; 1 the model or its data is "
+         "wrong;\n2 wrong usage; 3 the device is missing or failed.\n";
+}
 
 const Command* commandNamed(std::string_view name) {
   const auto* found = std::ranges::find(commands, name, &Command::name);
@@ -128,10 +96,23 @@ void runCommandLine(std::span<char*> words) {
   const Command* command = commandNamed(first);
   if (!command) throw UsageError("there is no command or option '" + first + "'");
 
-  const auto afterOptions = std::ranges::find(words, std::string_view("--"));
-  if (std::any_of(words.begin(), afterOptions, asksForHelp)) return print(helpFor(*command));
   const Invocation invocation = command->start();
-  if (Parser(invocation.options, words.subspan(1)).takeAll()) invocation.run();
+  CLI::App app(std::string(command->summary) + "\n", "milane " + first);
+  app.set_help_flag("-h,--help", std::string(helpOnHelp));
+  declare(invocation.options, app);
+  Words rest(words.begin() + 1, words.end());
+  if (std::any_of(rest.begin(), std::ranges::find(rest, "--"), asksForHelp)) {
+    return print(app.help() + std::string(command->details) + "\n");
+  }
+  guard(rest, app);
+  try {
+    app.parse(Words(rest.rbegin(), rest.rend()));
+  } catch (const CLI::Success&) {
+    return;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  invocation.run();
 }
 
 }  // namespace milane::cli

@@ -1,4 +1,4 @@
-// Matching the words of the command line to a subcommand and its options.
+// Hands the subcommands and their options to CLI11, which parses the words and writes the help.
 #pragma once
 
 #include <span>
@@ -6,6 +6,12 @@
 #include "commands.h"
 
 namespace milane::cli {
+
+inline constexpr std::string_view helpOnHelp = "Print this help and exit";
+inline constexpr std::string_view helpOnVersion = "Print the version and exit";
+
+/// What `milane --help` prints.
+std::string overview();
 
 /// Null if there is none.
 const Command* commandNamed(std::string_view name);

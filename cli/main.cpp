@@ -6,7 +6,6 @@
 #include <new>
 
 #include "command_line.h"
-#include "help.h"
 #include "terminal.h"
 
 namespace milane::cli {

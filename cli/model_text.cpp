@@ -6,8 +6,6 @@
 #include <cstring>
 #include <memory>
 
-#include "grammar/reading.h"
-
 namespace milane::cli {
 namespace {
 
@@ -59,12 +57,6 @@ Program readModel(const std::string& model, const ReadOptions& options) {
   if (model != standardInput) return load(model, options);
   const ModelText text = textOf(model);
   return parse(text.bytes, text.file, options);
-}
-
-Program readModelStrictly(const std::string& model, const ReadOptions& options) {
-  if (model != standardInput) return tools::loadStrictly(model, options);
-  const ModelText text = textOf(model);
-  return tools::parseStrictly(text.bytes, text.file, options);
 }
 
 }  // namespace milane::cli

@@ -20,7 +20,5 @@ ModelText textOf(const std::string& model);
 
 /// `load`, which also takes standard input. Its `@model_path` is the working folder.
 Program readModel(const std::string& model, const ReadOptions& options);
-/// The same for `tools::loadStrictly`.
-Program readModelStrictly(const std::string& model, const ReadOptions& options);
 
 }  // namespace milane::cli

@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "milane/npz.h"
-#include "tools/ports.h"
 #include "terminal.h"
+#include "tools/ports.h"
 
 namespace milane::cli {
 namespace {

@@ -1,13 +1,11 @@
-# Finds ANTLR's tool and its static C++ runtime (the target milane_antlr), and checks that the two
+# Finds ANTLR's tool and its C++ runtime (the target milane_antlr), and checks that the two
 # work together: distributions package them separately, often from different releases.
 
 find_program(MILANE_ANTLR_TOOL NAMES antlr4 antlr REQUIRED)
 find_path(MILANE_ANTLR_HEADERS antlr4-runtime.h PATH_SUFFIXES antlr4-runtime REQUIRED)
-find_library(MILANE_ANTLR_RUNTIME NAMES libantlr4-runtime.a antlr4-runtime REQUIRED)
+find_library(MILANE_ANTLR_RUNTIME antlr4-runtime REQUIRED)
 
-add_library(milane_antlr INTERFACE IMPORTED GLOBAL)
-target_include_directories(milane_antlr INTERFACE "${MILANE_ANTLR_HEADERS}")
-target_link_libraries(milane_antlr INTERFACE "${MILANE_ANTLR_RUNTIME}" Threads::Threads)
+milane_library(antlr "${MILANE_ANTLR_HEADERS}" "${MILANE_ANTLR_RUNTIME}" Threads::Threads)
 
 set(MILANE_ANTLR_COMMAND "${MILANE_ANTLR_TOOL}" -Dlanguage=Cpp -no-listener -Werror -Xexact-output-dir)
 

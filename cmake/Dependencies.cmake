@@ -1,8 +1,20 @@
 # Everything comes from the system's package manager. `./dev build` installs what is missing.
 
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
+
+# milane_library(NAME HEADERS LIBRARY...) wraps a dependency in the target milane_NAME.
+function(milane_library name headers)
+  add_library(milane_${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(milane_${name} INTERFACE ${headers})
+  target_link_libraries(milane_${name} INTERFACE ${ARGN})
+endfunction()
+
+# libzip's own CMake package fails unless its commands are installed too.
+find_path(MILANE_ZIP_HEADERS zip.h REQUIRED)
+find_library(MILANE_ZIP_LIBRARY zip REQUIRED)
+milane_library(zip "${MILANE_ZIP_HEADERS}" "${MILANE_ZIP_LIBRARY}")
 
 # LLVM's own CMake package wants every library of LLVM and their dependencies. We need two static
 # ones, and never libLLVM.so, which takes longer to load than `milane check` takes to run.
@@ -15,28 +27,20 @@ function(milane_llvm_config variable)
   set(${variable} "${output}" PARENT_SCOPE)
 endfunction()
 milane_llvm_config(llvm_headers --includedir)
-milane_llvm_config(llvm_libraries --libfiles support)
+milane_llvm_config(llvm_archives --libfiles support)
 milane_llvm_config(llvm_system_libraries --system-libs support)
-list(FILTER llvm_system_libraries EXCLUDE REGEX "xml2|z3")
-
-add_library(milane_llvm INTERFACE IMPORTED)
-target_include_directories(milane_llvm INTERFACE ${llvm_headers})
-target_link_libraries(milane_llvm INTERFACE ${llvm_libraries} ${llvm_system_libraries})
+# milane calls none of these, and Apple's linker would not find Homebrew's by a bare -l.
+list(FILTER llvm_system_libraries EXCLUDE REGEX "(^-l|/lib)(xml2|z|z3|zstd)([.]|$)")
+milane_library(llvm "${llvm_headers}" ${llvm_archives} ${llvm_system_libraries})
 
 # Newer releases of protobuf need Abseil, which only their own CMake package knows. Debian's has no
 # such package.
 find_package(Protobuf CONFIG QUIET)
-add_library(milane_protobuf INTERFACE IMPORTED)
 if(Protobuf_FOUND)
-  target_link_libraries(milane_protobuf INTERFACE protobuf::libprotobuf-lite)
+  set(protobuf_search CONFIG)
 else()
   find_package(Protobuf MODULE REQUIRED)
-  # The static runtime starts sooner, but is not compiled to go into a shared library.
-  cmake_path(REPLACE_EXTENSION Protobuf_LITE_LIBRARY .a OUTPUT_VARIABLE static_protobuf)
-  if(NOT EXISTS "${static_protobuf}")
-    set(static_protobuf "${Protobuf_LITE_LIBRARY}")
-  endif()
-  target_include_directories(milane_protobuf INTERFACE ${Protobuf_INCLUDE_DIRS})
-  target_link_libraries(milane_protobuf INTERFACE
-    "$<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,${static_protobuf},${Protobuf_LITE_LIBRARY}>")
 endif()
+milane_library(protobuf "" protobuf::libprotobuf-lite)
+
+include(Antlr)

@@ -16,7 +16,7 @@ function(milane_owners variable)
 endfunction()
 
 # The licences of the libraries that we pass on.
-milane_owners(milane_bundled ${CPACK_MILANE_BUNDLED_ARCHIVES})
+milane_owners(milane_bundled ${CPACK_MILANE_BUNDLED_FILES})
 foreach(owner IN LISTS milane_bundled)
   if(EXISTS "/usr/share/doc/${owner}/copyright")
     file(COPY_FILE "/usr/share/doc/${owner}/copyright" "${milane_docs}/copyright.${owner}")

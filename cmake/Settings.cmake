@@ -28,6 +28,7 @@ endif()
 # Without contraction into fused multiply-adds, folding gives the same bytes on x86-64 and arm64.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -ffunction-sections
                     -fdata-sections $<$<BOOL:${MILANE_WERROR}>:-Werror>)
+add_compile_definitions(MILANE_VERSION="${PROJECT_VERSION}")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports these inside libstdc++'s own std::string and std::variant.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)

@@ -1,8 +1,8 @@
 #include "milane/write.h"
 
-#include "support/files/atomic_output.h"
 #include "codegen/folder/model_folder.h"
 #include "codegen/text/printer.h"
+#include "support/files/atomic_output.h"
 
 namespace milane {
 
@@ -10,7 +10,7 @@ std::string toMil(const Program& program) { return codegen::print(program.module
 
 void saveMil(const Program& program, const std::filesystem::path& file) {
   const std::string text = toMil(program);
-  codegen::replaceFile(file, [&](codegen::OutputFile& output) { output.write(text); });
+  replaceFile(file, [&](OutputFile& output) { output.write(text); });
 }
 
 void save(const Program& program, const std::filesystem::path& folder) {

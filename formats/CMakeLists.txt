@@ -1,4 +1,4 @@
-milane_module(formats USES target LINKS milane_protobuf ZLIB::ZLIB)
+milane_module(formats USES target LINKS milane_protobuf milane_zip)
 
 # The reader and the writer of packages both include "generated/model.pb.h".
 set(schema "${PROJECT_BINARY_DIR}/modules/formats/generated")

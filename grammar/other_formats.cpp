@@ -12,11 +12,10 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 
-[[noreturn]] void refuse(const ir::Location& location, std::string_view found,
-                         std::string_view fix) {
-  Diagnostic error = makeError(location, ir::Code::notMil, "expected MIL text, found {}", found);
+[[noreturn]] void refuse(const Location& location, std::string_view found, std::string_view fix) {
+  Diagnostic error = makeError(location, Code::notMil, "expected MIL text, found {}", found);
   error.fix = fix;
-  ir::fail(std::move(error));
+  fail(std::move(error));
 }
 
 /// `main[CoreML8](%x: ...`, or `main(%x: ...` from older releases.
@@ -35,7 +34,7 @@ void refuseFolder(const fs::path& folder) {
     std::error_code ignored;
     return fs::exists(folder / name, ignored);
   };
-  const auto at = ir::Location::inFile(folder.string());
+  const auto at = Location::inFile(folder.string());
   if (holds("model0")) {
     refuse(at, "a pipeline of models",
            fmt::format("name one of its stages, such as {}", (folder / "model0").string()));
@@ -59,7 +58,7 @@ void refuseBinary(const std::string& name, std::string_view bytes) {
   constexpr std::size_t opening = 16;
   const auto isControl = [](unsigned char byte) { return byte < '\t'; };
   if (std::ranges::none_of(bytes.substr(0, opening), isControl)) return;
-  const auto at = ir::Location::inFile(name);
+  const auto at = Location::inFile(name);
   if (fs::path(name).extension() == ".mlmodel") {
     refuse(at, "an .mlmodel", "`milane fmt MODEL -o FILE` writes its text");
   }
@@ -71,12 +70,12 @@ void refuseBinary(const std::string& name, std::string_view bytes) {
   if (bytes.size() > firstRecord && bytes.substr(firstRecord).starts_with("\xEF\xBE\xAD\xDE")) {
     refuse(at, "a weight file", "name the model.mil that uses it");
   }
-  refuse(at, "binary data", "");
+  refuse(at, "binary data", "if it is UTF-16 with no byte order mark, or UTF-32, save it as UTF-8");
 }
 
 void refuseOtherText(const Input& input) {
   const Lexer lexer(input.source->text());
-  const ir::Location at = input.at(lexer.next().text);
+  const Location at = input.at(lexer.next().text);
   const Text text = input.source->text().substr(at.offset);
   if (text.starts_with("version https://git-lfs")) {
     refuse(at, "a Git LFS pointer", "fetch the file with `git lfs pull`");

@@ -1,25 +1,20 @@
 #include "milane/read.h"
 
-#include "grammar/text/encoding.h"
+#include "formats/coreml/package_folder.h"
 #include "grammar/other_formats.h"
 #include "grammar/package/reader.h"
+#include "grammar/text/encoding.h"
 #include "grammar/text/parser_base.h"
 #include "grammar/text/shorthand.h"
-#include "grammar/reading.h"
-#include "support/files/mapped_file.h"
 #include "ir/verify/omitted_defaults.h"
-#include "formats/coreml/package_folder.h"
 #include "ir/verify/verifier.h"
 #include "ir/weights/weight_file.h"
+#include "support/files/mapped_file.h"
 
 namespace milane {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Request : ReadOptions {
-  bool isStrict = false;
-};
 
 /// The `.mil` file that `model` stands for.
 fs::path findText(const fs::path& model) {
@@ -33,8 +28,8 @@ fs::path findText(const fs::path& model) {
 }
 
 /// `file` is what the module was read from, and its folder is `@model_path`.
-void check(ir::Module& module, const fs::path& file, const Request& options,
-           ir::Diagnostics& diagnostics) {
+void check(ir::Module& module, const fs::path& file, const ReadOptions& options,
+           Diagnostics& diagnostics) {
   if (module.origin.isShorthand) grammar::expandShorthand(module, diagnostics);
   if (options.checks == Checks::syntax) return;
   // Weights come first, since a type may depend on a stored constant.
@@ -45,12 +40,12 @@ void check(ir::Module& module, const fs::path& file, const Request& options,
   }
   verify(module, diagnostics);
   // Shorthand has had its warning that Apple's compiler does not take it.
-  if (options.isStrict && !module.origin.isShorthand) {
+  if (options.warnsOfDefaults && !module.origin.isShorthand) {
     warnOfOmittedDefaults(module, diagnostics);
   }
 }
 
-Program read(grammar::Input input, const Request& options) {
+Program read(grammar::Input input, const ReadOptions& options) {
   refuseOtherText(input);
   std::unique_ptr<ir::Module> module = parseModule(input);
   if (module) check(*module, module->origin.path, options, input.diagnostics);
@@ -58,43 +53,30 @@ Program read(grammar::Input input, const Request& options) {
   return Program(std::move(module));
 }
 
-Program loadPackage(const fs::path& package, const Request& options) {
-  const fs::path file = ir::findModelFile(package);
-  ir::Diagnostics diagnostics;
+Program loadPackage(const fs::path& package, const ReadOptions& options) {
+  const fs::path file = formats::findModelFile(package);
+  Diagnostics diagnostics;
   std::unique_ptr<ir::Module> module = grammar::readPackage(package, file, diagnostics);
   check(*module, file, options, diagnostics);
   diagnostics.flush(options.onWarning);
   return Program(std::move(module));
 }
 
-Program loadModel(const fs::path& model, const Request& options) {
-  if (ir::isPackage(model)) return loadPackage(model, options);
-  const fs::path path = findText(model);
-  grammar::Input input{grammar::decode(path.string(), ir::MappedFile::open(path).text())};
-  return read(std::move(input), options);
-}
-
 }  // namespace
 
 Program load(const fs::path& model, const ReadOptions& options) {
-  return loadModel(model, {options});
+  if (formats::isPackage(model)) return loadPackage(model, options);
+  const fs::path path = findText(model);
+  grammar::Input input{grammar::decode(path.string(), MappedFile::open(path).text())};
+  return read(std::move(input), options);
 }
 
 Program parse(std::string_view text, const fs::path& path, const ReadOptions& options) {
-  return read({grammar::decode(path.string(), text)}, {options});
+  return read({grammar::decode(path.string(), text)}, options);
 }
 
-Program tools::loadStrictly(const fs::path& model, const ReadOptions& options) {
-  return loadModel(model, {options, true});
-}
-
-Program tools::parseStrictly(std::string_view text, const fs::path& path,
-                             const ReadOptions& options) {
-  return read({grammar::decode(path.string(), text)}, {options, true});
-}
-
-std::optional<Position> tools::firstComment(const Program& program) {
-  const ir::Location& comment = program.module().origin.comment;
+std::optional<Position> firstComment(const Program& program) {
+  const Location& comment = program.module().origin.comment;
   return comment ? std::optional(comment.position()) : std::nullopt;
 }
 

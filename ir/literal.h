@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "support/location.h"
 #include "ir/type.h"
+#include "support/location.h"
 
 namespace milane::ir {
 

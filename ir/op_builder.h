@@ -7,8 +7,8 @@
 #include <string_view>
 #include <variant>
 
-#include "ir/schema/op_def.h"
 #include "ir/operation.h"
+#include "ir/schema/op_def.h"
 
 namespace milane::ir {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/schema/op_table.h"
 #include "ir/prefetch.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 

@@ -4,8 +4,8 @@
 
 #include <llvm/ADT/StringSet.h>
 
-#include "support/diagnostics.h"
 #include "ir/tensor/elements.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 namespace {

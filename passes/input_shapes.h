@@ -1,9 +1,9 @@
 // Fixing the sizes of flexible inputs.
 #pragma once
 
-#include "support/diagnostics.h"
 #include "ir/module.h"
 #include "milane/passes.h"
+#include "support/diagnostics.h"
 
 namespace milane::passes {
 
@@ -12,6 +12,6 @@ namespace milane::passes {
 void fixInputShapes(ir::Module& module, const InputShapes& shapes);
 
 /// The ANE takes only known sizes, so says what to do about each input that still has a `?`.
-void warnOfFlexibleInputs(const ir::Function& function, ir::Diagnostics& diagnostics);
+void warnOfFlexibleInputs(const ir::Function& function, Diagnostics& diagnostics);
 
 }  // namespace milane::passes

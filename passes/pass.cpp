@@ -8,9 +8,9 @@
 #include "passes/layout/layout.h"
 #include "passes/layout/products.h"
 #include "passes/legalise/legalise.h"
+#include "passes/pass_list.h"
 #include "passes/simplify/simplify.h"
 #include "passes/split/split.h"
-#include "passes/pass_list.h"
 
 namespace milane::passes {
 namespace {

@@ -6,13 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include "support/diagnostics.h"
 #include "ir/module.h"
 #include "milane/chip.h"
+#include "passes/vocabulary.h"
+#include "support/diagnostics.h"
 
 namespace milane::passes {
-
-using namespace ir;
 
 struct PassContext {
   Chip target = Chip::m1;

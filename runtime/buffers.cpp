@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "support/diagnostics.h"
+#include "ir/ports.h"
 #include "ir/tensor/elements.h"
 #include "ir/tensor/kernels/convert.h"
-#include "ir/ports.h"
 #include "runtime/ane/packing.h"
+#include "support/diagnostics.h"
 
 namespace milane::runtime {
 
@@ -72,7 +72,7 @@ SurfaceBuffer::SurfaceBuffer(Port port, Location location, const ane::LoadedProg
       device_(devicePort),
       surface_(program.makeSurface(devicePort)) {
   // The axes longer than 1 are the same on both sides, in order, and only they have a stride.
-  const codegen::PortLayout& layout = device_.layout;
+  const target::PortLayout& layout = device_.layout;
   const Shape extents = layout.extents();
   const Shape strides{layout.batchStride, layout.planeStride, layout.depthStride, layout.rowStride,
                       layout.interleave * layout.elementSize};

@@ -4,16 +4,16 @@
 #include <memory>
 #include <optional>
 
-#include "support/location.h"
 #include "milane/session.h"
 #include "runtime/ane/loaded_program.h"
+#include "support/location.h"
 
 namespace milane::runtime {
 
 class ValueBuffer : public PortBuffer {
  public:
   /// `port` is the value as users see it. Their mistakes are reported at `location`.
-  ValueBuffer(Port port, ir::Location location)
+  ValueBuffer(Port port, Location location)
       : port_(std::move(port)), location_(std::move(location)) {}
   ValueBuffer(const ValueBuffer&) = delete;
   virtual ~ValueBuffer() = default;
@@ -36,7 +36,7 @@ class ValueBuffer : public PortBuffer {
 
  private:
   Port port_;
-  ir::Location location_;
+  Location location_;
 };
 
 class HostBuffer final : public ValueBuffer {
@@ -63,7 +63,7 @@ class SurfaceBuffer final : public ValueBuffer {
   using ValueBuffer::write;
 
   /// In the form that `devicePort` of `program` has. Both must outlive it.
-  SurfaceBuffer(Port port, ir::Location location, const ane::LoadedProgram& program,
+  SurfaceBuffer(Port port, Location location, const ane::LoadedProgram& program,
                 const ane::DevicePort& devicePort);
 
   const ane::DevicePort& devicePort() const { return device_; }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "support/diagnostics.h"
 #include "ir/ports.h"
+#include "support/diagnostics.h"
 
 namespace milane::runtime {
 
@@ -218,11 +218,10 @@ ValueBuffer& Frame::buffer(std::string_view name) const {
   for (const auto* ports : {&inputs_, &outputs_}) {
     for (const auto& [known, buffer] : *ports) names.push_back(known);
   }
-  Diagnostic error =
-      ir::makeError(plan_.location, ir::Code::badInput, "the model has no port '{}'; it has {}",
-                    name, ir::listOf(names, "and"));
-  error.fix = ir::didYouMean(name, names);
-  ir::fail(std::move(error));
+  Diagnostic error = makeError(plan_.location, Code::badInput,
+                               "the model has no port '{}'; it has {}", name, listOf(names, "and"));
+  error.fix = didYouMean(name, names);
+  fail(std::move(error));
 }
 
 void Frame::forget() {

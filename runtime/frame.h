@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "runtime/buffers.h"
-#include "runtime/overflow_watch.h"
 #include "runtime/compile/plan.h"
+#include "runtime/overflow_watch.h"
 #include "runtime/step_runner.h"
 
 namespace milane::runtime {

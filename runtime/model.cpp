@@ -4,15 +4,15 @@
 
 #include "codegen/folder/manifest.h"
 #include "codegen/folder/model_folder.h"
-#include "support/diagnostics.h"
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
+#include "runtime/ane/machine.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/model_impl.h"
+#include "support/diagnostics.h"
 #include "support/files/temporary_folder.h"
-#include "runtime/ane/machine.h"
 
 namespace milane {
 
@@ -21,8 +21,7 @@ using runtime::Plan;
 namespace {
 
 [[noreturn]] void failNoDevice(const std::string& reason) {
-  Diagnostic error =
-      ir::makeError({}, ir::Code::noDevice, "cannot run on the Neural Engine: {}", reason);
+  Diagnostic error = makeError({}, Code::noDevice, "cannot run on the Neural Engine: {}", reason);
   error.fix = "run on the CPU instead, with --device cpu or Device::cpu";
   throw DeviceError({std::move(error)});
 }
@@ -55,7 +54,7 @@ Model::Impl::Impl(Plan given, Device wanted, Route wantedRoute)
   if (device == Device::ane && route == Route::automatic) route = tools::chosenRoute();
 
   // Apple's compiler reads files, so a step that exists only in memory is written out for it.
-  std::optional<runtime::TemporaryFolder> scratch;
+  std::optional<TemporaryFolder> scratch;
   const auto folderOfStep = [&](std::size_t index) {
     if (!plan.stepFolders.empty()) return plan.stepFolders[index];
     if (!scratch) scratch.emplace(ane::stagingFolder());
@@ -107,10 +106,10 @@ Model Model::open(const std::filesystem::path& path, const ModelOptions& options
     return Model(load(path, {.onWarning = options.onWarning}), options);
   }
   if (!options.function.empty() && options.function != "main") {
-    ir::fail(ir::Location::inFile(path), ir::Code::unknownFunction,
-             "a compiled folder holds the one function that was chosen when it was compiled, so "
-             "'{}' cannot be chosen now",
-             options.function);
+    fail(Location::inFile(path), Code::unknownFunction,
+         "a compiled folder holds the one function that was chosen when it was compiled, so "
+         "'{}' cannot be chosen now",
+         options.function);
   }
   return Model(
       std::make_shared<Impl>(Plan::read(path, options.onWarning), options.device, options.route));

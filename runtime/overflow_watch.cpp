@@ -4,8 +4,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "support/diagnostics.h"
 #include "ir/tensor/half.h"
+#include "support/diagnostics.h"
 
 namespace milane::runtime {
 
@@ -54,8 +54,8 @@ bool OverflowWatch::mayNotBeFinite(const ir::Value& value) const {
 
 void OverflowWatch::warn(const ir::Value& value, std::string_view cause) {
   hasWarned_ = true;
-  Diagnostic warning = ir::makeDiagnostic(
-      Severity::warning, value.location, ir::Code::fp16Overflow,
+  Diagnostic warning = makeDiagnostic(
+      Severity::warning, value.location, Code::fp16Overflow,
       fmt::format("'{}' passes fp16's 65504: {} turns finite numbers into infinity; first overflow "
                   "in the program",
                   value.name, cause));

@@ -6,7 +6,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-namespace milane::ir {
+namespace milane::inline support {
 
 std::span<const CodeInfo> allCodes() {
   static constexpr CodeInfo codes[] = {
@@ -85,4 +85,4 @@ std::string countOf(std::int64_t count, std::string_view noun, std::string_view 
   return plural.empty() ? fmt::format("{} {}s", count, noun) : fmt::format("{} {}", count, plural);
 }
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

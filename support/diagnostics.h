@@ -9,10 +9,10 @@
 
 #include <fmt/format.h>
 
-#include "support/location.h"
 #include "milane/error.h"
+#include "support/location.h"
 
-namespace milane::ir {
+namespace milane::inline support {
 
 enum class Code {
 #define MILANE_CODE(enumerator, code, meaning) enumerator,
@@ -91,4 +91,4 @@ std::string listOf(std::span<const std::string_view> words, std::string_view con
 /// "1 result", "2 results".
 std::string countOf(std::int64_t count, std::string_view noun, std::string_view plural = {});
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

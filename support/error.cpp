@@ -14,9 +14,6 @@
 namespace milane {
 namespace {
 
-using ir::printable;
-using ir::takePrintable;
-
 class Renderer {
  public:
   explicit Renderer(bool colour) : colour_(colour) {}

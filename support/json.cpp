@@ -1,18 +1,16 @@
 #include "support/json.h"
 
-#include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
-#include <llvm/Support/JSON.h>
+#include <nlohmann/json.hpp>
 
 #include "support/limits.h"
 
-namespace milane::ir {
+namespace milane::inline support {
 namespace {
 
-namespace json = llvm::json;
-
-/// LLVM's parser recurses without a limit of its own.
+/// The library has no limit of its own, and prints by recursion.
 bool nestsTooDeeply(std::string_view text) {
   std::int64_t depth = 0;
   bool inString = false;
@@ -28,74 +26,67 @@ bool nestsTooDeeply(std::string_view text) {
   return depth > limits::nesting;
 }
 
-std::string jsonText(const json::Value& value) { return llvm::formatv("{0}", value).str(); }
-
 }  // namespace
 
 JsonNode JsonNode::parse(std::string_view text) {
   if (nestsTooDeeply(text)) {
     throw JsonError(fmt::format("brackets nest more than {} deep", limits::nesting));
   }
-  auto parsed = json::parse(text);
-  if (!parsed) throw JsonError("this is not JSON: " + llvm::toString(parsed.takeError()));
-  return {std::make_shared<json::Value>(std::move(*parsed)), ""};
+  try {
+    return {std::make_shared<nlohmann::json>(nlohmann::json::parse(text)), ""};
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view reason = error.what();  // It opens with the library's own code.
+    throw JsonError(fmt::format("this is not JSON: {:.200}", reason.substr(reason.find(' ') + 1)));
+  }
 }
 
-bool JsonNode::isNull() const { return value_ && value_->kind() == json::Value::Null; }
+bool JsonNode::isNull() const { return value_ && value_->is_null(); }
 
 JsonNode JsonNode::operator[](std::string_view key) const {
-  const json::Object* object = value_ ? value_->getAsObject() : nullptr;
-  if (!object) mustBe("an object");
-  return {{value_, object->get(key)}, fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key)};
+  if (!value_ || !value_->is_object()) mustBe("an object");
+  const auto member = value_->find(key);
+  return {{value_, member == value_->end() ? nullptr : &*member},
+          fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key)};
 }
 
 std::vector<std::string> JsonNode::keys() const {
-  const json::Object* object = value_ ? value_->getAsObject() : nullptr;
-  if (!object) mustBe("an object");
+  if (!value_ || !value_->is_object()) mustBe("an object");
   std::vector<std::string> names;
-  names.reserve(object->size());
-  for (const auto& member : *object) names.push_back(member.first.str());
-  std::sort(names.begin(), names.end());
+  for (const auto& member : value_->items()) names.push_back(member.key());
   return names;
 }
 
 std::vector<JsonNode> JsonNode::items() const {
-  const json::Array* array = value_ ? value_->getAsArray() : nullptr;
-  if (!array) mustBe("an array");
+  if (!value_ || !value_->is_array()) mustBe("an array");
   std::vector<JsonNode> nodes;
-  for (const json::Value& item : *array) {
+  for (const nlohmann::json& item : *value_) {
     nodes.push_back({{value_, &item}, fmt::format("{}[{}]", path_, nodes.size())});
   }
   return nodes;
 }
 
 std::string JsonNode::string() const {
-  if (!value_ || !value_->getAsString()) mustBe("a string");
-  return value_->getAsString()->str();
+  if (!value_ || !value_->is_string()) mustBe("a string");
+  return *value_;
 }
 
 std::int64_t JsonNode::integer() const {
-  // LLVM would convert the float 2^63, which is one too many.
-  const bool overflows = value_ && value_->getAsNumber() == 0x1p63 && !value_->getAsUINT64();
-  if (!value_ || overflows || !value_->getAsInteger()) mustBe("an integer");
-  return *value_->getAsInteger();
+  const double number = value_ && value_->is_number() ? value_->get<double>() : NAN;
+  if (number != std::trunc(number) || std::abs(number) >= 0x1p63) mustBe("an integer");
+  return *value_;
 }
 
 bool JsonNode::boolean() const {
-  if (!value_ || !value_->getAsBoolean()) mustBe("true or false");
-  return *value_->getAsBoolean();
+  if (!value_ || !value_->is_boolean()) mustBe("true or false");
+  return *value_;
 }
 
 void JsonNode::mustBe(std::string_view expected) const {
   constexpr std::size_t longestQuote = 60;
-  std::string found = value_ ? jsonText(*value_) : "missing";
+  std::string found = value_ ? value_->dump() : "missing";
   if (found.size() > longestQuote) found = found.substr(0, longestQuote) + "...";
   throw JsonError(fmt::format("{} must be {}, but is {}", path_.empty() ? "the document" : path_,
                               expected, found));
 }
 
-std::string jsonString(std::string_view text) {
-  return jsonText(json::isUTF8(text) ? std::string(text) : json::fixUTF8(text));
-}
-
-}  // namespace milane::ir
+}  // namespace milane::inline support

@@ -1,4 +1,4 @@
-// JSON, by way of LLVM's. This header and its source are C++17: see CMakeLists.txt.
+// Reading JSON that a user may have edited or damaged.
 #pragma once
 
 #include <cstdint>
@@ -8,11 +8,9 @@
 #include <string_view>
 #include <vector>
 
-namespace llvm::json {
-class Value;
-}
+#include <nlohmann/json_fwd.hpp>
 
-namespace milane::ir {
+namespace milane::inline support {
 
 /// The text is not JSON, or a value is not what its reader needs.
 class JsonError : public std::runtime_error {
@@ -40,14 +38,11 @@ class JsonNode {
   [[noreturn]] void mustBe(std::string_view expected) const;
 
  private:
-  JsonNode(std::shared_ptr<const llvm::json::Value> value, std::string path)
+  JsonNode(std::shared_ptr<const nlohmann::json> value, std::string path)
       : value_(std::move(value)), path_(std::move(path)) {}
 
-  std::shared_ptr<const llvm::json::Value> value_;  // Keeps the whole document alive.
+  std::shared_ptr<const nlohmann::json> value_;  // Keeps the whole document alive.
   std::string path_;
 };
 
-/// `text` as a JSON string, with its quotes.
-std::string jsonString(std::string_view text);
-
-}  // namespace milane::ir
+}  // namespace milane::inline support

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace milane::ir::limits {
+namespace milane::inline support::limits {
 
 /// Brackets of any kind, open at once.
 inline constexpr int nesting = 128;
@@ -16,4 +16,4 @@ inline constexpr std::int64_t elements = std::int64_t{1} << 40;
 /// One MIL file.
 inline constexpr std::int64_t textBytes = INT32_MAX;
 
-}  // namespace milane::ir::limits
+}  // namespace milane::inline support::limits

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace milane::ir {
+namespace milane::inline support {
 namespace {
 
 /// Bytes of a long line that an excerpt shows on each side of the caret.
@@ -75,4 +75,4 @@ Position Location::position() const {
   return result;
 }
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

@@ -10,7 +10,7 @@
 
 #include "milane/error.h"
 
-namespace milane::ir {
+namespace milane::inline support {
 
 /// A MIL file's name and its text as UTF-8, or just the name of a file whose text we do not hold.
 class Source {
@@ -50,4 +50,4 @@ struct Location {
   Position position() const;
 };
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-namespace milane::ir {
+namespace milane::inline support {
 
 /// Calls `action` when the scope ends, by an exception too.
 template <class Action>
@@ -17,4 +17,4 @@ class OnExit {
   Action action_;
 };
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

@@ -1,22 +1,21 @@
-// LLVM's pools put their threads to sleep between loops, and waking one takes longer than most ops
-// of a model do. These threads wait awake for a moment first.
 #include "support/parallel.h"
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstdlib>
 #include <exception>
+#include <memory>
 #include <mutex>
-#include <system_error>
-#include <thread>
+#include <utility>
 
 #include <llvm/ADT/StringRef.h>
-#include <llvm/Support/Threading.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/Support/ThreadPool.h>
+#include <unistd.h>
 
 #include "support/diagnostics.h"
 
-namespace milane::ir {
+namespace milane::inline support {
 namespace {
 
 using std::int64_t;
@@ -34,6 +33,7 @@ int threadCount() {
   return count;
 }
 
+/// The caller waits only for tasks that have begun, so a helper that comes late costs nothing.
 class Loop {
  public:
   Loop(int64_t count, llvm::function_ref<void(int64_t)> task) : count_(count), task_(task) {}
@@ -42,71 +42,60 @@ class Loop {
   void work() {
     for (int64_t index = next_++; index < count_; index = next_++) {
       try {
-        task_(index);
+        if (index < failedAt_) task_(index);
       } catch (...) {
-        next_ = count_;
-        const std::lock_guard lock(failing_);
-        if (failure_ && failedAt_ < index) continue;
-        failure_ = std::current_exception();
-        failedAt_ = index;
+        const std::lock_guard lock(mutex_);
+        if (index < failedAt_) failure_ = std::current_exception();
+        failedAt_ = std::min(index, failedAt_.load());
       }
+      if (++done_ == count_) done_.notify_one();
     }
   }
 
-  void passOnFailure() const {
-    if (failure_) std::rethrow_exception(failure_);
+  void finish() {
+    for (int64_t done = done_; done < count_; done = done_) done_.wait(done);
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
  private:
   const int64_t count_;
   const llvm::function_ref<void(int64_t)> task_;
-  std::atomic<int64_t> next_ = 0;
-  std::mutex failing_;
+  std::atomic<int64_t> next_ = 0, done_ = 0, failedAt_ = count_;
+  std::mutex mutex_;
   std::exception_ptr failure_;
-  int64_t failedAt_ = 0;
 };
 
-/// A loop waits only for the helpers that joined it, so it also ends where there are none, as in
-/// the child of a `fork`.
+#if LLVM_VERSION_MAJOR >= 19
+using Pool = llvm::DefaultThreadPool;
+#else
+using Pool = llvm::ThreadPool;
+#endif
+
+/// Owns the threads, and joins them when the process ends. The child of a `fork` has none.
 class Helpers {
  public:
-  explicit Helpers(int count) {
-    try {
-      for (int i = 0; i < count; ++i) std::thread(&Helpers::serve, this).detach();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer will do.
-    }
+  Helpers() = default;
+  Helpers(const Helpers&) = delete;
+  ~Helpers() {
+    if (getpid() == process_) delete pool_;
   }
 
-  void run(Loop& loop) {
-    if (isTaken_.exchange(true)) return loop.work();
-    loop_ = &loop;
-    ++round_;
-    round_.notify_all();
-    loop.work();
-    loop_ = nullptr;
-    while (working_ > 0) std::this_thread::yield();
-    isTaken_ = false;
+  void run(int64_t count, llvm::function_ref<void(int64_t)> task) {
+    const auto loop = std::make_shared<Loop>(count, task);
+    const bool hasThreads = getpid() == process_ && !isTaken_.exchange(true);
+    for (int64_t i = 0; hasThreads && i < std::min<int64_t>(count_, count - 1); ++i) {
+      pool_->async([loop] { loop->work(); });
+    }
+    loop->work();
+    if (hasThreads) isTaken_ = false;
+    loop->finish();
   }
 
  private:
-  [[noreturn]] void serve() {
-    constexpr std::chrono::microseconds awake{500};
-    for (unsigned seen = 0;;) {
-      const auto bedtime = std::chrono::steady_clock::now() + awake;
-      while (round_ == seen && std::chrono::steady_clock::now() < bedtime)
-        std::this_thread::yield();
-      round_.wait(seen);
-      seen = round_;
-      ++working_;
-      if (Loop* loop = loop_) loop->work();
-      --working_;
-    }
-  }
-
+  const int count_ = threadCount() - 1;
+  const pid_t process_ = getpid();
+  Pool* const pool_ = new Pool(llvm::hardware_concurrency(std::max(count_, 1)));
   std::atomic<bool> isTaken_ = false;
-  std::atomic<Loop*> loop_ = nullptr;
-  std::atomic<unsigned> round_ = 0;
-  std::atomic<int> working_ = 0;
 };
 
 }  // namespace
@@ -114,10 +103,8 @@ class Helpers {
 void parallelFor(int64_t count, llvm::function_ref<void(int64_t)> task) {
   if (count == 1) task(0);
   if (count <= 1) return;
-  static auto* const helpers = new Helpers(threadCount() - 1);  // Never freed: they never end.
-  Loop loop(count, task);
-  helpers->run(loop);
-  loop.passOnFailure();
+  static Helpers helpers;
+  helpers.run(count, task);
 }
 
 void parallelRanges(int64_t count, int64_t grain, llvm::function_ref<void(int64_t, int64_t)> task) {
@@ -132,4 +119,4 @@ void parallelItems(int64_t count, int64_t cost, llvm::function_ref<void(int64_t)
                  });
 }
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

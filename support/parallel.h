@@ -8,7 +8,7 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-namespace milane::ir {
+namespace milane::inline support {
 
 /// Calls `task` with each of 0 to `count` - 1, in any order, and returns when all are done. If
 /// tasks throw, the exception of the lowest one is passed on. While another loop has the threads,
@@ -30,4 +30,4 @@ inline constexpr std::int64_t elementsPerTask = 1 << 15;
 void parallelItems(std::int64_t count, std::int64_t cost,
                    llvm::function_ref<void(std::int64_t)> item);
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

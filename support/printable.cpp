@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/Support/ConvertUTF.h>
 
-namespace milane::ir {
+namespace milane::inline support {
 
 std::string takePrintable(std::string_view& text) {
   const auto* start = reinterpret_cast<const llvm::UTF8*>(text.data());
@@ -30,4 +30,4 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

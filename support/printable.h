@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace milane::ir {
+namespace milane::inline support {
 
 /// Control and invisible characters become `<U+001B>`, and bytes that are not UTF-8 become `<FF>`.
 std::string printable(std::string_view text);
@@ -12,4 +12,4 @@ std::string printable(std::string_view text);
 /// Takes the first character off `text`, which is not empty, and returns it as `printable` does.
 std::string takePrintable(std::string_view& text);
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

@@ -24,8 +24,8 @@ Chip parseChip(std::string_view name) {
       return static_cast<Chip>(&chip - chips);
     }
   }
-  ir::fail({}, ir::Code::unknownTarget,
-           "unknown chip '{}'; expected m1 to m6, a14 to a19, or h13 to h18", name);
+  fail({}, Code::unknownTarget, "unknown chip '{}'; expected m1 to m6, a14 to a19, or h13 to h18",
+       name);
 }
 
 std::string_view toString(Chip chip) { return chips[static_cast<int>(chip)].engine; }

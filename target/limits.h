@@ -5,7 +5,7 @@
 
 #include "milane/chip.h"
 
-namespace milane::passes {
+namespace milane::target {
 
 struct Limits {
   static constexpr std::int64_t rank = 5;
@@ -29,4 +29,4 @@ constexpr Limits limitsOf(Chip chip) {
   return chip < Chip::h16 ? Limits{16384, 16384, 29, 13} : Limits{65536, 32768, 31, 15};
 }
 
-}  // namespace milane::passes
+}  // namespace milane::target

@@ -5,7 +5,7 @@
 
 #include "support/diagnostics.h"
 
-namespace milane::codegen {
+namespace milane::target {
 namespace {
 
 using ir::multiplySizes;
@@ -34,7 +34,7 @@ int64_t groupsOf(int64_t size, int64_t count) { return count / size + (count % s
 
 void require(bool holds, const ir::Type& type, std::string_view condition) {
   if (holds) return;
-  ir::fail({}, ir::Code::badType, "a port of the Neural Engine cannot be {}: {}", type, condition);
+  fail({}, Code::badType, "a port of the Neural Engine cannot be {}: {}", type, condition);
 }
 
 /// The buffer's interleave factor, which only the channel axis may have.
@@ -95,8 +95,7 @@ PortLayout portLayout(const ir::Type& type) { return layOut(type, 1); }
 
 void checkInterleave(int64_t interleave) {
   if (std::ranges::count(std::array{1, 2, 3, 4, 8}, interleave) > 0) return;
-  ir::fail({}, ir::Code::badOption, "the interleave factor must be 1, 2, 3, 4 or 8, but is {}",
-           interleave);
+  fail({}, Code::badOption, "the interleave factor must be 1, 2, 3, 4 or 8, but is {}", interleave);
 }
 
 ir::Type bufferType(const ir::Type& tensor, int64_t interleave) {
@@ -114,4 +113,4 @@ ir::Type bufferType(const ir::Type& tensor, int64_t interleave) {
   return ir::Type::buffer(tensor, std::move(strides), std::move(factors));
 }
 
-}  // namespace milane::codegen
+}  // namespace milane::target

@@ -5,7 +5,7 @@
 
 #include "ir/type.h"
 
-namespace milane::codegen {
+namespace milane::target {
 
 /// Five axes, outermost first, with strides in bytes. `interleave` neighbouring channels share a
 /// plane, side by side in each pixel, so element (n, c, d, h, w) is at byte
@@ -47,4 +47,4 @@ void checkInterleave(std::int64_t interleave);
 /// rank 3 there are no channels, and every factor is 1. Throws Error as portLayout does.
 ir::Type bufferType(const ir::Type& tensor, std::int64_t interleave);
 
-}  // namespace milane::codegen
+}  // namespace milane::target

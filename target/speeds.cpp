@@ -3,9 +3,7 @@
 
 #include <array>
 
-#include "target/figures.h"
-
-namespace milane {
+namespace milane::target {
 namespace {
 
 constexpr double unmeasured = 0;
@@ -14,13 +12,10 @@ struct Series {
   std::string_view name, unit;
   /// From the unit to operations, bytes and seconds.
   double scale;
-  double passes::Speeds::* member;
+  double Speeds::* member;
   /// In the order of Chip.
   std::array<double, 6> values;
 };
-
-using passes::Speeds;
-using tools::Figure;
 
 // clang-format off
 constexpr Series allSeries[] = {
@@ -58,13 +53,13 @@ Figure figureOf(const Series& series, Chip target) {
 
 }  // namespace
 
-std::vector<Figure> tools::figuresFor(Chip target) {
+std::vector<Figure> figuresFor(Chip target) {
   std::vector<Figure> figures;
   for (const Series& series : allSeries) figures.push_back(figureOf(series, target));
   return figures;
 }
 
-Speeds passes::speedsOf(Chip chip) {
+Speeds speedsOf(Chip chip) {
   Speeds speeds{};
   for (const Series& series : allSeries) {
     speeds.*series.member = figureOf(series, chip).value * series.scale;
@@ -72,4 +67,4 @@ Speeds passes::speedsOf(Chip chip) {
   return speeds;
 }
 
-}  // namespace milane
+}  // namespace milane::target

@@ -1,11 +1,12 @@
 find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS harness/*.cpp)
 add_library(milane_test_harness STATIC ${sources})
 target_include_directories(milane_test_harness PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(milane_test_harness PRIVATE MILANE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(milane_test_harness PUBLIC milane::milane milane_tools GTest::gtest
+target_link_libraries(milane_test_harness PUBLIC milane_tools GTest::gtest
                       PRIVATE ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_subdirectory(ane_double)
@@ -33,12 +34,19 @@ target_compile_options(milane_test_harness PRIVATE $<$<CONFIG:Release>:-O0>)
 set_property(SOURCE harness/random/conditioning.cpp harness/random/draft.cpp
              PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
+milane_test(support)
 milane_test(ir)
 milane_test(formats)
-milane_test(grammar)
+milane_test(grammar milane_antlr)
+# The lexer that ANTLR makes of Mil.g4 is the reference for milane's own.
+set(generated "${PROJECT_BINARY_DIR}/grammar/generated")
+set_source_files_properties("${generated}/MilLexer.cpp" PROPERTIES GENERATED ON COMPILE_OPTIONS "-w;-fno-char8_t")
+add_library(reference_lexer OBJECT "${generated}/MilLexer.cpp")
+target_include_directories(reference_lexer SYSTEM PUBLIC "${generated}")
+target_link_libraries(reference_lexer PRIVATE milane_antlr milane_grammar)
+add_dependencies(reference_lexer milane_grammar)
+target_link_libraries(grammar_tests PRIVATE reference_lexer)
 milane_test(passes)
-target_compile_definitions(passes_tests PRIVATE
-                           MILANE_TRAINING_GUIDE="${PROJECT_SOURCE_DIR}/docs/training.md")
 milane_test(codegen milane_protobuf)
 milane_test(runtime)
 milane_test(tools)
@@ -51,7 +59,7 @@ if(TARGET ane_double)
                        "MILANE_ANE_LIBRARY=${ane_double_path};MILANE_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
 endif()
 add_executable(oracle_gradients oracle/gradients.cpp)
-target_link_libraries(oracle_gradients PRIVATE milane::milane)
+target_link_libraries(oracle_gradients PRIVATE milane::shared)
 
 milane_test(cli)
 target_compile_definitions(cli_tests PRIVATE MILANE_COMMAND="$<TARGET_FILE:milane>")

@@ -5,14 +5,14 @@
 #include <cmath>
 #include <utility>
 
-#include "support/diagnostics.h"
 #include "milane/read.h"
 #include "milane/session.h"
 #include "milane/statistics.h"
 #include "passes/verify/seeded_inputs.h"
 #include "runtime/ane/libraries.h"
-#include "support/files/temporary_folder.h"
 #include "runtime/ane/machine.h"
+#include "support/diagnostics.h"
+#include "support/files/temporary_folder.h"
 #include "tools/ports.h"
 
 namespace milane::tools {
@@ -41,14 +41,14 @@ std::optional<double> Benchmark::teraflops() const {
 }
 
 Benchmark bench(const fs::path& path, const BenchOptions& options) {
-  const ir::Location location = ir::Location::inFile(path);
+  const Location location = Location::inFile(path);
   if (options.runs < 1) {
-    ir::fail({}, ir::Code::badOption, "expected at least 1 run, but found {}", options.runs);
+    fail({}, Code::badOption, "expected at least 1 run, but found {}", options.runs);
   }
   Benchmark result;
   ModelOptions opening = options.run;
   fs::path folder = path;
-  std::optional<runtime::TemporaryFolder> scratch;
+  std::optional<TemporaryFolder> scratch;
   if (!isCompiledFolder(path)) {
     const CompileOptions compiling{.device = Device::cpu,
                                    .function = std::exchange(opening.function, {}),
@@ -58,9 +58,8 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
     result.compileTime = secondsFor(
         [&] { compile(load(path, {.onWarning = compiling.onWarning}), compiling).save(folder); });
   } else if (!options.shapes.empty()) {
-    ir::fail(
-        location, ir::Code::badOption,
-        "a compiled folder's shapes were fixed when it was compiled, so none can be given now");
+    fail(location, Code::badOption,
+         "a compiled folder's shapes were fixed when it was compiled, so none can be given now");
   }
 
   // Choosing a route runs a program, which is no part of loading this one.

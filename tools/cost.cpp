@@ -1,32 +1,28 @@
 #include "tools/cost.h"
 
-#include <fmt/ranges.h>
-
 #include "codegen/folder/manifest.h"
 #include "codegen/folder/model_folder.h"
-#include "support/diagnostics.h"
-#include "support/json.h"
 #include "milane/read.h"
-#include "target/figures.h"
 #include "runtime/ane/host.h"
+#include "support/diagnostics.h"
+#include "support/json_writer.h"
+#include "target/speeds.h"
 
 namespace milane::tools {
 namespace {
 
-using ir::jsonString;
-
 Cost costOfSteps(const std::filesystem::path& folder, const CostOptions& options) {
-  const auto location = ir::Location::inFile(folder / codegen::manifestFileName);
+  const auto location = Location::inFile(folder / codegen::manifestFileName);
   if (!options.shapes.empty() || (!options.function.empty() && options.function != "main")) {
-    ir::fail(location, ir::Code::badOption,
-             "a compiled folder's function and shapes were chosen when it was compiled");
+    fail(location, Code::badOption,
+         "a compiled folder's function and shapes were chosen when it was compiled");
   }
   const codegen::Manifest manifest = codegen::readManifest(folder);
   Cost cost{.function = "main", .steps = {}, .total = {}};
   try {
     cost.target = options.target ? *options.target : parseChip(manifest.target);
   } catch (const Error& error) {
-    ir::fail(location, ir::Code::badManifest, "{}", error.diagnostics().front().message);
+    fail(location, Code::badManifest, "{}", error.diagnostics().front().message);
   }
   for (const auto& [onAne, path] : manifest.steps) {
     const Program program = load(path, {.checks = Checks::types, .onWarning = options.onWarning});
@@ -41,31 +37,22 @@ Cost costOfSteps(const std::filesystem::path& folder, const CostOptions& options
   return cost;
 }
 
-std::string json(std::optional<std::int64_t> count) {
-  return count ? std::to_string(*count) : "null";
-}
-
-std::string json(const std::optional<Estimate>& estimate) {
-  if (!estimate) return "null";
-  return fmt::format(R"({{"total": {:.6g}, "dispatch": {:.6g}, "arithmetic": {:.6g}, )"
-                     R"("weights": {:.6g}, "activations": {:.6g}}})",
-                     estimate->total(), estimate->dispatch, estimate->arithmetic, estimate->weights,
-                     estimate->activations);
-}
-
-std::string members(const Statistics& statistics, bool isEstimated) {
-  std::vector<std::string> kinds;
-  kinds.reserve(statistics.opsByKind.size());
-  for (const auto& [kind, count] : statistics.opsByKind) {
-    kinds.push_back(fmt::format("{}: {}", jsonString(kind), count));
+Json countsOf(const Statistics& statistics, bool isEstimated) {
+  Json seconds;
+  if (const auto& estimate = statistics.estimate; estimate && isEstimated) {
+    seconds = {{"total", estimate->total()},
+               {"dispatch", estimate->dispatch},
+               {"arithmetic", estimate->arithmetic},
+               {"weights", estimate->weights},
+               {"activations", estimate->activations}};
   }
-  return fmt::format(R"("ops": {}, "ops_by_kind": {{{}}}, "multiply_accumulates": {}, )"
-                     R"("weight_bytes": {}, "padding_bytes": {}, "port_padding_bytes": {}, )"
-                     R"("estimated_seconds": {})",
-                     statistics.ops, fmt::join(kinds, ", "), json(statistics.multiplyAccumulates),
-                     statistics.weightBytes, json(statistics.paddingBytes),
-                     json(statistics.portPaddingBytes),
-                     isEstimated ? json(statistics.estimate) : "null");
+  return {{"ops", statistics.ops},
+          {"ops_by_kind", statistics.opsByKind},
+          {"multiply_accumulates", orNull(statistics.multiplyAccumulates)},
+          {"weight_bytes", statistics.weightBytes},
+          {"padding_bytes", orNull(statistics.paddingBytes)},
+          {"port_padding_bytes", orNull(statistics.portPaddingBytes)},
+          {"estimated_seconds", seconds}};
 }
 
 }  // namespace
@@ -79,23 +66,22 @@ Cost costOf(const std::filesystem::path& model, const CostOptions& options) {
 }
 
 std::string toJson(const Cost& cost) {
-  std::vector<std::string> steps;
-  steps.reserve(cost.steps.size());
+  Json steps = Json::array();
   for (const auto& [device, statistics] : cost.steps) {
-    steps.push_back(fmt::format("\n  {{\"device\": \"{}\", {}}}", toString(device),
-                                members(statistics, device == Device::ane)));
+    steps.push_back({{"device", toString(device)}});
+    steps.back().update(countsOf(statistics, device == Device::ane));
   }
-  std::vector<std::string> figures;
-  for (const Figure& figure : figuresFor(cost.target)) {
-    figures.push_back(fmt::format(
-        "\n  {{\"name\": \"{}\", \"value\": {}, \"unit\": \"{}\", \"measured_on\": \"{}\"}}",
-        figure.name, figure.value, figure.unit, toString(figure.measuredOn)));
+  Json figures = Json::array();
+  for (const auto& [name, value, unit, measuredOn] : target::figuresFor(cost.target)) {
+    figures.push_back(
+        {{"name", name}, {"value", value}, {"unit", unit}, {"measured_on", toString(measuredOn)}});
   }
-  return fmt::format(
-      "{{\"version\": 1, \"target\": \"{}\", \"function\": {},\n\"total\": {{{}}},\n"
-      "\"steps\": [{}],\n\"figures\": [{}]}}\n",
-      toString(cost.target), jsonString(cost.function), members(cost.total, true),
-      fmt::join(steps, ","), fmt::join(figures, ","));
+  return jsonText({{"version", 1},
+                   {"target", toString(cost.target)},
+                   {"function", cost.function},
+                   {"total", countsOf(cost.total, true)},
+                   {"steps", steps},
+                   {"figures", figures}});
 }
 
 }  // namespace milane::tools

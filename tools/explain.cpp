@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "support/diagnostics.h"
-#include "passes/rules/finding.h"
 #include "ir/module.h"
 #include "ir/tensor/elements.h"
+#include "passes/rules/finding.h"
+#include "support/diagnostics.h"
 
 namespace milane::tools {
 namespace {
@@ -39,7 +39,7 @@ std::string severitiesText(const Rule& rule) {
 std::string limitsText(const Rule& rule) {
   if (!rule.limit) return {};
   std::map<std::int64_t, std::vector<Chip>> chipsByLimit;
-  for (const Chip chip : allChips) chipsByLimit[passes::limitsOf(chip).*rule.limit].push_back(chip);
+  for (const Chip chip : allChips) chipsByLimit[target::limitsOf(chip).*rule.limit].push_back(chip);
   std::string text;
   for (const auto& [limit, chips] : chipsByLimit) {
     text += fmt::format("{}{} on {}", text.empty() ? "" : "; ", limit, chipsText(chips));
@@ -75,16 +75,15 @@ Explanation explain(std::string_view code) {
             cureText(*rule, rule->cure, rule->advice)};
   }
   std::vector<std::string_view> codes;
-  for (const ir::CodeInfo& info : ir::allCodes()) {
+  for (const CodeInfo& info : allCodes()) {
     if (info.code == code) return {std::string(info.meaning)};
     codes.push_back(info.code);
   }
   for (const Rule& rule : allRules()) codes.push_back(rule.code);
-  Diagnostic error =
-      ir::makeError({}, ir::Code::badOption, "no diagnostic has the code '{}'", code);
-  error.fix = ir::didYouMean(code, codes);
-  if (error.fix.empty()) error.fix = ir::didYouMean(fmt::format("ane-{}", code), codes);
-  ir::fail(std::move(error));
+  Diagnostic error = makeError({}, Code::badOption, "no diagnostic has the code '{}'", code);
+  error.fix = didYouMean(code, codes);
+  if (error.fix.empty()) error.fix = didYouMean(fmt::format("ane-{}", code), codes);
+  fail(std::move(error));
 }
 
 }  // namespace milane::tools

@@ -1,9 +1,9 @@
 #include "tools/hwx.h"
 
 #include "codegen/folder/model_folder.h"
-#include "support/diagnostics.h"
 #include "runtime/ane/hwx_compiler.h"
 #include "runtime/model_impl.h"
+#include "support/diagnostics.h"
 #include "support/files/temporary_folder.h"
 
 namespace milane::tools {
@@ -13,8 +13,8 @@ namespace fs = std::filesystem;
 void saveWithHwx(const Model& model, const fs::path& folder) {
   const runtime::Plan& plan = runtime::ModelAccess::planOf(model);
   if (!plan.target) {
-    ir::fail(plan.location, ir::Code::outputRefused,
-             "only a compiled model has steps from which to make .hwx files");
+    fail(plan.location, Code::outputRefused,
+         "only a compiled model has steps from which to make .hwx files");
   }
   const ane::HwxCompiler compiler;
   codegen::replaceModelFolder(folder, plan.origin, [&](const fs::path& staged) {
@@ -23,11 +23,11 @@ void saveWithHwx(const Model& model, const fs::path& folder) {
       if (plan.steps[i].device != Device::ane) continue;
       const std::string step = codegen::stepFolderName(i, true);
       // The compiler may write other files, and it records its paths, which could name the user.
-      const runtime::TemporaryFolder scratch;
+      const TemporaryFolder scratch;
       fs::copy(staged / step, scratch.path() / step, fs::copy_options::recursive);
       const fs::path hwx =
           compiler.compile(scratch.path() / step, *plan.target, scratch.path() / "out",
-                           ir::Location::inFile((folder / step / codegen::modelFileName).string()));
+                           Location::inFile((folder / step / codegen::modelFileName).string()));
       fs::copy_file(hwx, staged / (step + ".hwx"));
     }
   });

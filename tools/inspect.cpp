@@ -2,17 +2,17 @@
 
 #include <fmt/ranges.h>
 
-#include "tools/listing.h"
-#include "target/port_layout.h"
 #include "ir/weights/weight_file.h"
 #include "milane/statistics.h"
 #include "runtime/compile/plan.h"
+#include "target/port_layout.h"
+#include "tools/listing.h"
 
 namespace milane::tools {
 namespace {
 
 namespace fs = std::filesystem;
-using codegen::tableOf;
+using tools::tableOf;
 using Row = std::vector<std::string>;
 
 Row rowOf(std::string role, const std::string& name, DType dtype, const Shape& shape) {
@@ -26,7 +26,7 @@ std::string listingOfStep(const Step& step) {
   const auto add = [&](const char* role, const std::string& name, const ir::Value& value) {
     Row& row = rows.emplace_back(rowOf(role, name, value.dtype(), value.shape()));
     if (!onAne) return;
-    const codegen::PortLayout layout = codegen::portLayout(value.type);
+    const target::PortLayout layout = target::portLayout(value.type);
     const Shape strides{layout.batchStride, layout.planeStride, layout.depthStride,
                         layout.rowStride, layout.interleave * layout.elementSize};
     row.insert(row.end(), {fmt::format("NCDHW {}", layout.extents()), fmt::format("{}", strides),
@@ -59,30 +59,30 @@ std::string listingOfFolder(const fs::path& folder, const WarningHandler& onWarn
     text += '\n' + tableOf({{fmt::format("Step {} on {}, in {}: {}, {} bytes of weights", i,
                                          toString(step.device),
                                          plan.stepFolders[i].lexically_relative(folder).string(),
-                                         ir::countOf(sizes.ops, "op"), sizes.weightBytes)}});
+                                         countOf(sizes.ops, "op"), sizes.weightBytes)}});
     text += listingOfStep(step);
   }
   return text;
 }
 
-[[noreturn]] void failOtherKind(const ir::Location& location, std::string_view problem,
+[[noreturn]] void failOtherKind(const Location& location, std::string_view problem,
                                 std::string fix) {
-  Diagnostic error = ir::makeError(location, ir::Code::unreadableFile, "{}", problem);
+  Diagnostic error = makeError(location, Code::unreadableFile, "{}", problem);
   error.fix = std::move(fix);
-  ir::fail(std::move(error));
+  fail(std::move(error));
 }
 
 }  // namespace
 
 std::string inspect(const fs::path& path, const WarningHandler& onWarning) {
-  const ir::Location location = ir::Location::inFile(path);
+  const Location location = Location::inFile(path);
   const char* const forMil = "to look into a MIL model, use `milane stats` or `milane fmt`";
   if (codegen::isCompiledFolder(path)) return listingOfFolder(path, onWarning);
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
     failOtherKind(location, "this folder is not one that `milane compile` wrote", forMil);
   }
 
-  const ir::MappedFile file = ir::MappedFile::open(path);
+  const MappedFile file = MappedFile::open(path);
   const std::string_view bytes = file.text();
   if (file.isGitLfsPointer()) {
     failOtherKind(location, "this is a Git LFS pointer, not the file itself",
@@ -91,11 +91,11 @@ std::string inspect(const fs::path& path, const WarningHandler& onWarning) {
   // The contents decide. Failing that, the name tells whose complaint will be of use.
   const bool hasWeightHeader =
       bytes.size() >= 8 && bytes.substr(4, 4) == std::string_view("\2\0\0\0", 4);
-  if (bytes.starts_with(codegen::hwxMagic) || (!hasWeightHeader && path.extension() == ".hwx")) {
-    return codegen::listingOf(codegen::readHwx(bytes, location));
+  if (bytes.starts_with(formats::hwxMagic) || (!hasWeightHeader && path.extension() == ".hwx")) {
+    return tools::listingOf(formats::readHwx(bytes, location));
   }
   if (hasWeightHeader || path.extension() == ".bin") {
-    return codegen::listingOfWeights(bytes, location);
+    return tools::listingOfWeights(bytes, location);
   }
   failOtherKind(location, "this is neither a compiled folder, a weight file nor an .hwx", forMil);
 }

@@ -7,21 +7,20 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "support/printable.h"
 #include "ir/weights/weight_file.h"
+#include "support/printable.h"
 
-namespace milane::codegen {
+namespace milane::tools {
 namespace {
 
 using Row = std::vector<std::string>;
 using ir::BlobRecord;
-using ir::Code;
 
-Row rowOf(const HwxPort& port) {
+Row rowOf(const formats::HwxPort& port) {
   std::string letters;
   std::vector<std::uint64_t> extents;
   std::vector<std::uint64_t> strides;
-  for (const HwxAxis& axis : port.axes) {
+  for (const formats::HwxAxis& axis : port.axes) {
     letters += llvm::toUpper(axis.letter);
     extents.push_back(axis.extent);
     strides.push_back(axis.stride);
@@ -36,7 +35,7 @@ Row rowOf(const HwxPort& port) {
           std::to_string(port.bytes)};
 }
 
-std::string tasksText(const Hwx& hwx) {
+std::string tasksText(const formats::Hwx& hwx) {
   if (!hwx.tasks) return fmt::format("{} bytes, in a form that is not known", hwx.taskBytes);
   constexpr std::size_t mostShown = 8;
   const std::span shown(hwx.tasks->data(), std::min(hwx.tasks->size(), mostShown));
@@ -77,24 +76,24 @@ std::string tableOf(const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], std::min(ir::printable(row[i]).size(), widestColumn));
+      widths[i] = std::max(widths[i], std::min(printable(row[i]).size(), widestColumn));
     }
   }
   std::string text;
   for (const Row& row : rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      line += fmt::format("{:<{}}  ", ir::printable(row[i]), widths[i]);
+      line += fmt::format("{:<{}}  ", printable(row[i]), widths[i]);
     }
     text += llvm::StringRef(line).rtrim(' ').str() + '\n';
   }
   return text;
 }
 
-std::string listingOf(const Hwx& hwx) {
+std::string listingOf(const formats::Hwx& hwx) {
   std::vector<Row> ports{
       {"Procedure", "Port", "Name", "Type", "Extents", "Byte strides", "Interleave", "Bytes"}};
-  for (const HwxPort& port : hwx.ports) ports.push_back(rowOf(port));
+  for (const formats::HwxPort& port : hwx.ports) ports.push_back(rowOf(port));
   return tableOf({{"Kind", "Neural Engine executable (.hwx)"},
                   {"Target", hwx.target},
                   {"Compiler", hwx.compiler.empty() ? "not named" : hwx.compiler},
@@ -103,16 +102,16 @@ std::string listingOf(const Hwx& hwx) {
          '\n' + tableOf(ports);
 }
 
-std::string listingOfWeights(std::string_view bytes, const ir::Location& location) {
+std::string listingOfWeights(std::string_view bytes, const Location& location) {
   ir::WeightFileHeader header;
   if (bytes.size() < sizeof header) {
-    ir::fail(location, Code::weightFile,
-             "the file has {} bytes, too few for a weight file's header", bytes.size());
+    fail(location, Code::weightFile, "the file has {} bytes, too few for a weight file's header",
+         bytes.size());
   }
   std::memcpy(&header, bytes.data(), sizeof header);
   if (header.version != ir::WeightFileHeader{}.version) {
-    ir::fail(location, Code::weightFile, "a weight file has version 2, but this has {}",
-             header.version);
+    fail(location, Code::weightFile, "a weight file has version 2, but this has {}",
+         header.version);
   }
 
   std::vector<Row> rows{{"Offset", "Type", "Elements", "Bytes", "Data at"}};
@@ -127,22 +126,22 @@ std::string listingOfWeights(std::string_view bytes, const ir::Location& locatio
     if (!record && count >= header.blobCount) break;
     const std::uint64_t after = offset + sizeof(BlobRecord);
     if (!record) {
-      ir::fail(location, Code::weightRecord, "the header counts {}, but {}",
-               ir::countOf(header.blobCount, "blob"),
-               after > bytes.size() ? fmt::format("the file is cut short after {}", count)
-                                    : fmt::format("there is no record at offset {}", offset));
+      fail(location, Code::weightRecord, "the header counts {}, but {}",
+           countOf(header.blobCount, "blob"),
+           after > bytes.size() ? fmt::format("the file is cut short after {}", count)
+                                : fmt::format("there is no record at offset {}", offset));
     }
     if (record->dataOffset < after) {
-      ir::fail(location, Code::weightRecord,
-               "the blob at offset {} says that its data is at offset {}, but data follows its "
-               "record, at {}",
-               offset, record->dataOffset, after);
+      fail(location, Code::weightRecord,
+           "the blob at offset {} says that its data is at offset {}, but data follows its "
+           "record, at {}",
+           offset, record->dataOffset, after);
     }
     if (record->dataOffset > bytes.size() ||
         record->byteCount > bytes.size() - record->dataOffset) {
-      ir::fail(location, Code::weightRecord,
-               "the blob at offset {} has {} bytes at offset {}, but the file is cut short at {}",
-               offset, record->byteCount, record->dataOffset, bytes.size());
+      fail(location, Code::weightRecord,
+           "the blob at offset {} has {} bytes at offset {}, but the file is cut short at {}",
+           offset, record->byteCount, record->dataOffset, bytes.size());
     }
     rows.push_back(rowOf(*record, offset));
     dataBytes += record->byteCount;
@@ -158,4 +157,4 @@ std::string listingOfWeights(std::string_view bytes, const ir::Location& locatio
   return tableOf(summary) + '\n' + tableOf(rows);
 }
 
-}  // namespace milane::codegen
+}  // namespace milane::tools

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "codegen/folder/manifest.h"
-#include "support/diagnostics.h"
 #include "ir/ports.h"
+#include "support/diagnostics.h"
 
 namespace milane::tools {
 
@@ -20,10 +20,10 @@ std::vector<Port> outputsOf(const Program& program, std::string_view function) {
 
 Tensors takenInputs(std::span<const Port> inputs, Tensors arrays, const std::filesystem::path& file,
                     const WarningHandler& onWarning) {
-  ir::Diagnostics diagnostics;
+  Diagnostics diagnostics;
   std::erase_if(arrays, [&](const auto& array) {
     if (std::ranges::count(inputs, array.first, &Port::name) > 0) return false;
-    diagnostics.warning(ir::Location::inFile(file), ir::Code::badInput,
+    diagnostics.warning(Location::inFile(file), Code::badInput,
                         "the model has no input '{}'; it is ignored", array.first);
     return true;
   });

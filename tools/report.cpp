@@ -1,60 +1,48 @@
 #include "tools/report.h"
 
 #include <algorithm>
-#include <vector>
+#include <map>
 
-#include <fmt/ranges.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include "support/diagnostics.h"
-#include "support/json.h"
+#include "support/json_writer.h"
 
 namespace milane::tools {
 namespace {
-
-using Items = std::vector<std::string>;
-
-std::string inlineArray(const Items& items) { return fmt::format("[{}]", fmt::join(items, ", ")); }
-
-/// One item a line, so that reports can be searched and compared as text.
-std::string tallArray(const Items& items) {
-  return items.empty() ? "[]" : fmt::format("[\n  {}\n]", fmt::join(items, ",\n  "));
-}
 
 std::string_view nameOf(Severity severity) {
   return severity == Severity::error ? "error" : "warning";
 }
 
-std::string jsonPlace(const Position& position) {
-  return fmt::format(R"("file": {}, "line": {}, "column": {}, "length": {})",
-                     ir::jsonString(position.file), position.line, position.column,
-                     position.length);
+Json placeOf(const Position& position) {
+  return {{"file", position.file},
+          {"line", position.line},
+          {"column", position.column},
+          {"length", position.length}};
 }
 
-std::string jsonMembers(const RuleDetails& details) {
-  Items chips;
-  chips.reserve(details.chips.size());
+Json propertiesOf(const RuleDetails& details) {
+  Json chips = Json::array();
   for (const auto& [chip, severity, limit] : details.chips) {
-    chips.push_back(fmt::format(R"({{"chip": {}, "severity": "{}", "limit": {}}})",
-                                ir::jsonString(chip), nameOf(severity),
-                                limit ? std::to_string(*limit) : "null"));
+    chips.push_back({{"chip", chip}, {"severity", nameOf(severity)}, {"limit", orNull(limit)}});
   }
-  return fmt::format(R"("chips": {}, "cure": {})", inlineArray(chips),
-                     ir::jsonString(details.cure));
+  return {{"chips", chips}, {"cure", details.cure}};
 }
 
-std::string jsonDiagnostic(const Diagnostic& diagnostic, const RuleDetails* details) {
-  Items notes;
-  notes.reserve(diagnostic.notes.size());
+Json entryFor(const Diagnostic& diagnostic, const RuleDetails* details) {
+  Json notes = Json::array();
   for (const Note& note : diagnostic.notes) {
-    notes.push_back(fmt::format(R"({{{}, "message": {}}})", jsonPlace(note.position),
-                                ir::jsonString(note.message)));
+    notes.emplace_back(placeOf(note.position))["message"] = note.message;
   }
-  return fmt::format(
-      R"({{{}, "severity": "{}", "code": {}, "message": {}, "fix": {}, "notes": {}{}}})",
-      jsonPlace(diagnostic.position), nameOf(diagnostic.severity), ir::jsonString(diagnostic.code),
-      ir::jsonString(diagnostic.message), ir::jsonString(diagnostic.fix), inlineArray(notes),
-      details ? ", " + jsonMembers(*details) : "");
+  Json entry = placeOf(diagnostic.position);
+  entry.update({{"severity", nameOf(diagnostic.severity)},
+                {"code", diagnostic.code},
+                {"message", diagnostic.message},
+                {"fix", diagnostic.fix},
+                {"notes", notes}});
+  if (details) entry.update(propertiesOf(*details));
+  return entry;
 }
 
 std::string uriOf(std::string_view path) {
@@ -70,75 +58,72 @@ std::string uriOf(std::string_view path) {
 }
 
 /// Even in plain text, SARIF takes `{0}` for a placeholder and `[text](target)` for a link.
-std::string sarifMessage(std::string_view text) {
+Json sarifMessage(std::string_view text) {
   std::string plain;
   for (const char byte : text) {
     if (byte == '{' || byte == '}') plain += byte;
     if (byte == '(' && plain.ends_with(']')) plain += ' ';
     plain += byte;
   }
-  return fmt::format(R"({{"text": {}}})", ir::jsonString(plain));
+  return {{"text", plain}};
 }
 
-std::string sarifPlace(const Position& position) {
-  std::string region;
-  if (position.line > 0) {
-    const std::string columns =
-        position.column == 0 ? ""
-                             : fmt::format(R"(, "startColumn": {}, "endColumn": {})",
-                                           position.column, position.column + position.length);
-    region = fmt::format(R"(, "region": {{"startLine": {}{}}})", position.line, columns);
+Json sarifPlace(const Position& position) {
+  if (position.file.empty()) return Json::object();
+  Json place{{"artifactLocation", {{"uri", uriOf(position.file)}}}};
+  if (position.line > 0) place["region"]["startLine"] = position.line;
+  if (position.line > 0 && position.column > 0) {
+    place["region"]["startColumn"] = position.column;
+    place["region"]["endColumn"] = position.column + position.length;
   }
-  return fmt::format(R"("physicalLocation": {{"artifactLocation": {{"uri": "{}"}}{}}})",
-                     uriOf(position.file), region);
+  return {{"physicalLocation", place}};
 }
 
-std::string sarifResult(const Diagnostic& diagnostic, const RuleDetails* details) {
-  Items locations;
-  if (!diagnostic.position.file.empty()) {
-    locations.push_back(fmt::format("{{{}}}", sarifPlace(diagnostic.position)));
-  }
-  Items related;
-  related.reserve(diagnostic.notes.size());
-  for (const Note& note : diagnostic.notes) {
-    related.push_back(
-        fmt::format(R"({{"id": {}, "message": {}{}}})", related.size(), sarifMessage(note.message),
-                    note.position.file.empty() ? "" : ", " + sarifPlace(note.position)));
-  }
+Json sarifResult(const Diagnostic& diagnostic, const RuleDetails* details) {
   // SARIF's own `fixes` are edits of bytes, and ours are advice.
   const std::string advice = diagnostic.fix.empty() ? "" : "\nfix: " + diagnostic.fix;
-  return fmt::format(
-      R"({{"ruleId": {}, "level": "{}", "message": {}, "locations": {}, "relatedLocations": {}{}}})",
-      ir::jsonString(diagnostic.code), nameOf(diagnostic.severity),
-      sarifMessage(diagnostic.message + advice), inlineArray(locations), inlineArray(related),
-      details ? fmt::format(R"(, "properties": {{{}}})", jsonMembers(*details)) : "");
+  Json result{{"ruleId", diagnostic.code},
+              {"level", nameOf(diagnostic.severity)},
+              {"message", sarifMessage(diagnostic.message + advice)},
+              {"locations", Json::array()},
+              {"relatedLocations", Json::array()}};
+  if (!diagnostic.position.file.empty()) {
+    result["locations"].push_back(sarifPlace(diagnostic.position));
+  }
+  for (const Note& note : diagnostic.notes) {
+    Json& related = result["relatedLocations"];
+    related.push_back({{"id", related.size()}, {"message", sarifMessage(note.message)}});
+    related.back().update(sarifPlace(note.position));
+  }
+  if (details) result["properties"] = propertiesOf(*details);
+  return result;
 }
 
 const RuleDetails* detailsAt(std::span<const RuleDetails> details, std::size_t index) {
   return index < details.size() && !details[index].chips.empty() ? &details[index] : nullptr;
 }
 
-Items sarifRules(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details) {
-  Items rules;
-  const auto add = [&](std::string_view code, std::string_view meaning) {
-    std::string rule = fmt::format(R"({{"id": {}, "shortDescription": {}}})", ir::jsonString(code),
-                                   sarifMessage(meaning));
-    if (std::ranges::count(rules, rule) == 0) rules.push_back(std::move(rule));
-  };
-  for (const auto& [code, meaning] : ir::allCodes()) {
-    if (std::ranges::count(diagnostics, code, &Diagnostic::code) > 0) add(code, meaning);
+Json sarifRules(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details) {
+  std::map<std::string_view, std::string_view> meanings;
+  for (const auto& [code, meaning] : allCodes()) {
+    if (std::ranges::count(diagnostics, code, &Diagnostic::code) > 0) meanings[code] = meaning;
   }
   for (std::size_t i = 0; i < diagnostics.size(); ++i) {
-    if (const RuleDetails* rule = detailsAt(details, i)) add(diagnostics[i].code, rule->meaning);
+    if (const RuleDetails* rule = detailsAt(details, i))
+      meanings[diagnostics[i].code] = rule->meaning;
+  }
+  Json rules = Json::array();
+  for (const auto& [code, meaning] : meanings) {
+    rules.push_back({{"id", code}, {"shortDescription", sarifMessage(meaning)}});
   }
   return rules;
 }
 
-Items each(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details,
-           std::string (*spell)(const Diagnostic&, const RuleDetails*)) {
-  Items items(diagnostics.size());
-  for (std::size_t i = 0; i < items.size(); ++i) {
-    items[i] = spell(diagnostics[i], detailsAt(details, i));
+Json each(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details,
+          Json (*spell)(const Diagnostic&, const RuleDetails*)) {
+  Json items = Json::array();
+  for (std::size_t i = 0; i < diagnostics.size(); ++i) {
+    items.push_back(spell(diagnostics[i], detailsAt(details, i)));
   }
   return items;
 }
@@ -146,19 +131,18 @@ Items each(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails>
 }  // namespace
 
 std::string toJson(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details) {
-  return fmt::format("{{\"version\": 1, \"diagnostics\": {}}}\n",
-                     tallArray(each(diagnostics, details, jsonDiagnostic)));
+  return jsonText({{"version", 1}, {"diagnostics", each(diagnostics, details, entryFor)}});
 }
 
 std::string toSarif(std::span<const Diagnostic> diagnostics, std::span<const RuleDetails> details) {
-  return fmt::format(
-      R"({{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [{{
-"tool": {{"driver": {{"name": "milane", "version": "{}", "rules": {}}}}},
-"columnKind": "unicodeCodePoints",
-"results": {}}}]}}
-)",
-      MILANE_VERSION, tallArray(sarifRules(diagnostics, details)),
-      tallArray(each(diagnostics, details, sarifResult)));
+  const Json driver{
+      {"name", "milane"}, {"version", MILANE_VERSION}, {"rules", sarifRules(diagnostics, details)}};
+  const Json run{{"tool", {{"driver", driver}}},
+                 {"columnKind", "unicodeCodePoints"},
+                 {"results", each(diagnostics, details, sarifResult)}};
+  return jsonText({{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+                   {"version", "2.1.0"},
+                   {"runs", Json::array({run})}});
 }
 
 }  // namespace milane::tools

@@ -4,13 +4,13 @@
 
 #include <fmt/ranges.h>
 
-#include "tools/report.h"
 #include "commands.h"
 #include "milane/read.h"
 #include "model_text.h"
-#include "tools/explain.h"
 #include "progress.h"
 #include "terminal.h"
+#include "tools/explain.h"
+#include "tools/report.h"
 
 namespace milane::cli {
 namespace {
@@ -51,9 +51,9 @@ Diagnosis diagnose(const std::string& model, const CheckArguments& arguments) {
   };
   try {
     const ReadOptions options{.checks = arguments.noWeights ? Checks::types : Checks::weights,
-                              .onWarning = add};
-    const Program program =
-        hasTarget ? readModel(model, options) : readModelStrictly(model, options);
+                              .onWarning = add,
+                              .warnsOfDefaults = !hasTarget};
+    const Program program = readModel(model, options);
     if (!hasTarget) return diagnosis;
     // The ANE's rules say the same of these, and more gravely.
     std::erase_if(diagnosis.findings, [](const Finding& finding) {

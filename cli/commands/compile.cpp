@@ -7,10 +7,10 @@
 #include "milane/read.h"
 #include "milane/statistics.h"
 #include "pass_watcher.h"
-#include "tools/hwx.h"
 #include "runtime/ane/machine.h"
-#include "tools/ports.h"
 #include "terminal.h"
+#include "tools/hwx.h"
+#include "tools/ports.h"
 
 namespace milane::cli {
 namespace {

@@ -1,8 +1,8 @@
 // Completion scripts for shells, made from the options that the subcommands declare.
 #include <fmt/ranges.h>
 
+#include "command_line.h"
 #include "commands.h"
-#include "help.h"
 #include "terminal.h"
 
 namespace milane::cli {

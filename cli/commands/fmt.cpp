@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "commands.h"
-#include "grammar/reading.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "model_text.h"
@@ -65,7 +64,7 @@ void checkOrRewrite(const std::string& model, const FmtArguments& arguments) {
       parse(text.bytes, text.file, {.checks = Checks::syntax, .onWarning = report});
   const std::string canonical = toMil(program);
   if (matches(text.bytes, canonical)) return;
-  const std::optional<Position> comment = tools::firstComment(program);
+  const std::optional<Position> comment = firstComment(program);
   if (arguments.check) throw Error({notCanonical(text, canonical, comment.has_value())});
   if (comment && !arguments.dropComments) throw Error({wouldLose(*comment)});
   saveMil(program, text.file);

@@ -1,6 +1,6 @@
 #include "commands.h"
-#include "tools/picture/picture.h"
 #include "terminal.h"
+#include "tools/picture/picture.h"
 
 namespace milane::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include "commands.h"
 #include "milane/npz.h"
 #include "milane/read.h"
-#include "tools/ports.h"
 #include "terminal.h"
+#include "tools/ports.h"
 
 namespace milane::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "commands.h"
-#include "target/figures.h"
-#include "tools/cost.h"
+#include "target/speeds.h"
 #include "terminal.h"
+#include "tools/cost.h"
 
 namespace milane::cli {
 namespace {
@@ -79,7 +79,7 @@ void printEstimate(const tools::Cost& cost) {
     row("  ops bound by activations", milliseconds(estimate->activations));
   }
   print("\nThis is a roofline estimate, for ranking choices. It rests on others' measurements:\n");
-  for (const tools::Figure& figure : tools::figuresFor(cost.target)) {
+  for (const target::Figure& figure : target::figuresFor(cost.target)) {
     std::string name(figure.name);
     std::ranges::replace(name, '_', ' ');
     row("  " + name, fmt::format("{} {}", figure.value, figure.unit),

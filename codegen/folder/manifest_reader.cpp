@@ -4,20 +4,20 @@
 
 #include "codegen/folder/manifest.h"
 #include "codegen/folder/model_folder.h"
-#include "support/diagnostics.h"
-#include "support/json.h"
-#include "support/files/mapped_file.h"
-#include "ir/names.h"
 #include "formats/coreml/package_folder.h"
+#include "ir/names.h"
+#include "support/diagnostics.h"
+#include "support/files/mapped_file.h"
+#include "support/json.h"
 
 namespace milane::codegen {
 namespace {
 
 namespace fs = std::filesystem;
 
-Shape readShape(const ir::JsonNode& node) {
+Shape readShape(const JsonNode& node) {
   Shape shape;
-  for (const ir::JsonNode& size : node.items()) {
+  for (const JsonNode& size : node.items()) {
     if (!size.isNull() && size.integer() < 0) size.mustBe("a size or null");
     shape.push_back(size.isNull() ? unknownSize : size.integer());
   }
@@ -25,22 +25,22 @@ Shape readShape(const ir::JsonNode& node) {
   return shape;
 }
 
-std::vector<Port> readPorts(const ir::JsonNode& list) {
+std::vector<Port> readPorts(const JsonNode& list) {
   std::vector<Port> ports;
   std::set<std::string> names;
-  for (const ir::JsonNode& node : list.items()) {
+  for (const JsonNode& node : list.items()) {
     const std::string name = node["name"].string();
     if (!ir::isIdentifier(name)) node["name"].mustBe("a MIL identifier");
     if (!names.insert(name).second) node["name"].mustBe("unique");
     const auto dtype = ir::parseDType(node["dtype"].string());
     if (!dtype) node["dtype"].mustBe("one of MIL's element types");
-    const ir::JsonNode state = node["state"];
+    const JsonNode state = node["state"];
     ports.push_back({name, *dtype, readShape(node["shape"]), state.isPresent() && state.boolean()});
   }
   return ports;
 }
 
-ManifestStep readStep(const ir::JsonNode& node, const fs::path& folder) {
+ManifestStep readStep(const JsonNode& node, const fs::path& folder) {
   const std::string device = node["device"].string();
   if (device != "ane" && device != "cpu") node["device"].mustBe(R"("ane" or "cpu")");
   const fs::path path = node["path"].string();
@@ -56,21 +56,21 @@ ManifestStep readStep(const ir::JsonNode& node, const fs::path& folder) {
 bool isCompiledFolder(const fs::path& folder) {
   std::error_code ignored;
   // Where names ignore case, a package has a manifest.json too.
-  return fs::exists(folder / manifestFileName, ignored) && !ir::isPackage(folder) &&
+  return fs::exists(folder / manifestFileName, ignored) && !formats::isPackage(folder) &&
          !fs::exists(folder / modelFileName, ignored);
 }
 
 Manifest readManifest(const fs::path& folder) {
   const fs::path path = folder / manifestFileName;
   const auto refuse = [&](std::string message, std::string fix) {
-    Diagnostic error = ir::makeDiagnostic(Severity::error, ir::Location::inFile(path.string()),
-                                          ir::Code::badManifest, std::move(message));
+    Diagnostic error = makeDiagnostic(Severity::error, Location::inFile(path.string()),
+                                      Code::badManifest, std::move(message));
     error.fix = std::move(fix);
-    ir::fail(std::move(error));
+    fail(std::move(error));
   };
   Manifest manifest;
   try {
-    const ir::JsonNode root = ir::JsonNode::parse(ir::MappedFile::open(path).text());
+    const JsonNode root = JsonNode::parse(MappedFile::open(path).text());
     const std::int64_t version = root["version"].integer();
     if (version < 1) root["version"].mustBe("at least 1");
     if (version > manifestVersion) {
@@ -81,14 +81,14 @@ Manifest readManifest(const fs::path& folder) {
     }
     manifest.target = root["target"].string();
     manifest.inputs = readPorts(root["inputs"]);
-    for (const ir::JsonNode& input : root["inputs"].items()) {
-      const ir::JsonNode next = input["next"];
+    for (const JsonNode& input : root["inputs"].items()) {
+      const JsonNode next = input["next"];
       if (next.isPresent()) manifest.nextStates[input["name"].string()] = next.string();
     }
     manifest.outputs = readPorts(root["outputs"]);
-    for (const ir::JsonNode& step : root["steps"].items())
+    for (const JsonNode& step : root["steps"].items())
       manifest.steps.push_back(readStep(step, folder));
-  } catch (const ir::JsonError& error) {
+  } catch (const JsonError& error) {
     refuse(error.what(), "compile the model again");
   }
   return manifest;

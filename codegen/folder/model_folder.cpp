@@ -6,14 +6,14 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "support/files/atomic_output.h"
-#include "codegen/text/printer.h"
+#include "codegen/folder/manifest.h"
 #include "codegen/folder/weight_writer.h"
-#include "ir/clone.h"
-#include "support/diagnostics.h"
-#include "support/files/mapped_file.h"
+#include "codegen/text/printer.h"
 #include "formats/coreml/package_folder.h"
+#include "ir/clone.h"
 #include "ir/weights/weight_placement.h"
+#include "support/diagnostics.h"
+#include "support/files/atomic_output.h"
 
 namespace milane::codegen {
 namespace {
@@ -41,20 +41,21 @@ bool isStepFolderName(llvm::StringRef name) {
          (name == "-ane" || name == "-cpu");
 }
 
-/// Many kinds of project have a file of that name.
-bool isOurManifest(const fs::path& file) {
-  std::error_code error;
-  if (!fs::is_regular_file(file, error)) return false;
-  const auto contents = ir::MappedFile::open(file, error);
-  const llvm::StringRef text = contents.text();
-  return text.contains("\"steps\"") && text.contains("\"target\"");
+/// Many kinds of project have a file of that name, so it must read as milane's own.
+bool hasOurManifest(const fs::path& folder) try {
+  std::error_code ignored;
+  if (!fs::is_regular_file(folder / manifestFileName, ignored)) return false;
+  readManifest(folder);
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 /// The least path under `folder`, relative to it, that is no part of a model.
 std::optional<std::string> findStranger(const fs::path& folder) {
   const bool isPlain = fs::exists(fs::symlink_status(folder / modelFileName));
-  const bool isCompiled = isOurManifest(folder / manifestFileName);
-  const bool isPackage = ir::isPackage(folder);
+  const bool isCompiled = hasOurManifest(folder);
+  const bool isPackage = formats::isPackage(folder);
   const auto belongs = [&](llvm::StringRef name) {
     if (isPackage) return std::ranges::count(packageEntries, std::string_view(name)) > 0;
     if (isCompiled && name == llvm::StringRef(manifestFileName)) return true;
@@ -95,7 +96,7 @@ bool holdsInput(const fs::path& folder, const fs::path& input) {
   std::error_code error;
   if (!fs::exists(input, error)) return false;
   const fs::path home = fs::is_directory(input) ? input : fs::absolute(input).parent_path();
-  const fs::path inner = home / ir::packageDataName / "com.apple.CoreML";
+  const fs::path inner = home / formats::packageDataName / "com.apple.CoreML";
   return leadsInto(input, folder) || leadsInto(home, folder) ||
          leadsInto(inner / "model.mlmodel", folder) ||
          leadsInto(inner / ir::weightFileName, folder) ||
@@ -121,10 +122,10 @@ void writeModel(const ir::Module& module, const fs::path& folder) {
 void replaceModelFolder(const fs::path& folder, const fs::path& input,
                         llvm::function_ref<void(const fs::path&)> fill) {
   const auto refuse = [&](std::string_view reason, std::string fix) {
-    Diagnostic error = ir::makeError(ir::Location::inFile(folder.string()), ir::Code::outputRefused,
-                                     "will not replace this folder: it holds {}", reason);
+    Diagnostic error = makeError(Location::inFile(folder.string()), Code::outputRefused,
+                                 "will not replace this folder: it holds {}", reason);
     error.fix = std::move(fix);
-    ir::fail(std::move(error));
+    fail(std::move(error));
   };
   const auto approve = [&](const fs::path& existing) {
     if (holdsInput(existing, input)) {

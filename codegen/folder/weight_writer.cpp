@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "support/files/output_file.h"
 #include "ir/tensor/deferred.h"
 #include "ir/tensor/elements.h"
-#include "support/parallel.h"
 #include "ir/weights/weight_file.h"
+#include "support/files/output_file.h"
+#include "support/parallel.h"
 
 namespace milane::codegen {
 namespace {

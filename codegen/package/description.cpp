@@ -4,10 +4,10 @@
 #include <cstring>
 #include <map>
 
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
-#include "support/files/mapped_file.h"
 #include "formats/coreml/package_folder.h"
+#include "ir/tensor/elements.h"
+#include "support/diagnostics.h"
+#include "support/files/mapped_file.h"
 
 namespace milane::codegen {
 namespace {
@@ -28,7 +28,7 @@ constexpr int doubleArrayCode = 0x10040;
 
 /// An `.mlmodelc` keeps the description in `coremldata.bin`, after a header that ends with its
 /// size.
-ModelFile readCompiledDescription(const fs::path& path) {
+formats::ModelFile readCompiledDescription(const fs::path& path) {
   constexpr std::size_t nameOffset = 36;
   constexpr std::size_t sizeOffset = 75;
   std::error_code error;
@@ -41,7 +41,7 @@ ModelFile readCompiledDescription(const fs::path& path) {
   }
   std::memcpy(&size, bytes.data() + sizeOffset, sizeof size);
   bytes.remove_prefix(sizeOffset + sizeof size);
-  ModelFile source;
+  formats::ModelFile source;
   source.model.set_description(std::string(bytes.substr(0, size)));
   if (size > bytes.size() || !source.description.ParseFromString(source.model.description())) {
     fail(Location::inFile(path.string()), Code::unreadableFile,
@@ -51,9 +51,9 @@ ModelFile readCompiledDescription(const fs::path& path) {
 }
 
 /// Empty if the module has no description.
-ModelFile readDescribedSource(const fs::path& origin) {
-  if (isPackage(origin) || origin.extension() == ".mlpackage") {
-    return ModelFile::read(findModelFile(origin));
+formats::ModelFile readDescribedSource(const fs::path& origin) {
+  if (formats::isPackage(origin) || origin.extension() == ".mlpackage") {
+    return formats::ModelFile::read(formats::findModelFile(origin));
   }
   if (origin.filename() != "model.mil") return {};
   return readCompiledDescription(origin.parent_path() / "coremldata.bin");
@@ -68,7 +68,7 @@ const Literal* entryOf(const Literal* dict, std::string_view key) {
 }
 
 const Literal* flexibleSection(const Function& function, std::string_view title) {
-  const Literal* sections = findAttribute(function.attributes, flexibleShapesAttribute);
+  const Literal* sections = findAttribute(function.attributes, formats::flexibleShapesAttribute);
   if (!sections) return nullptr;
   for (const Literal& section : sections->members) {
     if (const Literal* dict = entryOf(&section, title)) return dict;
@@ -120,7 +120,7 @@ class SignatureWriter {
       : function_(function), model_(model) {}
 
   /// `classes` are the outputs of a `classify` op, which stand in for `hidden`.
-  void conform(proto::Signature& signature, const Classification& classes,
+  void conform(proto::Signature& signature, const formats::Classification& classes,
                std::string_view hidden) {
     std::vector<const Value*> inputs, states, outputs;
     for (const Value& input : function_.body.params()) {
@@ -139,11 +139,12 @@ class SignatureWriter {
 
  private:
   /// The features keep their order, and new ones follow.
-  void conformAll(Repeated<proto::Feature>& features, const std::vector<const Value*>& ports,
-                  bool areInputs, const Classification& classes) {
+  void conformAll(formats::Repeated<proto::Feature>& features,
+                  const std::vector<const Value*>& ports, bool areInputs,
+                  const formats::Classification& classes) {
     std::map<std::string, const Value*> pending;
     for (const Value* port : ports) pending[port->name] = port;
-    Repeated<proto::Feature> kept;
+    formats::Repeated<proto::Feature> kept;
     const auto keep = [&](proto::Feature feature) {
       if (const auto port = pending.extract(feature.name())) {
         conformType(*feature.mutable_type(), *port.mapped(), areInputs);
@@ -163,7 +164,7 @@ class SignatureWriter {
 
   void conformType(proto::FeatureType& type, const Value& port, bool isInput) {
     if (port.type.kind() == TypeKind::state) {
-      require(ios18Specification);
+      require(formats::ios18Specification);
       conformArray(*type.mutable_state()->mutable_array(), port, isInput);
     } else if (type.has_image() && port.rank() >= 2) {
       if (port.dtype() == fp16) require(arrayCodeOf(port).specification);
@@ -226,7 +227,7 @@ class SignatureWriter {
 };
 
 /// Passes may have given one of the names that `classify` defines to another value.
-void requireFreeNames(const Function& function, const Classification& classes) {
+void requireFreeNames(const Function& function, const formats::Classification& classes) {
   function.body.walk([&](const Operation& op) {
     for (const Value& result : op.results()) {
       if (!classes.gives(result.name)) continue;
@@ -237,7 +238,7 @@ void requireFreeNames(const Function& function, const Classification& classes) {
 }
 
 /// Undoes what the reader did to the classifier `source`.
-void restoreClassifier(const proto::Block& source, const Classification& classes,
+void restoreClassifier(const proto::Block& source, const formats::Classification& classes,
                        proto::Block& body) {
   proto::Operation& op = *body.add_ops() = *classes.op;
   // Labels that had a statement of their own were dropped as unused.
@@ -256,7 +257,7 @@ void restoreClassifier(const proto::Block& source, const Classification& classes
 
 const proto::Block* bodyNamed(const proto::Program& program, std::string_view name) {
   for (const proto::NamedFunction& named : program.functions()) {
-    if (named.name() == name) return bodyOf(named.function());
+    if (named.name() == name) return formats::bodyOf(named.function());
   }
   return nullptr;
 }
@@ -265,10 +266,11 @@ bool listsOutput(const proto::Block& body, std::string_view name) {
   return std::find(body.outputs().begin(), body.outputs().end(), name) != body.outputs().end();
 }
 
-proto::Signature describeFunction(const Function& function, const ModelFile& source,
+proto::Signature describeFunction(const Function& function, const formats::ModelFile& source,
                                   proto::Block& body, proto::Model& model) {
   const proto::Block* original = bodyNamed(source.model.program(), function.name);
-  Classification classes = original ? Classification::in(*original) : Classification();
+  formats::Classification classes =
+      original ? formats::Classification::in(*original) : formats::Classification();
   std::string_view hidden;
   if (classes.op && listsOutput(body, classes.probabilities)) {
     requireFreeNames(function, classes);
@@ -277,7 +279,7 @@ proto::Signature describeFunction(const Function& function, const ModelFile& sou
   } else {
     classes = {};
   }
-  proto::Signature signature = signatureOf(source.description, function.name);
+  proto::Signature signature = formats::signatureOf(source.description, function.name);
   SignatureWriter(function, model).conform(signature, classes, hidden);
   return signature;
 }
@@ -285,7 +287,7 @@ proto::Signature describeFunction(const Function& function, const ModelFile& sou
 }  // namespace
 
 void describeModel(const Module& module, proto::Model& model) {
-  const ModelFile source = readDescribedSource(module.origin.path);
+  const formats::ModelFile source = readDescribedSource(module.origin.path);
   model.set_specification(std::max(model.specification(), source.model.specification()));
   std::map<std::string, proto::Signature> signatures;
   auto encoded = model.mutable_program()->mutable_functions()->begin();
@@ -301,7 +303,7 @@ void describeModel(const Module& module, proto::Model& model) {
       signatures.contains("main")) {
     flat = signatures["main"];
   } else {
-    model.set_specification(std::max(model.specification(), ios18Specification));
+    model.set_specification(std::max(model.specification(), formats::ios18Specification));
     if (!signatures.contains(description.default_function())) {
       description.set_default_function(signatures.contains("main") ? "main"
                                                                    : signatures.begin()->first);

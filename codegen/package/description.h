@@ -1,8 +1,8 @@
 // What a package tells apps about its program: features, images, classes and metadata.
 #pragma once
 
-#include "ir/module.h"
 #include "formats/coreml/model_file.h"
+#include "ir/module.h"
 
 namespace milane::codegen {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
 #include "formats/coreml/element_codes.h"
+#include "ir/tensor/elements.h"
+#include "support/diagnostics.h"
 
 namespace milane::codegen {
 namespace {
@@ -24,7 +24,8 @@ void encodeType(const Type& type, proto::Type& out, const Location& at) {
   switch (type.kind()) {
     case TypeKind::tensor: {
       proto::TensorType& tensor = *out.mutable_tensor();
-      tensor.set_dtype(std::ranges::find(elementCodes, type.dtype, &ElementCode::dtype)->code);
+      tensor.set_dtype(
+          std::ranges::find(formats::elementCodes, type.dtype, &formats::ElementCode::dtype)->code);
       tensor.set_rank(type.rank());
       for (const int64_t size : type.shape) encodeSize(size, *tensor.add_sizes());
       return;
@@ -153,7 +154,7 @@ void encodeBlock(const Block& block, Opset opset, proto::Block& out) {
 
 /// ios19 and ios26 are two names for one release.
 int specificationOf(Opset opset) {
-  return ios18Specification + static_cast<int>(std::min(opset, Opset::ios19)) -
+  return formats::ios18Specification + static_cast<int>(std::min(opset, Opset::ios19)) -
          static_cast<int>(Opset::ios18);
 }
 
@@ -175,7 +176,8 @@ proto::Model encodeProgram(const Module& module) {
     out.set_opset(fmt::format("CoreML{}", specification - 1));
     for (const Value& input : function->body.params()) encodeDeclaration(input, *out.add_inputs());
     for (const auto& [name, literal] : function->attributes) {
-      if (name != flexibleShapesAttribute) encodeAttribute(name, literal, *out.add_attributes());
+      if (name != formats::flexibleShapesAttribute)
+        encodeAttribute(name, literal, *out.add_attributes());
     }
     proto::Body& body = *out.add_bodies();
     body.set_opset(out.opset());

@@ -1,8 +1,8 @@
 // IR as a package's protobuf.
 #pragma once
 
-#include "ir/module.h"
 #include "formats/coreml/model_file.h"
+#include "ir/module.h"
 
 namespace milane::codegen {
 

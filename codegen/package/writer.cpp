@@ -2,21 +2,20 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
 #include "codegen/folder/model_folder.h"
-#include "support/files/output_file.h"
+#include "codegen/folder/weight_writer.h"
 #include "codegen/package/description.h"
 #include "codegen/package/program_encoder.h"
-#include "codegen/folder/weight_writer.h"
+#include "formats/coreml/package_folder.h"
 #include "ir/clone.h"
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
-#include "support/limits.h"
-#include "support/files/mapped_file.h"
 #include "ir/names.h"
 #include "ir/schema/op_def.h"
-#include "formats/coreml/package_folder.h"
+#include "ir/tensor/elements.h"
+#include "support/diagnostics.h"
+#include "support/files/mapped_file.h"
+#include "support/files/output_file.h"
+#include "support/json_writer.h"
+#include "support/limits.h"
 
 namespace milane::codegen {
 namespace {
@@ -43,26 +42,16 @@ std::string packageManifest(const std::vector<PackageItem>& items) {
   const auto identifier = [](std::size_t index) {
     return fmt::format("6D696C61-6E65-4000-8000-{:012}", index + 1);
   };
-  std::vector<std::string> entries;
-  entries.reserve(items.size());
+  Json entries;
   for (const auto& [name, description] : items) {
-    entries.push_back(fmt::format(R"(    "{0}": {{
-      "author": "{1}",
-      "description": "{2}",
-      "name": "{3}",
-      "path": "{1}/{3}"
-    }})",
-                                  identifier(entries.size()), packageAuthor, description, name));
+    entries[identifier(entries.size())] = {{"author", packageAuthor},
+                                           {"description", description},
+                                           {"name", name},
+                                           {"path", fmt::format("{}/{}", packageAuthor, name)}};
   }
-  return fmt::format(R"({{
-  "fileFormatVersion": "1.0.0",
-  "itemInfoEntries": {{
-{}
-  }},
-  "rootModelIdentifier": "{}"
-}}
-)",
-                     fmt::join(entries, ",\n"), identifier(0));
+  return jsonText({{"fileFormatVersion", "1.0.0"},
+                   {"itemInfoEntries", entries},
+                   {"rootModelIdentifier", identifier(0)}});
 }
 
 /// coremltools writes literals as arguments only here, so Core ML may need them nowhere else.
@@ -113,8 +102,8 @@ std::string serializeModel(const proto::Model& model, const Location& at) {
 }
 
 void copyEdits(const fs::path& source, const fs::path& home, std::vector<PackageItem>& items) {
-  if (!isPackage(source) || !fs::is_directory(source)) return;
-  const fs::path sourceHome = findModelFile(source).parent_path();
+  if (!formats::isPackage(source) || !fs::is_directory(source)) return;
+  const fs::path sourceHome = formats::findModelFile(source).parent_path();
   for (const PackageItem& item : editedItems) {
     if (!fs::is_regular_file(sourceHome / item.name)) continue;
     writeNewFile(home / item.name, MappedFile::open(sourceHome / item.name).text());
@@ -133,13 +122,13 @@ void writePackage(const Module& module, const fs::path& folder) {
   const std::string bytes = serializeModel(model, module.location);
 
   replaceModelFolder(folder, module.origin.path, [&](const fs::path& staged) {
-    const fs::path home = staged / packageDataName / packageAuthor;
+    const fs::path home = staged / formats::packageDataName / packageAuthor;
     fs::create_directories(home / weightsItem.name);
     writeNewFile(home / modelItem.name, bytes);
     writeWeights(blobs, home / weightFileName);
     std::vector<PackageItem> items{modelItem, weightsItem};
     copyEdits(module.origin.path, home, items);
-    writeNewFile(staged / packageManifestName, packageManifest(items));
+    writeNewFile(staged / formats::packageManifestName, packageManifest(items));
   });
 }
 

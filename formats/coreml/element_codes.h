@@ -3,7 +3,7 @@
 
 #include "milane/tensor.h"
 
-namespace milane::ir {
+namespace milane::formats {
 
 struct ElementCode {
   DType dtype;
@@ -19,4 +19,4 @@ inline constexpr ElementCode elementCodes[] = {
     {DType::uint2, 36},     {DType::uint1, 37},  {DType::uint6, 38},  {DType::uint3, 39},
     {DType::fp8e4m3fn, 40}, {DType::fp8e5m2, 41}};
 
-}  // namespace milane::ir
+}  // namespace milane::formats

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "support/diagnostics.h"
-#include "support/limits.h"
 #include "support/files/mapped_file.h"
+#include "support/limits.h"
 
-namespace milane::ir {
+namespace milane::formats {
 
 ModelFile ModelFile::read(const std::filesystem::path& file) {
   const Location at = Location::inFile(file.string());
@@ -89,4 +89,4 @@ bool Classification::gives(std::string_view name) const {
                            [&](const proto::Declaration& result) { return result.name() == name; });
 }
 
-}  // namespace milane::ir
+}  // namespace milane::formats

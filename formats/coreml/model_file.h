@@ -7,7 +7,7 @@
 
 #include "generated/model.pb.h"
 
-namespace milane::ir {
+namespace milane::formats {
 
 template <class Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
@@ -43,4 +43,4 @@ struct Classification {
   bool gives(std::string_view name) const;
 };
 
-}  // namespace milane::ir
+}  // namespace milane::formats

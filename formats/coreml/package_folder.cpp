@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "support/diagnostics.h"
-#include "support/json.h"
 #include "support/files/mapped_file.h"
+#include "support/json.h"
 
-namespace milane::ir {
+namespace milane::formats {
 namespace {
 
 namespace fs = std::filesystem;
@@ -60,4 +60,4 @@ fs::path findModelFile(const fs::path& package) {
   }
 }
 
-}  // namespace milane::ir
+}  // namespace milane::formats

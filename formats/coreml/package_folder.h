@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace milane::ir {
+namespace milane::formats {
 
 inline constexpr std::string_view packageManifestName = "Manifest.json";
 /// The paths in the manifest are relative to this folder.
@@ -16,4 +16,4 @@ bool isPackage(const std::filesystem::path& path);
 /// The file that holds the package's protobuf. Its folder is `@model_path`. Throws Error.
 std::filesystem::path findModelFile(const std::filesystem::path& package);
 
-}  // namespace milane::ir
+}  // namespace milane::formats

@@ -10,7 +10,7 @@
 
 #include "support/diagnostics.h"
 
-namespace milane::codegen {
+namespace milane::formats {
 namespace {
 
 using std::uint32_t;
@@ -34,7 +34,7 @@ constexpr uint32_t h13Subtype = 4;
 /// A named part of the file. Nothing is read but through one.
 class Region {
  public:
-  Region(std::string_view bytes, std::string name, const ir::Location& location)
+  Region(std::string_view bytes, std::string name, const Location& location)
       : bytes_(bytes), name_(std::move(name)), location_(&location) {}
 
   uint64_t size() const { return bytes_.size(); }
@@ -77,13 +77,13 @@ class Region {
   }
 
   [[noreturn]] void fail(std::string_view problem) const {
-    ir::fail(*location_, ir::Code::badHwx, "cannot read this .hwx: {} {}", name_, problem);
+    support::fail(*location_, Code::badHwx, "cannot read this .hwx: {} {}", name_, problem);
   }
 
  private:
   std::string_view bytes_;
   std::string name_;
-  const ir::Location* location_;
+  const Location* location_;
 };
 
 struct PortShape {
@@ -324,8 +324,8 @@ class HwxReader {
 
 }  // namespace
 
-Hwx readHwx(std::string_view bytes, const ir::Location& location) {
+Hwx readHwx(std::string_view bytes, const Location& location) {
   return HwxReader({bytes, "the file", location}).read();
 }
 
-}  // namespace milane::codegen
+}  // namespace milane::formats

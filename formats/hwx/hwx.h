@@ -9,7 +9,7 @@
 
 #include "support/location.h"
 
-namespace milane::codegen {
+namespace milane::formats {
 
 inline constexpr std::string_view hwxMagic = "\xCE\xFA\xEF\xBE";
 
@@ -42,6 +42,6 @@ struct Hwx {
 };
 
 /// Checks every offset and size that it follows. Throws Error at `location`.
-Hwx readHwx(std::string_view bytes, const ir::Location& location);
+Hwx readHwx(std::string_view bytes, const Location& location);
 
-}  // namespace milane::codegen
+}  // namespace milane::formats

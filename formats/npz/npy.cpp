@@ -7,11 +7,11 @@
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "support/diagnostics.h"
 #include "ir/tensor/kernels/strided.h"
 #include "ir/type.h"
+#include "support/diagnostics.h"
 
-namespace milane::runtime {
+namespace milane::formats {
 namespace {
 
 using namespace ir;
@@ -209,4 +209,4 @@ std::string npyHeader(const Tensor& tensor) {
   return std::string(npyMagic) + versionAndSize + dict;
 }
 
-}  // namespace milane::runtime
+}  // namespace milane::formats

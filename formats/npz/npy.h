@@ -4,16 +4,16 @@
 #include <string>
 #include <string_view>
 
-#include "support/location.h"
-#include "milane/tensor.h"
 #include "formats/npz/zip.h"
+#include "milane/tensor.h"
+#include "support/location.h"
 
-namespace milane::runtime {
+namespace milane::formats {
 
 inline constexpr std::string_view npyMagic = "\x93NUMPY";
 
 /// The array in `member`, whose memory it takes over. Throws Error at `file`.
-Tensor readNpy(ZipMember member, const ir::Location& file);
+Tensor readNpy(ZipMember member, const Location& file);
 
 /// `dtype` if numpy has it, else the narrowest type of numpy's that holds it exactly. Not for
 /// strings.
@@ -22,4 +22,4 @@ DType numpyType(DType dtype);
 /// What precedes the bytes of `tensor`, whose type numpy has.
 std::string npyHeader(const Tensor& tensor);
 
-}  // namespace milane::runtime
+}  // namespace milane::formats

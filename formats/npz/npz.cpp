@@ -2,24 +2,23 @@
 
 #include <llvm/Support/ConvertUTF.h>
 
-#include "support/files/atomic_output.h"
-#include "support/diagnostics.h"
-#include "support/files/mapped_file.h"
 #include "formats/npz/npy.h"
 #include "formats/npz/zip.h"
+#include "support/diagnostics.h"
+#include "support/files/atomic_output.h"
+#include "support/files/mapped_file.h"
 
 namespace milane {
 namespace {
 
-using namespace ir;
-using namespace runtime;
+using namespace formats;
 
 constexpr std::string_view extension = ".npy";
 
 /// Python can give a member this name.
 bool isArrayName(std::string_view name) {
   const auto* start = reinterpret_cast<const llvm::UTF8*>(name.data());
-  return name.size() + extension.size() <= ZipWriter::longestName &&
+  return name.size() + extension.size() <= longestZipName &&
          name.find('\0') == std::string_view::npos &&
          llvm::isLegalUTF8String(&start, start + name.size());
 }
@@ -63,15 +62,13 @@ void saveNpz(const Tensors& tensors, const std::filesystem::path& file) {
            "'{}' holds strings, but only floats, integers and bools can be saved", name);
     }
   }
-  codegen::replaceFile(file, [&](codegen::OutputFile& output) {
-    ZipWriter archive(output);
-    for (const auto& [name, tensor] : tensors) {
-      const Tensor array = tensor.to(numpyType(tensor.dtype()));
-      archive.add(name + std::string(extension), npyHeader(array),
-                  {reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size()});
-    }
-    archive.finish();
-  });
+  std::vector<Tensor> arrays;
+  std::vector<NewZipMember> members;
+  for (const auto& [name, tensor] : tensors) {
+    const Tensor& array = arrays.emplace_back(tensor.to(numpyType(tensor.dtype())));
+    members.push_back({name + std::string(extension), npyHeader(array), array.bytes()});
+  }
+  replaceFileByPath(file, [&](const std::filesystem::path& path) { writeZip(members, path); });
 }
 
 }  // namespace milane

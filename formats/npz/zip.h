@@ -1,18 +1,17 @@
-// As much of the zip format as numpy uses: stored or deflated members, with or without zip64.
+// The zip archive around .npz files, by way of libzip.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "support/files/output_file.h"
 #include "support/location.h"
 
-namespace milane::runtime {
+namespace milane::formats {
 
 struct ZipMember {
   std::string name;
@@ -22,24 +21,20 @@ struct ZipMember {
 };
 
 /// Extracts every member and checks its CRC. Throws Error at `file`.
-std::vector<ZipMember> readZip(std::string_view archive, const ir::Location& file);
+std::vector<ZipMember> readZip(std::string_view bytes, const Location& file);
 
-/// Stores members uncompressed and without a date, so equal contents give equal archives. It always
-/// uses zip64, so size needs no special case, and never seeks, so it can write to a pipe.
-class ZipWriter {
- public:
-  static constexpr std::size_t longestName = 0xFFFF;
+inline constexpr std::size_t longestZipName = 0xFFFF;
 
-  explicit ZipWriter(codegen::OutputFile& file) : file_(file) {}
-
-  /// A member that holds `head` and then `body`. `name` is UTF-8.
-  void add(std::string_view name, std::string_view head, std::string_view body);
-  void finish();
-
- private:
-  codegen::OutputFile& file_;
-  std::string directory_;
-  std::uint64_t count_ = 0;
+/// A member that holds `head` and then `body`.
+struct NewZipMember {
+  /// UTF-8.
+  std::string name;
+  std::string head;
+  std::span<const std::byte> body;
 };
 
-}  // namespace milane::runtime
+/// Stores members uncompressed and with a fixed date, so equal contents give equal archives. Throws
+/// std::system_error.
+void writeZip(std::span<const NewZipMember> members, const std::filesystem::path& path);
+
+}  // namespace milane::formats

@@ -4,23 +4,20 @@
 #include <cstring>
 #include <tuple>
 
-#include <fmt/ranges.h>
 #include <llvm/Support/ConvertUTF.h>
+#include <nlohmann/json.hpp>
 
-#include "support/files/atomic_output.h"
-#include "support/diagnostics.h"
-#include "support/json.h"
-#include "support/files/mapped_file.h"
 #include "ir/type.h"
+#include "support/diagnostics.h"
+#include "support/files/atomic_output.h"
+#include "support/files/mapped_file.h"
+#include "support/json.h"
 
-namespace milane::runtime {
+namespace milane::formats {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace ir;
-using ir::JsonError;
-using ir::JsonNode;
-using ir::jsonString;
 
 constexpr std::string_view metadataKey = "__metadata__";
 /// The format's own limit.
@@ -206,7 +203,7 @@ std::string headerString(std::string_view text, const fs::path& file) {
     refuseSafetensors(file, fmt::format("'{}' cannot be saved: names and metadata must be UTF-8",
                                         text.substr(0, 100)));
   }
-  return jsonString(text);
+  return std::string(text);
 }
 
 DType safetensorsTypeFor(DType dtype) {
@@ -219,14 +216,9 @@ using SavedTensors = std::vector<const Tensors::value_type*>;
 /// Padded to a multiple of 8 bytes.
 std::string safetensorsHeader(const SavedTensors& tensors, const Metadata& metadata,
                               const fs::path& file) {
-  std::vector<std::string> entries;
-  if (!metadata.empty()) {
-    std::vector<std::string> pairs;
-    pairs.reserve(metadata.size());
-    for (const auto& [key, text] : metadata) {
-      pairs.push_back(fmt::format("{}:{}", headerString(key, file), headerString(text, file)));
-    }
-    entries.push_back(fmt::format(R"("{}":{{{}}})", metadataKey, fmt::join(pairs, ",")));
+  auto entries = nlohmann::json::object();
+  for (const auto& [key, text] : metadata) {
+    entries[metadataKey][headerString(key, file)] = headerString(text, file);
   }
   int64_t end = 0;
   for (const auto* named : tensors) {
@@ -244,11 +236,10 @@ std::string safetensorsHeader(const SavedTensors& tensors, const Metadata& metad
     }
     const int64_t start = end;
     end += byteSize(dtype, tensor.size());
-    entries.push_back(fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                                  headerString(name, file), type->first,
-                                  fmt::join(tensor.shape(), ","), start, end));
+    entries[headerString(name, file)] = {
+        {"dtype", type->first}, {"shape", tensor.shape()}, {"data_offsets", {start, end}}};
   }
-  std::string header = fmt::format("{{{}}}", fmt::join(entries, ","));
+  std::string header = entries.dump();
   header.resize((header.size() + 7) / 8 * 8, ' ');
   if (header.size() > largestSafetensorsHeader) {
     refuseSafetensors(file, fmt::format("its header would take {} bytes, and the limit is {}",
@@ -292,25 +283,25 @@ StoredTensors readShardedSafetensors(const fs::path& index) {
   return all;
 }
 
-}  // namespace milane::runtime
+}  // namespace milane::formats
 
 void milane::saveSafetensors(const Tensors& tensors, const std::filesystem::path& file,
                              const Metadata& metadata) {
   // With the widest elements first, every tensor is aligned, and the format allows no padding.
-  runtime::SavedTensors order;
+  formats::SavedTensors order;
   order.reserve(tensors.size());
   for (const auto& named : tensors) order.push_back(&named);
   std::ranges::stable_sort(order, std::greater(),
                            [](const auto* named) { return ir::bitWidth(named->second.dtype()); });
-  const std::string header = runtime::safetensorsHeader(order, metadata, file);
+  const std::string header = formats::safetensorsHeader(order, metadata, file);
   const std::uint64_t size = header.size();
-  const auto write = [&](codegen::OutputFile& output) {
+  const auto write = [&](OutputFile& output) {
     output.write(std::as_bytes(std::span(&size, 1)));
     output.write(header);
     for (const auto* named : order) {
       const Tensor& tensor = named->second;
-      output.write(tensor.to(runtime::safetensorsTypeFor(tensor.dtype())).bytes());
+      output.write(tensor.to(formats::safetensorsTypeFor(tensor.dtype())).bytes());
     }
   };
-  codegen::replaceFile(file, write, codegen::Durability::onDisk);
+  replaceFile(file, write, Durability::onDisk);
 }

@@ -10,7 +10,7 @@
 #include "milane/tensor.h"
 #include "milane/weights.h"
 
-namespace milane::runtime {
+namespace milane::formats {
 
 /// A tensor whose type and size are checked, and whose bytes have not been touched.
 struct StoredTensor {
@@ -34,4 +34,4 @@ StoredTensors readSafetensors(const std::filesystem::path& file);
 /// The tensors that a `model.safetensors.index.json` lists, from the files beside it. Throws Error.
 StoredTensors readShardedSafetensors(const std::filesystem::path& index);
 
-}  // namespace milane::runtime
+}  // namespace milane::formats

@@ -1,12 +1,12 @@
 #include "milane/weights.h"
 
-#include "support/diagnostics.h"
-#include "milane/npz.h"
 #include "formats/safetensors/safetensors.h"
+#include "milane/npz.h"
+#include "support/diagnostics.h"
 
 namespace milane {
 
-struct Weights::Contents : runtime::StoredTensors {
+struct Weights::Contents : formats::StoredTensors {
   std::string file;
 };
 
@@ -20,22 +20,22 @@ fs::path weightsInFolder(const fs::path& folder) {
     if (fs::exists(fs::symlink_status(folder / name, ignored))) return folder / name;
   }
   Diagnostic error =
-      ir::makeError(ir::Location::inFile(folder.string()), ir::Code::unreadableFile,
-                    "this folder holds neither model.safetensors nor model.safetensors.index.json");
+      makeError(Location::inFile(folder.string()), Code::unreadableFile,
+                "this folder holds neither model.safetensors nor model.safetensors.index.json");
   error.fix = fs::exists(folder / "pytorch_model.bin", ignored)
                   ? "convert pytorch_model.bin with safetensors.torch.save_file"
                   : "name the file of weights itself";
-  ir::fail(std::move(error));
+  fail(std::move(error));
 }
 
-runtime::StoredTensors readStoredTensors(const fs::path& file) {
-  if (file.extension() == ".json") return runtime::readShardedSafetensors(file);
-  if (file.extension() != ".npz") return runtime::readSafetensors(file);
-  runtime::StoredTensors stored;
+formats::StoredTensors readStoredTensors(const fs::path& file) {
+  if (file.extension() == ".json") return formats::readShardedSafetensors(file);
+  if (file.extension() != ".npz") return formats::readSafetensors(file);
+  formats::StoredTensors stored;
   const auto arrays = std::make_shared<const Tensors>(loadNpz(file));
   for (const auto& [name, array] : *arrays) {
     stored.byName.emplace(
-        name, runtime::StoredTensor{array.dtype(), array.shape(), array.bytes(), arrays});
+        name, formats::StoredTensor{array.dtype(), array.shape(), array.bytes(), arrays});
   }
   return stored;
 }
@@ -54,10 +54,9 @@ std::string fixForWeight(std::string_view wanted, std::span<const std::string_vi
       return fmt::format("did you mean '{}'?", name);
     }
   }
-  std::string fix = ir::didYouMean(wanted, names);
+  std::string fix = didYouMean(wanted, names);
   if (!fix.empty() || names.empty()) return fix;
-  return fmt::format("it holds {}, such as '{}'", ir::countOf(std::ssize(names), "tensor"),
-                     names[0]);
+  return fmt::format("it holds {}, such as '{}'", countOf(std::ssize(names), "tensor"), names[0]);
 }
 
 }  // namespace
@@ -81,11 +80,11 @@ Tensor Weights::operator[](Name name) const {
   std::vector<std::string_view> known;
   known.reserve(all.size());
   for (const auto& entry : all) known.emplace_back(entry.first);
-  Diagnostic error = ir::makeError(ir::Location::inFile(name.where.file_name(), name.where.line()),
-                                   ir::Code::unknownWeight, "{} has no tensor called '{}'",
-                                   contents_->file, wanted);
+  Diagnostic error =
+      makeError(Location::inFile(name.where.file_name(), name.where.line()), Code::unknownWeight,
+                "{} has no tensor called '{}'", contents_->file, wanted);
   error.fix = fixForWeight(wanted, known);
-  ir::fail(std::move(error));
+  fail(std::move(error));
 }
 
 bool Weights::contains(std::string_view name) const {

@@ -6,8 +6,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/SHA256.h>
 
-#include "support/diagnostics.h"
 #include "ir/tensor/elements.h"
+#include "support/diagnostics.h"
 #include "support/limits.h"
 
 namespace milane::grammar {
@@ -58,7 +58,7 @@ Flexibility flexibilityOf(const proto::Image& image, const Shape& tensor) {
 
 class FlexibleShapes {
  public:
-  explicit FlexibleShapes(ir::Location at) : at_(std::move(at)) {}
+  explicit FlexibleShapes(Location at) : at_(std::move(at)) {}
 
   void add(const std::string& input, Flexibility flexibility) {
     if (flexibility.choices.empty() && flexibility.ranges.empty()) return;
@@ -109,9 +109,9 @@ class FlexibleShapes {
 
   Literal sizes(const Shape& values) const {
     for (const std::int64_t size : values) {
-      if (size >= unknownSize && size <= ir::limits::axisSize) continue;
-      fail(at_, ir::Code::limitExceeded, "a flexible input has size {}, outside 0 to {}", size,
-           ir::limits::axisSize);
+      if (size >= unknownSize && size <= limits::axisSize) continue;
+      fail(at_, Code::limitExceeded, "a flexible input has size {}, outside 0 to {}", size,
+           limits::axisSize);
     }
     return Literal::of(ir::intsTensor(values));
   }
@@ -142,7 +142,7 @@ class FlexibleShapes {
     return all;
   }
 
-  ir::Location at_;
+  Location at_;
   Type shapeType_{int32, {unknownSize}};
   std::map<std::string, Flexibility> inputs_;
 };
@@ -150,7 +150,7 @@ class FlexibleShapes {
 }  // namespace
 
 void attachFlexibleShapes(ir::Function& function, const proto::Signature& signature) {
-  if (ir::findAttribute(function.attributes, ir::flexibleShapesAttribute)) return;
+  if (ir::findAttribute(function.attributes, formats::flexibleShapesAttribute)) return;
   std::map<std::string_view, const proto::FeatureType*> described;
   for (const proto::Feature& input : signature.inputs()) described[input.name()] = &input.type();
   FlexibleShapes shapes(function.location);
@@ -162,7 +162,8 @@ void attachFlexibleShapes(ir::Function& function, const proto::Signature& signat
                                             : flexibilityOf(type.array()));
   }
   if (shapes.empty()) return;
-  function.attributes.push_back({std::string(ir::flexibleShapesAttribute), shapes.attribute()});
+  function.attributes.push_back(
+      {std::string(formats::flexibleShapesAttribute), shapes.attribute()});
 }
 
 }  // namespace milane::grammar

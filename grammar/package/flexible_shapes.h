@@ -1,8 +1,8 @@
 // A package keeps flexible shapes in its description, and text keeps them in a function attribute.
 #pragma once
 
-#include "ir/module.h"
 #include "formats/coreml/model_file.h"
+#include "ir/module.h"
 
 namespace milane::grammar {
 

@@ -5,39 +5,38 @@
 
 #include <llvm/Support/ConvertUTF.h>
 
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
-#include "support/limits.h"
 #include "formats/coreml/element_codes.h"
+#include "ir/tensor/elements.h"
+#include "support/diagnostics.h"
+#include "support/limits.h"
 
 namespace milane::grammar {
 namespace {
 
-using ir::Code;
 using ir::Literal;
-using ir::Location;
 using ir::Type;
 using ir::TypeKind;
 
 std::int64_t decodeSize(const proto::Size& size, const Location& at) {
   if (size.unknown().is_variadic()) fail(at, Code::badType, "a tensor's rank must be known");
   if (!size.has_known()) return unknownSize;
-  if (size.known().value() > ir::limits::axisSize) {
+  if (size.known().value() > limits::axisSize) {
     fail(at, Code::limitExceeded, "size {} is above the limit of {}", size.known().value(),
-         ir::limits::axisSize);
+         limits::axisSize);
   }
   return static_cast<std::int64_t>(size.known().value());
 }
 
 Type decodeTensorType(const proto::TensorType& type, const Location& at) {
-  const auto* element = std::ranges::find(ir::elementCodes, type.dtype(), &ir::ElementCode::code);
-  if (element == std::end(ir::elementCodes)) {
+  const auto* element =
+      std::ranges::find(formats::elementCodes, type.dtype(), &formats::ElementCode::code);
+  if (element == std::end(formats::elementCodes)) {
     fail(at, Code::badType, "unknown element type {}", type.dtype());
   }
   if (type.rank() < 0) fail(at, Code::badType, "a tensor's rank must be known");
   if (type.rank() != type.sizes_size()) {
     fail(at, Code::badType, "expected {} for a tensor of that rank, found {}",
-         ir::countOf(type.rank(), "size"), type.sizes_size());
+         countOf(type.rank(), "size"), type.sizes_size());
   }
   Shape shape;
   for (const proto::Size& size : type.sizes()) shape.push_back(decodeSize(size, at));
@@ -57,7 +56,7 @@ std::string checkedText(const std::string& text, const Location& at) {
 void requireCount(const Type& type, std::int64_t found, const Location& at) {
   const std::int64_t expected = ir::elementCount(type.shape);
   if (found == expected) return;
-  fail(at, Code::badLiteral, "expected {} for {}, found {}", ir::countOf(expected, "element"), type,
+  fail(at, Code::badLiteral, "expected {} for {}, found {}", countOf(expected, "element"), type,
        found);
 }
 
@@ -82,7 +81,7 @@ Tensor decodeNumbers(const google::protobuf::RepeatedField<T>& numbers, const Ty
 Tensor decodeBytes(const std::string& bytes, const Type& type, const Location& at) {
   const std::int64_t expected = ir::byteSize(type.dtype, ir::elementCount(type.shape));
   if (std::ssize(bytes) != expected) {
-    fail(at, Code::badLiteral, "expected {} for {}, found {}", ir::countOf(expected, "byte"), type,
+    fail(at, Code::badLiteral, "expected {} for {}, found {}", countOf(expected, "byte"), type,
          bytes.size());
   }
   ir::RawBuffer buffer(type.dtype == DType::boolean ? DType::uint8 : type.dtype, type.shape);
@@ -144,7 +143,7 @@ void decodeMembers(const proto::Immediate& immediate, Literal& container) {
     fail(at, Code::badLiteral, "expected a value of {}, found another kind", type);
   }
   if (!ir::compatible(length, std::ssize(container.members))) {
-    fail(at, Code::badLiteral, "expected {} for {}, found {}", ir::countOf(length, "member"), type,
+    fail(at, Code::badLiteral, "expected {} for {}, found {}", countOf(length, "member"), type,
          container.members.size());
   }
 }

@@ -22,11 +22,11 @@ Outline::Outline(std::string name, const proto::Program& program) {
   for (const proto::NamedFunction* named : functions) {
     const std::string function = "function " + quoteName(named->name());
     addLine(named, function);
-    if (const proto::Block* body = ir::bodyOf(named->function())) {
-      addBlock(*body, function, ir::Classification::in(*body).op);
+    if (const proto::Block* body = formats::bodyOf(named->function())) {
+      addBlock(*body, function, formats::Classification::in(*body).op);
     }
   }
-  source_ = std::make_shared<ir::Source>(std::move(name), std::move(text_));
+  source_ = std::make_shared<Source>(std::move(name), std::move(text_));
 }
 
 void Outline::addLine(const void* subject, std::string_view words) {
@@ -50,8 +50,8 @@ void Outline::addBlock(const proto::Block& block, const std::string& function,
   addLine(&block, "the outputs, in " + function);
 }
 
-ir::Location Outline::locate(const void* subject) const {
-  ir::Location location = lines_.lookup(subject);
+Location Outline::locate(const void* subject) const {
+  Location location = lines_.lookup(subject);
   location.source = source_;
   return location;
 }

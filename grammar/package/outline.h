@@ -7,8 +7,8 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "support/location.h"
 #include "formats/coreml/model_file.h"
+#include "support/location.h"
 
 namespace milane::grammar {
 
@@ -18,20 +18,20 @@ class Outline {
  public:
   Outline(std::string name, const proto::Program& program);
 
-  ir::Location ofProgram() const { return {source_}; }
-  ir::Location of(const proto::NamedFunction& function) const { return locate(&function); }
-  ir::Location of(const proto::Operation& op) const { return locate(&op); }
-  ir::Location ofOutputs(const proto::Block& block) const { return locate(&block); }
+  Location ofProgram() const { return {source_}; }
+  Location of(const proto::NamedFunction& function) const { return locate(&function); }
+  Location of(const proto::Operation& op) const { return locate(&op); }
+  Location ofOutputs(const proto::Block& block) const { return locate(&block); }
 
  private:
   void addLine(const void* subject, std::string_view words);
   void addBlock(const proto::Block& block, const std::string& function,
                 const proto::Operation* leftOut);
-  ir::Location locate(const void* subject) const;
+  Location locate(const void* subject) const;
 
   std::string text_;
-  llvm::DenseMap<const void*, ir::Location> lines_;
-  std::shared_ptr<const ir::Source> source_;
+  llvm::DenseMap<const void*, Location> lines_;
+  std::shared_ptr<const Source> source_;
 };
 
 /// A name from a package in quotes, short and in plain ASCII whatever bytes it holds.

@@ -9,15 +9,12 @@
 #include "grammar/package/flexible_shapes.h"
 #include "grammar/package/literals.h"
 #include "grammar/package/outline.h"
-#include "ir/tensor/elements.h"
 #include "ir/names.h"
 #include "ir/schema/op_def.h"
+#include "ir/tensor/elements.h"
 
 namespace milane::grammar {
 namespace {
-
-using ir::Code;
-using ir::Location;
 
 std::string checkedName(const std::string& name, std::string_view noun, const Location& at) {
   if (ir::isIdentifier(name)) return name;
@@ -32,7 +29,8 @@ void claimKey(llvm::StringSet<>& keys, const std::string& key, std::string_view 
   fail(at, Code::redefinition, "{} is given twice as {}", quoteName(key), noun);
 }
 
-ir::Attributes decodeAttributes(const ir::Repeated<proto::Attribute>& encoded, const Location& at) {
+ir::Attributes decodeAttributes(const formats::Repeated<proto::Attribute>& encoded,
+                                const Location& at) {
   ir::Attributes attributes;
   llvm::StringSet<> keys;
   for (const proto::Attribute& attribute : encoded) {
@@ -44,19 +42,19 @@ ir::Attributes decodeAttributes(const ir::Repeated<proto::Attribute>& encoded, c
 
 class FunctionDecoder {
  public:
-  FunctionDecoder(ir::Function& function, const Outline& outline, ir::Diagnostics& diagnostics)
+  FunctionDecoder(ir::Function& function, const Outline& outline, Diagnostics& diagnostics)
       : function_(function), outline_(outline), diagnostics_(diagnostics) {}
 
   void decode(const proto::Function& encoded) {
     const Location& at = function_.location;
-    const proto::Block* body = ir::bodyOf(encoded);
+    const proto::Block* body = formats::bodyOf(encoded);
     if (!body) fail(at, Code::badBlock, "there is no body for the opset {}", encoded.opset());
     function_.attributes = decodeAttributes(encoded.attributes(), at);
     const Scope scope(values_);
     declareParams(encoded.inputs(), function_.body, at);
     // Some writers list the function's inputs again.
     for (const proto::Declaration& param : body->params()) lookUp(param.name(), at);
-    decodeBlock(*body, function_.body, ir::Classification::in(*body));
+    decodeBlock(*body, function_.body, formats::Classification::in(*body));
   }
 
  private:
@@ -71,7 +69,7 @@ class FunctionDecoder {
     return value;
   }
 
-  void declareParams(const ir::Repeated<proto::Declaration>& params, ir::Block& block,
+  void declareParams(const formats::Repeated<proto::Declaration>& params, ir::Block& block,
                      const Location& at) {
     for (const proto::Declaration& param : params) {
       const std::string& name = checkedName(param.name(), "an input", at);
@@ -80,7 +78,7 @@ class FunctionDecoder {
   }
 
   void decodeBlock(const proto::Block& encoded, ir::Block& block,
-                   const ir::Classification& classification) {
+                   const formats::Classification& classification) {
     for (const proto::Operation& op : encoded.ops()) {
       if (&op != classification.op) decodeOperation(op, block);
     }
@@ -150,7 +148,7 @@ class FunctionDecoder {
 
   ir::Function& function_;
   const Outline& outline_;
-  ir::Diagnostics& diagnostics_;
+  Diagnostics& diagnostics_;
   llvm::ScopedHashTable<llvm::StringRef, ir::Value*> values_;
 };
 
@@ -158,8 +156,8 @@ class FunctionDecoder {
 
 std::unique_ptr<ir::Module> readPackage(const std::filesystem::path& package,
                                         const std::filesystem::path& modelFile,
-                                        ir::Diagnostics& diagnostics) {
-  const auto file = ir::ModelFile::read(modelFile);
+                                        Diagnostics& diagnostics) {
+  const auto file = formats::ModelFile::read(modelFile);
   const proto::Program& program = file.model.program();
   const Outline outline(package.string(), program);
   auto module = std::make_unique<ir::Module>();
@@ -172,7 +170,7 @@ std::unique_ptr<ir::Module> readPackage(const std::filesystem::path& package,
   if (program.functions().empty()) {
     fail(module->location, Code::unknownFunction, "the program has no function");
   }
-  if (file.model.specification() < ir::ios18Specification) module->version = ir::Version::v1_0;
+  if (file.model.specification() < formats::ios18Specification) module->version = ir::Version::v1_0;
   module->attributes = decodeAttributes(program.attributes(), module->location);
   for (const proto::NamedFunction& named : program.functions()) {
     const Location at = outline.of(named);
@@ -184,7 +182,7 @@ std::unique_ptr<ir::Module> readPackage(const std::filesystem::path& package,
     ir::Function& function =
         module->addFunction(checkedName(named.name(), "a function", at), *opset, at);
     FunctionDecoder(function, outline, diagnostics).decode(named.function());
-    attachFlexibleShapes(function, ir::signatureOf(file.description, function.name));
+    attachFlexibleShapes(function, formats::signatureOf(file.description, function.name));
   }
   return module;
 }

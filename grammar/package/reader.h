@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "support/diagnostics.h"
 #include "ir/module.h"
+#include "support/diagnostics.h"
 
 namespace milane::grammar {
 
@@ -14,6 +14,6 @@ namespace milane::grammar {
 /// undefined names to `diagnostics`.
 std::unique_ptr<ir::Module> readPackage(const std::filesystem::path& package,
                                         const std::filesystem::path& modelFile,
-                                        ir::Diagnostics& diagnostics);
+                                        Diagnostics& diagnostics);
 
 }  // namespace milane::grammar

@@ -9,7 +9,7 @@
 
 namespace milane::grammar {
 
-/// Reads UTF-8 or UTF-16, with or without a byte order mark. Throws Error for anything else.
-std::shared_ptr<const ir::Source> decode(std::string name, std::string_view bytes);
+/// Reads UTF-8, or UTF-16 that has its byte order mark. Throws Error for anything else.
+std::shared_ptr<const Source> decode(std::string name, std::string_view bytes);
 
 }  // namespace milane::grammar

@@ -20,10 +20,10 @@ inline Text spanning(Text first, Text last) {
 }
 
 struct Input {
-  std::shared_ptr<const ir::Source> source;
-  ir::Diagnostics diagnostics{};
+  std::shared_ptr<const Source> source;
+  Diagnostics diagnostics{};
 
-  ir::Location at(Text text) const {
+  Location at(Text text) const {
     return {source, static_cast<std::uint32_t>(text.data() - source->text().data()),
             static_cast<std::uint32_t>(text.size())};
   }
@@ -31,7 +31,7 @@ struct Input {
   bool endsWith(Text text) const {
     return text.data() + text.size() == source->text().data() + source->text().size();
   }
-  Text textAt(const ir::Location& location) const {
+  Text textAt(const Location& location) const {
     return source->text().substr(location.offset, location.length);
   }
 };

@@ -11,7 +11,6 @@
 namespace milane::grammar {
 namespace {
 
-using ir::Code;
 using ir::Literal;
 using ir::Type;
 using ir::TypeKind;
@@ -58,7 +57,7 @@ LiteralBuilder::Frame& LiteralBuilder::enter(Text token) {
     const std::size_t index = outer.literal.members.size();
     if (type.kind() == TypeKind::tuple && index == type.members().size()) {
       fail(input_.at(token), Code::badLiteral, "expected only {} for {}",
-           ir::countOf(lengthOf(type), "member"), type);
+           countOf(lengthOf(type), "member"), type);
     }
     push(type.members()[index % type.members().size()], /*isMember=*/true);
   }
@@ -95,7 +94,7 @@ void LiteralBuilder::failAt(Text token, const Type& type) const {
   if (type.isTensor() && type.rank() > 0) {
     error.fix = "write every element, inside one pair of brackets for each axis";
   }
-  ir::fail(std::move(error));
+  fail(std::move(error));
 }
 
 void LiteralBuilder::scalar(Text token) {
@@ -127,8 +126,8 @@ void LiteralBuilder::close(Text bracket) {
     literal.tensor = takeTensor(literal.type.dtype);
   } else if (!ir::compatible(lengthOf(literal.type), std::ssize(literal.members))) {
     fail(input_.at(spanning(frame.start, bracket)), Code::badLiteral,
-         "expected {} for {}, found {}", ir::countOf(lengthOf(literal.type), "member"),
-         literal.type, literal.members.size());
+         "expected {} for {}, found {}", countOf(lengthOf(literal.type), "member"), literal.type,
+         literal.members.size());
   }
   complete(bracket);
 }
@@ -142,7 +141,7 @@ void LiteralBuilder::closeAxis(Text bracket) {
   const bool isBare = axes_.empty() && axis.count == 0 && std::ranges::count(shape_, 0) > 0;
   if (size != axis.count && !isBare) {
     fail(input_.at(spanning(axis.bracket, bracket)), Code::badLiteral,
-         "expected {} along axis {} of {}, found {}", ir::countOf(size, "element"), axes_.size(),
+         "expected {} along axis {} of {}, found {}", countOf(size, "element"), axes_.size(),
          frames_.back().literal.type, axis.count);
   }
   // The axes inside an empty one are never written.

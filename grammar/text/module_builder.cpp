@@ -7,8 +7,6 @@
 
 namespace milane::grammar {
 
-using ir::Code;
-
 void ModuleBuilder::version(Text number) {
   if (number == "1" || number == "1.0") {
     module_->version = ir::Version::v1_0;
@@ -33,9 +31,9 @@ ir::Opset ModuleBuilder::readOpset(Text name) {
   const std::vector<std::string_view> names(ir::opsetNames().rbegin(), ir::opsetNames().rend());
   input_.diagnostics
       .error(input_.at(name), Code::unknownOpset, "unknown opset {}; expected {}", quote(name),
-             ir::listOf(ir::opsetNames()))
-      .fix = ir::didYouMean(name, names);
-  return *ir::parseOpset(ir::nearest(name, names).value_or(names.front()));
+             listOf(ir::opsetNames()))
+      .fix = didYouMean(name, names);
+  return *ir::parseOpset(nearest(name, names).value_or(names.front()));
 }
 
 void ModuleBuilder::beginFunction() {
@@ -112,7 +110,7 @@ void ModuleBuilder::claim(Names& names, std::string_view noun, Text name) const 
   for (Text first : names) {
     if (first == name) error.notes.push_back({input_.at(first).position(), "first given here"});
   }
-  ir::fail(std::move(error));
+  fail(std::move(error));
 }
 
 void ModuleBuilder::beginArgument(Text name) {

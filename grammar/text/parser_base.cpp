@@ -45,14 +45,34 @@ ParserBase::ParserBase(LexerStream& stream)
       build(stream.input),
       input_(stream.input),
       lexer_(stream.lexer) {
-  _errHandler = std::make_shared<Strategy>(*this);
+  setErrorHandler(std::make_shared<Strategy>(*this));
+}
+
+ParserBase::~ParserBase() {
+  for (OpenRule& rule : rules_) rule.owner.reset();
+}
+
+std::size_t ParserBase::depthOf(const antlr4::tree::ParseTree* context) {
+  while (depth_ > 0 && rules_[depth_ - 1].context != context) --depth_;
+  return depth_;
+}
+
+void ParserBase::enterRule(antlr4::ParserRuleContext* context, std::size_t state, std::size_t) {
+  setState(state);
+  setContext(context);
+  if (depthOf(context->parent) == rules_.size()) rules_.emplace_back();
+  OpenRule& rule = rules_[depth_++];
+  rule.context = context;
+  rule.nesting = nesting_;
+  rule.owner.reset();
+  std::swap(rule.owner, getTreeTracker());
 }
 
 void ParserBase::take() {
   const std::size_t kind = lexer_.next().kind;
-  if (kind >= Kind::OPEN_PAREN && kind <= Kind::OPEN_ANGLE && ++nesting_ > ir::limits::nesting) {
-    stop(makeError(input_.at(next()), ir::Code::limitExceeded,
-                   "brackets are nested deeper than the limit of {}", ir::limits::nesting));
+  if (kind >= Kind::OPEN_PAREN && kind <= Kind::OPEN_ANGLE && ++nesting_ > limits::nesting) {
+    stop(makeError(input_.at(next()), Code::limitExceeded,
+                   "brackets are nested deeper than the limit of {}", limits::nesting));
   }
   if (kind >= Kind::CLOSE_PAREN && kind <= Kind::CLOSE_ANGLE) --nesting_;
   choices_.clear();
@@ -77,7 +97,7 @@ antlr4::Token* ParserBase::mismatch(std::size_t kind) {
 
 Error ParserBase::unexpectedToken() {
   choices_.push_back(getState());
-  const antlr4::atn::ATN& tables = atn::decodeLate ? atn::decodeLate() : getATN();
+  const antlr4::atn::ATN& tables = getATN();
   antlr4::misc::IntervalSet expected;
   for (std::size_t state : choices_) expected.addAll(tables.nextTokens(tables.states[state]));
   return Error({syntaxError(input_, lexer_, expected, getVocabulary())});
@@ -97,7 +117,7 @@ void ParserBase::seekStatement() {
 void ParserBase::recoverStatement(const Error& error) {
   const bool isAmongResults = !build.hasOperation();
   build.abandonStatement();
-  recover(error, [&] {
+  abandonRule(error, [&] {
     if (isAmongResults) skipResults();
     skipStatement();
   });
@@ -105,14 +125,14 @@ void ParserBase::recoverStatement(const Error& error) {
 
 void ParserBase::recoverHeader(const Error& error) {
   build.abandonHeader();
-  recover(error, [&] {
+  abandonRule(error, [&] {
     while (!atBody() && !atFunctionOrEnd()) skipToken();
   });
 }
 
 void ParserBase::recoverFunction(const Error& error) {
   build.endFunction();
-  recover(error, [&] {
+  abandonRule(error, [&] {
     while (!atFunctionOrEnd()) take();
   });
 }
@@ -179,9 +199,15 @@ void ParserBase::recover(const Error& error, llvm::function_ref<void()> skip) {
     }
   }
   if (input_.diagnostics.errorCount() >= mostErrors) {
-    stop(makeError(input_.at(next()), ir::Code::limitExceeded,
-                   "stopped reading here, after {} errors", input_.diagnostics.errorCount()));
+    stop(makeError(input_.at(next()), Code::limitExceeded, "stopped reading here, after {} errors",
+                   input_.diagnostics.errorCount()));
   }
+}
+
+void ParserBase::abandonRule(const Error& error, llvm::function_ref<void()> skip) {
+  const int nesting = nesting_ = rules_[depthOf(getContext()) - 1].nesting;
+  recover(error, skip);
+  nesting_ = nesting;
 }
 
 void ParserBase::stop(Diagnostic reason) {

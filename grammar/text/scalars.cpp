@@ -17,8 +17,6 @@
 namespace milane::grammar {
 namespace {
 
-using ir::Code;
-
 /// The exact decimal form of any double is shorter, and exact conversion takes quadratic time.
 constexpr std::size_t longestNumber = 2000;
 constexpr std::uint64_t exactIntegers = std::uint64_t{1} << 53;

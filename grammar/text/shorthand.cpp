@@ -11,7 +11,6 @@
 namespace milane::grammar {
 namespace {
 
-using ir::Code;
 using ir::Operation;
 using ir::Value;
 
@@ -112,8 +111,8 @@ void outputUnusedResults(ir::Block& body) {
   }
 }
 
-void expandShorthand(ir::Module& module, ir::Diagnostics& diagnostics) {
-  ir::Location firstProduct;
+void expandShorthand(ir::Module& module, Diagnostics& diagnostics) {
+  Location firstProduct;
   for (const auto& function : module.functions) {
     std::vector<Operation*> products;
     function->body.walk([&](Operation& op) {

@@ -5,8 +5,8 @@
 //   }
 #pragma once
 
-#include "support/diagnostics.h"
 #include "ir/module.h"
+#include "support/diagnostics.h"
 
 namespace milane::grammar {
 
@@ -16,6 +16,6 @@ void outputUnusedResults(ir::Block& body);
 /// Where a `matmul` is ill-typed and both operands have shape [1, R, 1, C], takes them for R x C
 /// matrices and spells that out. Adds the one warning that the file is shorthand. The module need
 /// not be valid.
-void expandShorthand(ir::Module& module, ir::Diagnostics& diagnostics);
+void expandShorthand(ir::Module& module, Diagnostics& diagnostics);
 
 }  // namespace milane::grammar

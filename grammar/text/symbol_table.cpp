@@ -52,7 +52,7 @@ void SymbolTable::endFunction() {
 }
 
 void SymbolTable::reportUndefined(Text use) {
-  Diagnostic& error = input_.diagnostics.error(input_.at(use), ir::Code::undefinedValue,
+  Diagnostic& error = input_.diagnostics.error(input_.at(use), Code::undefinedValue,
                                                "{} is not defined", quote(use));
   if (const ir::Value* later = values_.lookup(use)) {
     error.message = fmt::format("{} is used before it is defined", quote(use));
@@ -78,7 +78,7 @@ std::string SymbolTable::suggestionFor(Text use) const {
   }
   // Of equally near names, the latest is the likeliest.
   std::ranges::sort(names, std::greater(), [](Text name) { return name.data(); });
-  return ir::didYouMean(use, names);
+  return didYouMean(use, names);
 }
 
 }  // namespace milane::grammar

@@ -13,7 +13,6 @@ namespace milane::grammar {
 namespace {
 
 using antlr4::misc::IntervalSet;
-using ir::Code;
 using Kind = MilParser;
 
 bool holds(const IntervalSet& kinds, std::size_t kind) { return kinds.contains(kind); }
@@ -39,7 +38,7 @@ std::string describe(const IntervalSet& expected, const antlr4::dfa::Vocabulary&
     }
   }
   if (holds(expected, Kind::EOF)) words.emplace_back("the end of the file");
-  return ir::listOf(std::vector<std::string_view>(words.begin(), words.end()));
+  return listOf(std::vector<std::string_view>(words.begin(), words.end()));
 }
 
 Diagnostic strayText(const Input& input, Text text) {
@@ -93,7 +92,7 @@ Diagnostic unknownType(const Input& input, Text word, bool mustBeElement) {
   Diagnostic error = makeError(input.at(word), Code::badType, "expected {}, found {}",
                                mustBeElement ? "an element type" : "a type", quote(word));
   const auto* known = std::ranges::find(foreign, word, [](const auto& pair) { return pair.first; });
-  error.fix = ir::didYouMean(known == std::end(foreign) ? word : known->second, names);
+  error.fix = didYouMean(known == std::end(foreign) ? word : known->second, names);
   return error;
 }
 

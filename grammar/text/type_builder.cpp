@@ -6,7 +6,6 @@
 
 namespace milane::grammar {
 
-using ir::Code;
 using ir::Type;
 
 void TypeBuilder::beginSizes(Text bracket) {
@@ -21,12 +20,12 @@ void TypeBuilder::size(Text number) {
     Diagnostic error = makeError(input_.at(number), Code::badType,
                                  "expected a size of 0 or more, found {}", quote(number));
     if (number == "-1") error.fix = "an unknown size is written '?'";
-    ir::fail(std::move(error));
+    fail(std::move(error));
   }
   // Strides may be larger than any one axis; shapes get their own, tighter check.
-  if (problem != std::errc() || size > ir::limits::elements) {
+  if (problem != std::errc() || size > limits::elements) {
     fail(input_.at(number), Code::limitExceeded, "size {} is above the limit of {}", quote(number),
-         ir::limits::axisSize);
+         limits::axisSize);
   }
   sizes_.push_back(static_cast<std::int64_t>(size));
 }
@@ -41,7 +40,7 @@ Shape TypeBuilder::shape() const {
 Shape TypeBuilder::onePerAxis(std::string_view noun) const {
   if (sizes_.size() != stack_.back().shape.size()) {
     fail(input_.at(sizesText_), Code::badType, "expected {}, one for each axis, found {}",
-         ir::countOf(stack_.back().rank(), noun), sizes_.size());
+         countOf(stack_.back().rank(), noun), sizes_.size());
   }
   return {sizes_.begin(), sizes_.end()};
 }

@@ -10,9 +10,9 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "ir/schema/describe.h"
+#include "ir/schema/op_table.h"
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
-#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {
@@ -102,8 +102,8 @@ void addFunction(const OpDef& op, std::string& header, std::string& source) {
   const std::string optional = fields.empty() ? "" : fmt::format("const {}& options", options);
 
   if (!fields.empty()) header += fmt::format("\nstruct {} {{\n{}}};", options, fields);
-  header += fmt::format("\n/// {}\n{}{}{}{}Where where = Where::current());\n", op.doc, remarks,
-                        start, optional, fields.empty() ? "" : " = {}, ");
+  header += fmt::format("\n/// {}\n{}MILANE_API {}{}{}Where where = Where::current());\n", op.doc,
+                        remarks, start, optional, fields.empty() ? "" : " = {}, ");
   source += fmt::format(
       "\n{}{}{}Where where) {{\n"
       "  auto results = ir::GraphBuilder::apply(\"{}\", {{{}}}, where);\n"

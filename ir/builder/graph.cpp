@@ -138,8 +138,8 @@ std::vector<Value> while_loop(
     const std::function<Value(const std::vector<Value>&)>& condition,
     const std::function<std::vector<Value>(const std::vector<Value>&)>& body, Where where) {
   if (loopVars.empty()) {
-    ir::fail(ir::Location::inFile(where.file_name(), where.line()), ir::Code::missingArgument,
-             "while_loop: 'loop_vars' must hold a Value, but is empty");
+    fail(Location::inFile(where.file_name(), where.line()), Code::missingArgument,
+         "while_loop: 'loop_vars' must hold a Value, but is empty");
   }
   const auto test = [&](const std::vector<Value>& now) { return std::vector{condition(now)}; };
   return GraphBuilder::of(loopVars.front(), where)

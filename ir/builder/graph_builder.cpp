@@ -3,16 +3,16 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "ir/tensor/deferred.h"
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
-#include "ir/tensor/half.h"
 #include "ir/eval/known_values.h"
 #include "ir/names.h"
 #include "ir/schema/op_table.h"
 #include "ir/schema/signature.h"
+#include "ir/tensor/deferred.h"
+#include "ir/tensor/elements.h"
+#include "ir/tensor/half.h"
 #include "ir/verify/verifier.h"
 #include "ir/weights/weight_placement.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 namespace {

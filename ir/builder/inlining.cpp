@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "ir/builder/graph_builder.h"
-#include "ir/schema/call.h"
 #include "ir/clone.h"
+#include "ir/schema/call.h"
 #include "ir/schema/describe.h"
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
 #include "ir/schema/op_table.h"
+#include "ir/tensor/elements.h"
 #include "ir/verify/verifier.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 namespace {

@@ -1,9 +1,9 @@
 #include "ir/eval/interpreter.h"
 
-#include "ir/schema/call.h"
-#include "ir/tensor/deferred.h"
 #include "ir/ports.h"
+#include "ir/schema/call.h"
 #include "ir/schema/signature.h"
+#include "ir/tensor/deferred.h"
 
 namespace milane::ir {
 namespace {

@@ -3,8 +3,8 @@
 #include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/Support/SaveAndRestore.h>
 
-#include "ir/tensor/kernels/map.h"
 #include "ir/schema/signature.h"
+#include "ir/tensor/kernels/map.h"
 
 namespace milane::ir {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "ir/schema/call.h"
 #include "ir/operation.h"
+#include "ir/schema/call.h"
 
 namespace milane::ir {
 

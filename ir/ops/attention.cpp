@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "ir/schema/call.h"
-#include "ir/tensor/kernels/map.h"
 #include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/map.h"
 
 namespace milane::ir {
 namespace {

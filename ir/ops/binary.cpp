@@ -4,8 +4,8 @@
 // values held in int64, so no step overflows before the result wraps back to int32.
 #include <cmath>
 
-#include "ir/tensor/kernels/extrema.h"
 #include "ir/ops/elementwise.h"
+#include "ir/tensor/kernels/extrema.h"
 
 namespace milane::ir {
 

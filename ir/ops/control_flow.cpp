@@ -1,7 +1,7 @@
 // Ops that choose or repeat their nested blocks.
+#include "ir/operation.h"
 #include "ir/schema/call.h"
 #include "ir/schema/op_table.h"
-#include "ir/operation.h"
 
 namespace milane::ir {
 namespace {

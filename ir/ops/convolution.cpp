@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "ir/tensor/kernels/map.h"
 #include "ir/eval/known_values.h"
-#include "ir/schema/op_table.h"
 #include "ir/operation.h"
 #include "ir/ops/sliding_window.h"
+#include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/map.h"
 
 namespace milane::ir {
 namespace {

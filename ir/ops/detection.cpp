@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/ranking.h"
 #include "ir/tensor/kernels/strided.h"
-#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

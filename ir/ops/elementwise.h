@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ir/schema/call.h"
-#include "ir/tensor/kernels/map.h"
 #include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/map.h"
 
 namespace milane::ir {
 

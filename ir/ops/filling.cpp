@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/tensor/kernels/strided.h"
-#include "ir/schema/op_table.h"
 #include "ir/ops/requested_shape.h"
+#include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/strided.h"
 
 namespace milane::ir {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "ir/schema/call.h"
-#include "ir/tensor/kernels/strided.h"
 #include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/strided.h"
 
 namespace milane::ir {
 namespace {

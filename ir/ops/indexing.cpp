@@ -4,9 +4,9 @@
 #include <functional>
 
 #include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/picks.h"
 #include "ir/tensor/kernels/strided.h"
-#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that lay tensors, or copies of one, side by side.
-#include "ir/tensor/kernels/strided.h"
-#include "ir/schema/op_table.h"
 #include "ir/ops/per_axis.h"
+#include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/strided.h"
 
 namespace milane::ir {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "ir/schema/call.h"
-#include "ir/tensor/kernels/strided.h"
 #include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/strided.h"
 
 namespace milane::ir {
 namespace {

@@ -1,11 +1,11 @@
 // Matrix products.
 #include <cctype>
 
+#include "ir/operation.h"
 #include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/map.h"
 #include "ir/tensor/kernels/matmul.h"
-#include "ir/schema/op_table.h"
-#include "ir/operation.h"
 
 namespace milane::ir {
 namespace {

@@ -2,12 +2,12 @@
 #include <cmath>
 #include <functional>
 
+#include "ir/ops/elementwise.h"
+#include "ir/ops/named_axes.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/map.h"
 #include "ir/tensor/kernels/pooling.h"
 #include "ir/tensor/kernels/reduction.h"
-#include "ir/schema/op_table.h"
-#include "ir/ops/elementwise.h"
-#include "ir/ops/named_axes.h"
 
 namespace milane::ir {
 namespace {

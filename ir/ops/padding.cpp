@@ -1,11 +1,11 @@
 // Ops that put a border around a tensor.
 #include <algorithm>
 
-#include "ir/schema/call.h"
-#include "ir/tensor/kernels/strided.h"
 #include "ir/eval/known_values.h"
-#include "ir/schema/op_table.h"
 #include "ir/operation.h"
+#include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/strided.h"
 
 namespace milane::ir {
 namespace {

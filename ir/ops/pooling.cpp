@@ -4,9 +4,9 @@
 #include <cmath>
 #include <functional>
 
-#include "ir/tensor/kernels/map.h"
-#include "ir/schema/op_table.h"
 #include "ir/ops/sliding_window.h"
+#include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/map.h"
 
 namespace milane::ir {
 namespace {

@@ -1,8 +1,8 @@
 // Ops that map between floats and 8-bit integers, with one scale in all or one along an axis.
 #include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/compression.h"
 #include "ir/tensor/kernels/strided.h"
-#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -6,9 +6,9 @@
 #include <limits>
 #include <random>
 
-#include "ir/tensor/kernels/small_float.h"
-#include "ir/schema/op_table.h"
 #include "ir/ops/requested_shape.h"
+#include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/small_float.h"
 
 namespace milane::ir {
 namespace {

@@ -4,9 +4,9 @@
 #include <functional>
 
 #include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/activations.h"
 #include "ir/tensor/kernels/gemm.h"
-#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

@@ -8,10 +8,10 @@
 #include <functional>
 #include <ranges>
 
+#include "ir/ops/named_axes.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/extrema.h"
 #include "ir/tensor/kernels/map.h"
-#include "ir/schema/op_table.h"
-#include "ir/ops/named_axes.h"
 
 namespace milane::ir {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that read one or more axes of a tensor in another order.
 #include "ir/schema/call.h"
-#include "ir/tensor/kernels/strided.h"
 #include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/strided.h"
 
 namespace milane::ir {
 namespace {

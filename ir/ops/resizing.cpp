@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/ops/sampling_grid.h"
 #include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/map.h"
 #include "ir/tensor/kernels/sampling.h"
-#include "ir/schema/op_table.h"
-#include "ir/ops/sampling_grid.h"
 
 namespace milane::ir {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/tensor/kernels/strided.h"
-#include "ir/schema/op_table.h"
 #include "ir/ops/per_axis.h"
+#include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/strided.h"
 
 namespace milane::ir {
 namespace {

@@ -1,8 +1,8 @@
 // Ops that put the elements along an axis in order.
 #include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/ranking.h"
 #include "ir/tensor/kernels/strided.h"
-#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

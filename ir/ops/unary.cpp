@@ -1,9 +1,9 @@
 // Elementwise functions of one tensor.
 #include <cmath>
 
+#include "ir/ops/elementwise.h"
 #include "ir/tensor/kernels/exponentials.h"
 #include "ir/tensor/kernels/extrema.h"
-#include "ir/ops/elementwise.h"
 
 namespace milane::ir {
 namespace {

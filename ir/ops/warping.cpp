@@ -3,10 +3,10 @@
 #include <cmath>
 #include <functional>
 
-#include "ir/schema/call.h"
-#include "ir/tensor/kernels/sampling.h"
-#include "ir/schema/op_table.h"
 #include "ir/ops/sampling_grid.h"
+#include "ir/schema/call.h"
+#include "ir/schema/op_table.h"
+#include "ir/tensor/kernels/sampling.h"
 
 namespace milane::ir {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "ir/tensor/kernels/convert.h"
 #include "ir/operation.h"
+#include "ir/tensor/kernels/convert.h"
 
 namespace milane::ir {
 namespace {

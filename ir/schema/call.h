@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
 #include "ir/schema/op_def.h"
+#include "ir/tensor/elements.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 
@@ -89,7 +89,7 @@ class Call {
   template <class... Args>
   [[noreturn]] void fail(std::string_view param, Code code, fmt::format_string<Args...> format,
                          Args&&... args) const {
-    ir::fail(error(param, code, fmt::format(format, std::forward<Args>(args)...)));
+    support::fail(error(param, code, fmt::format(format, std::forward<Args>(args)...)));
   }
   Diagnostic error(std::string_view param, Code code, const std::string& message) const;
   /// Fails unless the argument's shape is compatible with `expected`. `because` ends the message.

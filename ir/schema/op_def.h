@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "ir/eval/datum.h"
-#include "support/limits.h"
 #include "ir/opset.h"
 #include "ir/type.h"
+#include "support/limits.h"
 
 namespace milane::ir {
 

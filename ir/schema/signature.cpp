@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/eval/known_values.h"
-#include "ir/schema/op_table.h"
 #include "ir/operation.h"
+#include "ir/schema/op_table.h"
 
 namespace milane::ir {
 namespace {

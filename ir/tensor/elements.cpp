@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 #include "support/diagnostics.h"
-#include "ir/type.h"
 
 namespace milane::ir {
 
@@ -40,7 +39,8 @@ void RawBuffer::allocate(bool isZeroed) {
   }
   auto* const bytes = static_cast<std::byte*>(isZeroed ? std::calloc(size, 1) : std::malloc(size));
   if (!bytes) {
-    fail({}, Code::cannotRun, "out of memory: {} needs {} bytes", Type(dtype_, shape_), size);
+    fail({}, Code::cannotRun, "out of memory: {} {} needs {} bytes", dtype_, shapeText(shape_),
+         size);
   }
   memory_.reset(bytes, std::free);
 #if defined(MADV_HUGEPAGE)

@@ -4,11 +4,10 @@
 #include <cstring>
 
 #include "ir/tensor/deferred.h"
-#include "support/diagnostics.h"
 #include "ir/tensor/elements.h"
 #include "ir/tensor/kernels/convert.h"
+#include "support/diagnostics.h"
 #include "support/parallel.h"
-#include "ir/type.h"
 
 namespace milane {
 
@@ -23,7 +22,7 @@ Tensor Tensor::view(DType dtype, Shape shape, std::span<const std::byte> bytes,
                                                  (bytes.empty() || bytes.back() == std::byte{0})
                                            : std::ssize(bytes) == byteSize(dtype, count);
   if (!fits) {
-    fail({}, Code::badTensor, "{} has {}, but {} of data were given", Type(dtype, shape),
+    fail({}, Code::badTensor, "{} {} has {}, but {} of data were given", dtype, shapeText(shape),
          countOf(count, "element"), countOf(std::ssize(bytes), "byte"));
   }
   const int alignment = std::max(bitWidth(dtype) / 8, 1);

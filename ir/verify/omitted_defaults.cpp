@@ -5,8 +5,8 @@
 
 #include <fmt/ranges.h>
 
-#include "ir/schema/describe.h"
 #include "ir/eval/known_values.h"
+#include "ir/schema/describe.h"
 #include "ir/schema/signature.h"
 
 namespace milane::ir {

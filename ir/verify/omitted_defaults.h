@@ -1,8 +1,8 @@
 // coremltools fills in a parameter that has a default, but Apple's ANE compiler does not.
 #pragma once
 
-#include "support/diagnostics.h"
 #include "ir/module.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 

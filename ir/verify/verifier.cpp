@@ -6,11 +6,11 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/StringSet.h>
 
-#include "ir/verify/foreign_ops.h"
 #include "ir/eval/known_values.h"
 #include "ir/names.h"
 #include "ir/schema/op_table.h"
 #include "ir/schema/signature.h"
+#include "ir/verify/foreign_ops.h"
 
 namespace milane::ir {
 namespace {

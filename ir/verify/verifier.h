@@ -1,8 +1,8 @@
 // Checks that a module is well-formed and well-typed.
 #pragma once
 
-#include "support/diagnostics.h"
 #include "ir/module.h"
+#include "support/diagnostics.h"
 
 namespace milane::ir {
 

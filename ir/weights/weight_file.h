@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <optional>
 
+#include "ir/module.h"
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
-#include "ir/module.h"
 
 namespace milane::ir {
 

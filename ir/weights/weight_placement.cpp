@@ -6,8 +6,8 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "ir/tensor/deferred.h"
 #include "ir/schema/op_def.h"
+#include "ir/tensor/deferred.h"
 #include "ir/weights/weight_file.h"
 
 namespace milane::ir {

@@ -6,10 +6,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "ir/tensor/deferred.h"
-#include "ir/tensor/half.h"
 #include "ir/eval/known_values.h"
 #include "ir/op_builder.h"
+#include "ir/tensor/deferred.h"
+#include "ir/tensor/half.h"
 #include "passes/ane/support.h"
 #include "passes/legalise/masks.h"
 #include "passes/rewrite/rewriter.h"

@@ -5,9 +5,9 @@
 #include <llvm/ADT/StringSet.h>
 
 #include "ir/clone.h"
-#include "ir/tensor/elements.h"
 #include "ir/names.h"
 #include "ir/schema/op_def.h"
+#include "ir/tensor/elements.h"
 #include "ir/walk.h"
 #include "passes/ane/schedule.h"
 #include "passes/ane/support.h"

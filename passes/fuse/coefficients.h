@@ -5,13 +5,12 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
+#include "ir/operation.h"
 #include "ir/tensor/elements.h"
 #include "ir/tensor/half.h"
-#include "ir/operation.h"
+#include "passes/vocabulary.h"
 
 namespace milane::passes {
-
-using namespace ir;
 
 // Any float program may be lowered to fp16 later, so new constants keep to its range.
 /// Doubles that broadcast against some tensor. They have size 1 along every axis where they do not

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <vector>
 
+#include "ir/eval/known_values.h"
 #include "ir/tensor/deferred.h"
 #include "ir/tensor/kernels/strided.h"
-#include "ir/eval/known_values.h"
 #include "passes/fuse/affine.h"
 #include "passes/fuse/layers.h"
 #include "passes/rewrite/weights.h"

@@ -15,7 +15,7 @@ namespace milane::passes {
 std::multimap<std::string_view, std::vector<std::string_view>> differentiableOps();
 
 /// Throws Error unless `loss` is a float tensor of one element.
-void requireScalarLoss(const ir::Value& loss, const ir::Location& caller);
+void requireScalarLoss(const ir::Value& loss, const Location& caller);
 
 /// Appends to `function` the ops that compute the gradient of `loss` with respect to each of
 /// `parameters`, times `seed`. Each has its parameter's type, and is zero if the loss does not
@@ -26,7 +26,7 @@ void requireScalarLoss(const ir::Value& loss, const ir::Location& caller);
 /// is as it was. `caller` locates the mistakes that belong to no op.
 ir::Values differentiate(ir::Function& function, ir::Value& loss,
                          llvm::ArrayRef<ir::Value*> parameters, ir::Value* seed,
-                         const ir::Location& caller);
+                         const Location& caller);
 
 /// Replaces each op that takes a weight which depends on `parameters`, and which MIL or the ANE
 /// wants constant, by ops that take it at run time. Throws Error where there are none.

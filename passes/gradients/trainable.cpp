@@ -4,13 +4,13 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
 #include "ir/names.h"
 #include "ir/op_builder.h"
+#include "ir/tensor/elements.h"
 #include "ir/walk.h"
 #include "passes/gradients/differentiate.h"
 #include "passes/pass_manager.h"
+#include "support/diagnostics.h"
 
 namespace milane::passes {
 namespace {

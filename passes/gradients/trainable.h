@@ -32,10 +32,10 @@ struct TrainingProgram {
 // Both keep only the ops and inputs that their outputs and states need, and throw Error.
 
 TrainingProgram makeTrainingProgram(const ir::Function& model, const ir::Value& loss,
-                                    const Parameters& parameters, const ir::Location& caller);
+                                    const Parameters& parameters, const Location& caller);
 
 /// `model`, with each parameter that it needs taken from `weights`.
 Program makeBakedProgram(const ir::Function& model, const Parameters& parameters,
-                         const Tensors& weights, const ir::Location& caller);
+                         const Tensors& weights, const Location& caller);
 
 }  // namespace milane::passes

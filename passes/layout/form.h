@@ -10,10 +10,9 @@
 #include <llvm/ADT/SmallVector.h>
 
 #include "ir/op_builder.h"
+#include "passes/vocabulary.h"
 
 namespace milane::passes {
-
-using namespace ir;
 
 /// For each stored axis, outermost first, the axis of the tensor that it is. Axes of size 1 are all
 /// alike, so each is just `unit`, and a form may have any number of them: [1, S, C] stored as

@@ -5,9 +5,9 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/clone.h"
-#include "target/limits.h"
 #include "passes/ane/support.h"
 #include "passes/simplify/simplify.h"
+#include "target/limits.h"
 
 namespace milane::passes {
 namespace {
@@ -73,7 +73,7 @@ bool gainsFromFlattening(const Function& function, Chip chip) {
 
 bool hasAneType(const Value& value) {
   return value.type.isTensor() && (floats | boolean).contains(value.dtype()) &&
-         value.rank() <= Limits::rank && elementCount(value.shape()) > 0;
+         value.rank() <= target::Limits::rank && elementCount(value.shape()) > 0;
 }
 
 bool hasAneOperands(const Operation& op) {

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/tensor/half.h"
 #include "ir/eval/known_values.h"
 #include "ir/ops/named_axes.h"
+#include "ir/tensor/half.h"
 #include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
 #include "passes/rewrite/match.h"

@@ -1,9 +1,9 @@
 // Ops that write into a tensor at places that are known before the run.
 #include <algorithm>
 
-#include "ir/tensor/kernels/strided.h"
 #include "ir/eval/known_values.h"
 #include "ir/ops/slicing.h"
+#include "ir/tensor/kernels/strided.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/tensor/deferred.h"
 #include "ir/eval/known_values.h"
+#include "ir/tensor/deferred.h"
 
 namespace milane::passes {
 

@@ -5,10 +5,9 @@
 #include <string_view>
 
 #include "ir/operation.h"
+#include "passes/vocabulary.h"
 
 namespace milane::passes {
-
-using namespace ir;
 
 /// The producer of `value`, if it is the op `opName` and `value` has no other use.
 Operation* soleProducer(const Value* value, std::string_view opName);

@@ -6,9 +6,9 @@
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "support/diagnostics.h"
 #include "ir/prefetch.h"
 #include "ir/walk.h"
+#include "support/diagnostics.h"
 
 namespace milane::passes {
 namespace {

@@ -10,10 +10,9 @@
 
 #include "ir/module.h"
 #include "ir/op_builder.h"
+#include "passes/vocabulary.h"
 
 namespace milane::passes {
-
-using namespace ir;
 
 class Rewriter;
 

@@ -7,10 +7,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/eval/known_values.h"
 #include "ir/tensor/deferred.h"
 #include "ir/tensor/kernels/compression.h"
 #include "ir/tensor/kernels/strided.h"
-#include "ir/eval/known_values.h"
 
 namespace milane::passes {
 namespace {

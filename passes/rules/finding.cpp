@@ -68,7 +68,7 @@ AffectedChip effectOn(Chip chip, const Rule& rule, const Problem& problem) {
 }
 
 Finding makeFinding(const Rule& rule, const Problem& problem, std::vector<AffectedChip> chips,
-                    const ir::Location& location) {
+                    const Location& location) {
   const Cure cure = problem.cure.value_or(rule.cure);
   Diagnostic diagnostic;
   diagnostic.severity = std::ranges::max(chips, {}, &AffectedChip::severity).severity;

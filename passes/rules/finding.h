@@ -17,7 +17,7 @@ AffectedChip effectOn(Chip chip, const Rule& rule, const Problem& problem);
 
 /// `chips` is not empty, and `problem` is that of the first.
 Finding makeFinding(const Rule& rule, const Problem& problem, std::vector<AffectedChip> chips,
-                    const ir::Location& location);
+                    const Location& location);
 
 /// "h13/M1", or "h13/M1, h14/M2", or for three or more in a row "h13/M1 to h16/M4".
 std::string chipsText(std::span<const Chip> chips);

@@ -106,7 +106,7 @@ struct Rule {
                ModuleCondition>
       condition{};
   /// The limit that the condition applies, if it is one of these.
-  std::int64_t Limits::* limit = nullptr;
+  std::int64_t target::Limits::* limit = nullptr;
   /// `compile` gives the op to the ANE in spite of a warning.
   bool isWorthTheRisk = false;
   Confidence confidence;

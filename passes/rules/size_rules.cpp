@@ -1,14 +1,14 @@
 // Ranks, extents and kernels. The numbers are those of target/limits.h.
 #include "ir/eval/known_values.h"
-#include "target/limits.h"
 #include "passes/rules/rule.h"
+#include "target/limits.h"
 
 namespace milane::passes::rules {
 namespace {
 
 using namespace ir;
 
-constexpr Limits newest = limitsOf(Chip::h18);
+constexpr target::Limits newest = target::limitsOf(Chip::h18);
 constexpr int64_t linearRank = 4;
 constexpr int64_t argmaxLength = 2048;
 /// The widest kernel that any report gives for h14 and h15.
@@ -23,8 +23,8 @@ std::string adviceToSplit(int64_t size, int64_t limit) {
 }
 
 Answer hasHighRank(const Value& value, const Context&) {
-  if (value.rank() <= Limits::rank) return {};
-  return Problem{fmt::format("{} has rank {}", nameOf(value), value.rank()), Limits::rank};
+  if (value.rank() <= target::Limits::rank) return {};
+  return Problem{fmt::format("{} has rank {}", nameOf(value), value.rank()), target::Limits::rank};
 }
 
 Answer hasHighRankInput(const Operation& op, const Context&) {
@@ -35,7 +35,7 @@ Answer hasHighRankInput(const Operation& op, const Context&) {
 
 /// Names the longest axis that is too long, so that chips with different limits mostly agree.
 Answer hasLongAxis(const Value& value, const Context& context) {
-  const Limits limits = limitsOf(context.chip);
+  const target::Limits limits = target::limitsOf(context.chip);
   const Shape& shape = value.shape();
   std::optional<int64_t> worst;
   for (int64_t axis = 0; axis < value.rank(); ++axis) {
@@ -57,7 +57,7 @@ Answer hasLongInnerAxis(const Operation& op, const Context& context) {
   const Value& x = *op.operand("x");
   const bool isTransposed = x.rank() > 1 && StaticCall(op).flag("transpose_x");
   const int64_t size = x.shape()[x.rank() - (isTransposed ? 2 : 1)];
-  const int64_t limit = limitsOf(context.chip).innerSize;
+  const int64_t limit = target::limitsOf(context.chip).innerSize;
   if (size <= limit || context.isConstant(x) || context.isConstant(*op.operand("y"))) return {};
   return Problem{.message = fmt::format("matmul: two run-time operands share an axis of {}", size),
                  .limit = limit,
@@ -67,7 +67,7 @@ Answer hasLongInnerAxis(const Operation& op, const Context& context) {
 
 Answer hasWideKernel(const Operation& op, const Context& context) {
   const int64_t width = op.operand("weight")->shape().back();
-  const int64_t limit = limitsOf(context.chip).kernelWidth;
+  const int64_t limit = target::limitsOf(context.chip).kernelWidth;
   if (width <= limit) return {};
   return Problem{.message = fmt::format("conv: the kernel is {} wide", width),
                  .limit = limit,
@@ -77,7 +77,7 @@ Answer hasWideKernel(const Operation& op, const Context& context) {
 Answer hasTallKernel(const Operation& op, const Context& context) {
   const Value& weight = *op.operand("weight");
   const int64_t height = weight.rank() > 3 ? weight.shape()[weight.rank() - 2] : 1;
-  const int64_t limit = limitsOf(context.chip).kernelHeight;
+  const int64_t limit = target::limitsOf(context.chip).kernelHeight;
   if (height <= limit) return {};
   return Problem{.message = fmt::format("conv: the kernel is {} high", height),
                  .limit = limit,
@@ -86,7 +86,7 @@ Answer hasTallKernel(const Operation& op, const Context& context) {
 
 Answer hasWideWindow(const Operation& op, const Context& context) {
   const int64_t width = StaticCall(op).integers("kernel_sizes").back();
-  const int64_t limit = limitsOf(context.chip).poolWidth;
+  const int64_t limit = target::limitsOf(context.chip).poolWidth;
   if (width <= limit || width == op.operand("x")->shape().back()) return {};
   return Problem{.message = fmt::format("max_pool: the window is {} wide", width),
                  .limit = limit,
@@ -131,7 +131,7 @@ Rules sizeRules() {
            "The depth, height or width of an input or a run-time value is beyond the limit, or its "
            "batch or channels beyond 65536. On h15, a size that h16 takes only warns.",
        .condition = hasLongAxis,
-       .limit = &Limits::extent,
+       .limit = &target::Limits::extent,
        .confidence = Confidence::independentSources,
        .evidence =
            "A width of 16385 fails on an M1 (ane-guide), and ane-train and others quote the "
@@ -146,7 +146,7 @@ Rules sizeRules() {
                   "that h16 takes only warns.",
        .ops = {"matmul"},
        .condition = hasLongInnerAxis,
-       .limit = &Limits::innerSize,
+       .limit = &target::Limits::innerSize,
        .confidence = Confidence::independentSources,
        .evidence = "For h16 and h18, 32768 passes and 40000 fails, with a message that compares "
                    "twice the size with 65536 (the M6 study). Older chips stop at their longest "
@@ -159,7 +159,7 @@ Rules sizeRules() {
        .meaning = "A convolution's kernel is too wide. On h14 and h15, 14 to 16 only warn.",
        .ops = {"conv"},
        .condition = hasWideKernel,
-       .limit = &Limits::kernelWidth,
+       .limit = &target::Limits::kernelWidth,
        .confidence = Confidence::independentSources,
        .evidence =
            "14 fails on an M1 (ane-guide), and 16 for h16 and h18 (the M6 study), where a "
@@ -173,7 +173,7 @@ Rules sizeRules() {
        .meaning = "A convolution's kernel is too high. On h14 and h15, 30 and 31 only warn.",
        .ops = {"conv"},
        .condition = hasTallKernel,
-       .limit = &Limits::kernelHeight,
+       .limit = &target::Limits::kernelHeight,
        .confidence = Confidence::oneSource,
        .evidence = "ane-guide gives 29 for an M1. For h16 and h18, 31 passes and 32 fails (the M6 "
                    "study). Nothing is recorded between them.",
@@ -186,7 +186,7 @@ Rules sizeRules() {
                   "width of 32 only warns.",
        .ops = {"max_pool"},
        .condition = hasWideWindow,
-       .limit = &Limits::poolWidth,
+       .limit = &target::Limits::poolWidth,
        .confidence = Confidence::oneSource,
        .evidence = "For h16 and h18, 9 and 13 fail, with a message that allows 1 to 8 or 32, the "
                    "input's width in that test; a height of 9 passes (the M6 study). ane-guide "

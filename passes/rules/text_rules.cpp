@@ -2,10 +2,10 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/schema/describe.h"
-#include "support/diagnostics.h"
-#include "ir/verify/foreign_ops.h"
 #include "ir/schema/op_table.h"
+#include "ir/verify/foreign_ops.h"
 #include "passes/rules/rule.h"
+#include "support/diagnostics.h"
 
 namespace milane::passes::rules {
 namespace {

@@ -7,8 +7,8 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "ir/tensor/deferred.h"
 #include "ir/prefetch.h"
+#include "ir/tensor/deferred.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {

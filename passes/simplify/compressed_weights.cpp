@@ -3,9 +3,9 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "passes/rewrite/match.h"
+#include "passes/rewrite/weights.h"
 #include "passes/simplify/parts.h"
 #include "passes/simplify/simplify.h"
-#include "passes/rewrite/weights.h"
 
 namespace milane::passes {
 namespace {

@@ -2,8 +2,8 @@
 // run would give it.
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/tensor/deferred.h"
 #include "ir/eval/known_values.h"
+#include "ir/tensor/deferred.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {

@@ -13,11 +13,11 @@ bool hasHighRank(const Operation& op);
 Values lowerRank(Operation& op, Cutter& cutter);
 
 /// A convolution or pool whose window the ANE does not take.
-bool hasLargeWindow(const Operation& op, const Limits& limits);
+bool hasLargeWindow(const Operation& op, const target::Limits& limits);
 Values shrinkWindow(Operation& op, Cutter& cutter);
 
 /// `op` is a `matmul` of two run-time operands that sums over too many elements.
-bool hasLongInnerAxis(const Operation& op, const Limits& limits);
+bool hasLongInnerAxis(const Operation& op, const target::Limits& limits);
 /// For an op with an axis that is too long.
 Values cutLongAxis(Operation& op, Cutter& cutter);
 

@@ -4,8 +4,8 @@
 
 #include "passes/ane/support.h"
 #include "passes/rewrite/match.h"
-#include "passes/simplify/parts.h"
 #include "passes/rewrite/weights.h"
+#include "passes/simplify/parts.h"
 
 namespace milane::passes::split {
 namespace {
@@ -142,7 +142,7 @@ Value* Cutter::sum(llvm::ArrayRef<Value*> terms) {
 }
 
 Value* Cutter::regroup(Value* x, const Shape& shape) {
-  while (x->shape() != shape && x->rank() > Limits::rank) {
+  while (x->shape() != shape && x->rank() > target::Limits::rank) {
     Value* source = regrouped(x->producer());
     if (!source || !isStatic(source->shape())) break;
     x = source;

@@ -11,11 +11,10 @@
 #include "ir/module.h"
 #include "ir/op_builder.h"
 #include "ir/ops/slicing.h"
+#include "passes/vocabulary.h"
 #include "target/limits.h"
 
 namespace milane::passes::split {
-
-using namespace ir;
 
 /// An op that would need more pieces is left to the CPU.
 inline constexpr int64_t mostPieces = 256;
@@ -41,10 +40,10 @@ bool canTake(const Value& value, const Cuts& box);
 
 class Cutter : public OpBuilder {
  public:
-  Cutter(Function& function, const Limits& limits)
+  Cutter(Function& function, const target::Limits& limits)
       : OpBuilder(function.opset, function.body.terminator()), limits_(limits) {}
 
-  const Limits& limits() const { return limits_; }
+  const target::Limits& limits() const { return limits_; }
   /// It fits any axis, so a piece can be transposed and stay whole.
   int64_t pieceLength() const { return std::min(limits_.extent, limits_.batchOrChannels); }
 
@@ -79,7 +78,7 @@ class Cutter : public OpBuilder {
   }
   Value* takeFromPieces(const Operation& concat, const Cuts& box);
 
-  Limits limits_;
+  target::Limits limits_;
   Operation* firstMade_ = nullptr;
 };
 

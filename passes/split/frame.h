@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "ir/operation.h"
+#include "passes/vocabulary.h"
 
 namespace milane::passes::split {
-
-using namespace ir;
 
 /// The axes that an op loops over. Unless the op is a product, they are those of its largest
 /// tensor.

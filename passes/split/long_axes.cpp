@@ -109,7 +109,7 @@ Values cutSlice(Operation& op, std::vector<Cuts> parts, Cutter& cutter) {
 
 }  // namespace
 
-bool hasLongInnerAxis(const Operation& op, const Limits& limits) {
+bool hasLongInnerAxis(const Operation& op, const target::Limits& limits) {
   if (!op.is("matmul") || isWeight(*op.operand("x")) || isWeight(*op.operand("y"))) return false;
   if (std::ranges::max(op.operand("x")->shape()) <= limits.innerSize) return false;
   return frameOf(op)->sizes.back() > limits.innerSize;

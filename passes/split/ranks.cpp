@@ -73,7 +73,7 @@ int64_t excessRank(const Operation& op) {
   int64_t rank = 0;
   for (const Value& result : op.results()) rank = std::max(rank, result.rank());
   for (const Operand& operand : op.operands()) rank = std::max(rank, operand.value()->rank());
-  return rank - (op.is("linear") ? Limits::rank - 1 : Limits::rank);
+  return rank - (op.is("linear") ? target::Limits::rank - 1 : target::Limits::rank);
 }
 
 /// Axes that stay neighbours merge. If too many runs of them remain, a first transpose of four runs
@@ -97,7 +97,7 @@ Value* transposeAtLowRank(Value* x, const Shape& fullPerm, Cutter& cutter) {
   for (const Shape& run : runs) {
     for (const int64_t axis : run) groups[axis] = {sizes[axis], {run[0]}, false};
   }
-  if (const std::optional<Shape> groupOf = mergeDownTo(Limits::rank, groups)) {
+  if (const std::optional<Shape> groupOf = mergeDownTo(target::Limits::rank, groups)) {
     return cutter.transpose(cutter.regroup(x, mergedShape(sizes, *groupOf)),
                             withoutRepeats(permuted(*groupOf, perm)));
   }
@@ -118,7 +118,7 @@ Values sliceAtLowRank(Operation& op, const std::vector<Cuts>& parts, Cutter& cut
   for (int64_t axis = 0; axis < rankOf(shape); ++axis) {
     groups.push_back({shape[axis], {isCut(axis) ? axis : -1}, shape[axis] == 1});
   }
-  const std::optional<Shape> groupOf = mergeDownTo(Limits::rank, groups);
+  const std::optional<Shape> groupOf = mergeDownTo(target::Limits::rank, groups);
   if (!groupOf) return {};
   Value* x = cutter.regroup(op.operand("x"), mergedShape(shape, *groupOf));
   Values results;
@@ -196,7 +196,7 @@ bool hasHighRank(const Operation& op) { return excessRank(op) > 0; }
 Values lowerRank(Operation& op, Cutter& cutter) {
   const Shape& shape = op.result()->shape();
   if (Value* x = regrouped(&op)) {
-    const Value* source = x->rank() > Limits::rank ? regrouped(x->producer()) : nullptr;
+    const Value* source = x->rank() > target::Limits::rank ? regrouped(x->producer()) : nullptr;
     if (!source || !isStatic(source->shape())) return {};
     return {cutter.regroup(x, shape)};
   }

@@ -3,8 +3,8 @@
 #include <bit>
 #include <map>
 
-#include "ir/tensor/elements.h"
 #include "ir/eval/known_values.h"
+#include "ir/tensor/elements.h"
 #include "passes/split/cures.h"
 
 namespace milane::passes::split {

@@ -16,7 +16,7 @@ using namespace split;
 
 class Splitter {
  public:
-  Splitter(Function& function, Chip chip, const Limits& limits)
+  Splitter(Function& function, Chip chip, const target::Limits& limits)
       : body_(function.body), chip_(chip), cutter_(function, limits) {}
 
   bool run() {
@@ -102,7 +102,7 @@ class Splitter {
 
 }  // namespace
 
-bool splitToFit(Function& function, Chip chip, const Limits& limits) {
+bool splitToFit(Function& function, Chip chip, const target::Limits& limits) {
   if (!Splitter(function, chip, limits).run()) return false;
   removeDeadCode(function);
   if (mergeCommonOps(function)) removeDeadCode(function);

@@ -1,8 +1,8 @@
 // Rewrites ops that suit the ANE but for their size into ops that fit it.
 #pragma once
 
-#include "target/limits.h"
 #include "passes/pass.h"
+#include "target/limits.h"
 
 namespace milane::passes {
 
@@ -11,10 +11,10 @@ namespace milane::passes {
 ///
 /// What remains oversize is for a CPU step: ops with no cure, and the slices, reshapes and concats
 /// next to them and to the function's ports. `simplify` would undo much of this.
-bool splitToFit(Function& function, Chip chip, const Limits& limits);
+bool splitToFit(Function& function, Chip chip, const target::Limits& limits);
 
 inline bool splitForAne(Function& function, PassContext& context) {
-  return splitToFit(function, context.target, limitsOf(context.target));
+  return splitToFit(function, context.target, target::limitsOf(context.target));
 }
 
 }  // namespace milane::passes

@@ -7,9 +7,9 @@
 
 #include "ir/tensor/elements.h"
 #include "ir/tensor/kernels/strided.h"
+#include "passes/rewrite/weights.h"
 #include "passes/split/cures.h"
 #include "passes/split/sliding.h"
-#include "passes/rewrite/weights.h"
 
 namespace milane::passes::split {
 namespace {
@@ -180,7 +180,8 @@ Values chainPools(SlidingOp pool, Cutter& cutter) {
 }
 
 /// The axis along which the kernel of a 1-D or 2-D `conv` is too large, and its limit.
-std::optional<std::pair<int64_t, int64_t>> largeAxisOf(const Shape& weight, const Limits& limits) {
+std::optional<std::pair<int64_t, int64_t>> largeAxisOf(const Shape& weight,
+                                                       const target::Limits& limits) {
   const int64_t last = rankOf(weight) - 1;
   if (weight[last] > limits.kernelWidth) return std::pair(last, limits.kernelWidth);
   if (last > 2 && weight[last - 1] > limits.kernelHeight) {
@@ -191,7 +192,7 @@ std::optional<std::pair<int64_t, int64_t>> largeAxisOf(const Shape& weight, cons
 
 }  // namespace
 
-bool hasLargeWindow(const Operation& op, const Limits& limits) {
+bool hasLargeWindow(const Operation& op, const target::Limits& limits) {
   if (op.is("max_pool")) {
     const Tensor* sizes = op.operand("kernel_sizes")->constant();
     const int64_t width = sizes ? Elements<int64_t>(*sizes)[sizes->size() - 1] : 0;

@@ -5,11 +5,11 @@
 #include <map>
 #include <optional>
 
-#include "ir/tensor/elements.h"
 #include "ir/eval/interpreter.h"
-#include "ir/tensor/kernels/strided.h"
-#include "ir/schema/op_def.h"
 #include "ir/ports.h"
+#include "ir/schema/op_def.h"
+#include "ir/tensor/elements.h"
+#include "ir/tensor/kernels/strided.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/seeded_inputs.h"
 #include "passes/verify/wide.h"

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string_view>
 
-#include "support/diagnostics.h"
 #include "ir/module.h"
+#include "support/diagnostics.h"
 
 namespace milane::passes {
 
@@ -17,8 +17,7 @@ class PassVerifier {
 
   /// Throws Error if `pass` changed the numbers. If only the rounding to fp16 did, which shows in
   /// their agreeing when both programs run in fp32, it warns.
-  void check(std::string_view pass, std::unique_ptr<ir::Module> result,
-             ir::Diagnostics& diagnostics);
+  void check(std::string_view pass, std::unique_ptr<ir::Module> result, Diagnostics& diagnostics);
 
  private:
   std::unique_ptr<ir::Module> last_;

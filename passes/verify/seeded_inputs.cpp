@@ -4,8 +4,8 @@
 #include <cmath>
 #include <random>
 
-#include "ir/tensor/elements.h"
 #include "ir/ports.h"
+#include "ir/tensor/elements.h"
 
 namespace milane::passes {
 
@@ -34,8 +34,7 @@ Tensors seededInputs(std::span<const Port> ports, std::uint32_t seed, int highes
 }
 
 Tensors runOnSeededInputs(std::span<const Port> ports, const Tensors& given, AbsentStates states,
-                          const ir::Location& location,
-                          llvm::function_ref<void(const Tensors&)> run) {
+                          const Location& location, llvm::function_ref<void(const Tensors&)> run) {
   Tensors taken;
   std::vector<Port> absent;
   for (const Port& port : ports) {

@@ -24,7 +24,6 @@ enum class AbsentStates { seeded, zeros };
 /// Tries smaller integers while it throws Error, and returns the inputs that it took. Bad inputs
 /// are reported at `location`.
 Tensors runOnSeededInputs(std::span<const Port> ports, const Tensors& given, AbsentStates states,
-                          const ir::Location& location,
-                          llvm::function_ref<void(const Tensors&)> run);
+                          const Location& location, llvm::function_ref<void(const Tensors&)> run);
 
 }  // namespace milane::passes

@@ -1,8 +1,8 @@
 #include "passes/verify/wide.h"
 
 #include "ir/clone.h"
-#include "ir/tensor/elements.h"
 #include "ir/op_builder.h"
+#include "ir/tensor/elements.h"
 
 namespace milane::passes {
 namespace {

@@ -89,10 +89,10 @@ AppleError::AppleError(const Foundation& foundation, Id error) {
 AppleError::AppleError(std::string description)
     : description_(std::move(description)), kind_(classify(description_, {})) {}
 
-void AppleError::raise(const ir::Location& location, std::string_view action) const {
-  Diagnostic error = ir::makeError(location, ir::Code::deviceFailed,
-                                   "Apple's framework could not {} this program: {}", action,
-                                   description_.empty() ? "it gave no reason" : description_);
+void AppleError::raise(const Location& location, std::string_view action) const {
+  Diagnostic error =
+      makeError(location, Code::deviceFailed, "Apple's framework could not {} this program: {}",
+                action, description_.empty() ? "it gave no reason" : description_);
   const Reading& reading = *std::ranges::find(readings, kind_, &Reading::kind);
   error.notes.push_back({error.position, reading.meaning});
   error.fix = reading.fix;

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "support/location.h"
 #include "runtime/ane/foundation.h"
+#include "support/location.h"
 
 namespace milane::ane {
 
@@ -39,7 +39,7 @@ class AppleError {
   }
 
   /// Throws DeviceError with Apple's words, our reading as a note, and a fix. `action` is a verb.
-  [[noreturn]] void raise(const ir::Location& location, std::string_view action) const;
+  [[noreturn]] void raise(const Location& location, std::string_view action) const;
 
  private:
   std::string description_;

@@ -47,8 +47,8 @@ std::vector<fs::path> filesUnder(const fs::path& folder) {
       if (entry.is_regular_file()) files.push_back(entry.path());
     }
   } catch (const fs::filesystem_error& error) {
-    ir::fail(ir::Location::inFile(folder.string()), ir::Code::unreadableFile, "cannot read it: {}",
-             error.code().message());
+    fail(Location::inFile(folder.string()), Code::unreadableFile, "cannot read it: {}",
+         error.code().message());
   }
   std::ranges::sort(files);
   return files;
@@ -60,7 +60,7 @@ std::string contentKey(const fs::path& folder, const std::vector<fs::path>& file
   std::string listing;
   for (const fs::path& file : files) {
     listing += fmt::format("{} {}\n", digest(file.lexically_relative(folder).string()),
-                           digestInPieces(ir::MappedFile::open(file).text()));
+                           digestInPieces(MappedFile::open(file).text()));
   }
   return digest(listing);
 }

@@ -104,7 +104,7 @@ class DeviceProgram::Pin {
 DeviceProgram::DeviceProgram(const Frameworks& frameworks, const std::filesystem::path& folder,
                              Route route)
     : frameworks_(frameworks),
-      location_(ir::Location::inFile((folder / codegen::modelFileName).string())),
+      location_(Location::inFile((folder / codegen::modelFileName).string())),
       route_(route == Route::automatic ? tools::chosenRoute() : route),
       entry_(folder, route_) {
   if (entry_.isNew()) trimCacheAfterAdding(entry_);

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <optional>
 
-#include "support/location.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/ane/route_model.h"
+#include "support/location.h"
 
 namespace milane::ane {
 
@@ -30,7 +30,7 @@ class DeviceProgram {
   ~DeviceProgram();
 
   /// Of the MIL file that it was given.
-  const ir::Location& location() const { return location_; }
+  const Location& location() const { return location_; }
   /// Never `automatic`.
   Route route() const { return route_; }
   /// The dictionary in which the loaded model describes its ports. It lives as long as this.
@@ -51,7 +51,7 @@ class DeviceProgram {
   void leaveDevice();
 
   const Frameworks& frameworks_;
-  ir::Location location_;
+  Location location_;
   Route route_;
   CacheEntry entry_;
   std::optional<Retained> attributes_;

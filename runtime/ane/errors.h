@@ -9,15 +9,14 @@ namespace milane::ane {
 
 /// There is no Neural Engine that we can use. `reason` is what `whyNoAne` returns.
 [[noreturn]] inline void failNoDevice(const std::string& reason) {
-  throw DeviceError({ir::makeError({}, ir::Code::noDevice, "{}", reason)});
+  throw DeviceError({makeError({}, Code::noDevice, "{}", reason)});
 }
 
 /// There is one, and a request to it went wrong.
 template <class... Args>
-[[noreturn]] void failDevice(const ir::Location& location, fmt::format_string<Args...> format,
+[[noreturn]] void failDevice(const Location& location, fmt::format_string<Args...> format,
                              Args&&... args) {
-  throw DeviceError(
-      {ir::makeError(location, ir::Code::deviceFailed, format, std::forward<Args>(args)...)});
+  throw DeviceError({makeError(location, Code::deviceFailed, format, std::forward<Args>(args)...)});
 }
 
 }  // namespace milane::ane

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/files/output_file.h"
 #include "support/files/mapped_file.h"
+#include "support/files/output_file.h"
 
 namespace milane::ane {
 namespace {
@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 bool holds(const fs::path& file, std::string_view bytes) {
   std::error_code error;
   if (!fs::is_regular_file(fs::symlink_status(file, error))) return false;
-  const auto contents = ir::MappedFile::open(file, error);
+  const auto contents = MappedFile::open(file, error);
   return !error && contents.text() == bytes;
 }
 
@@ -41,9 +41,9 @@ void replace(const fs::path& file, llvm::function_ref<void(const fs::path&)> cre
 void makePrivateFolder(const fs::path& folder) {
   fs::create_directories(folder.parent_path());
   if (::mkdir(folder.c_str(), 0700) == 0) return;
-  if (errno != EEXIST) codegen::checkedCall(-1);
+  if (errno != EEXIST) checkedCall(-1);
   struct stat found{};
-  codegen::checkedCall(::lstat(folder.c_str(), &found));
+  checkedCall(::lstat(folder.c_str(), &found));
   if (!S_ISDIR(found.st_mode) || found.st_uid != ::geteuid()) {
     throw std::system_error(std::make_error_code(std::errc::permission_denied));
   }
@@ -51,13 +51,13 @@ void makePrivateFolder(const fs::path& folder) {
 
 bool ensureFile(const fs::path& file, std::string_view bytes) {
   if (holds(file, bytes)) return false;
-  replace(file, [&](const fs::path& partial) { codegen::writeNewFile(partial, bytes); });
+  replace(file, [&](const fs::path& partial) { writeNewFile(partial, bytes); });
   return true;
 }
 
 bool ensureCopy(const fs::path& original, const fs::path& copy) {
   std::error_code error;
-  const auto contents = ir::MappedFile::open(original, error);
+  const auto contents = MappedFile::open(original, error);
   if (error) throw std::system_error(error);
   if (holds(copy, contents.text())) return false;
   replace(copy, [&](const fs::path& partial) {

@@ -1,9 +1,10 @@
 #include "runtime/ane/hwx_compiler.h"
 
 #include "codegen/folder/model_folder.h"
-#include "support/files/mapped_file.h"
+#include "formats/hwx/hwx.h"
 #include "runtime/ane/apple_error.h"
 #include "runtime/ane/errors.h"
+#include "support/files/mapped_file.h"
 
 namespace milane::ane {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* outputName = "model.hwx";
-constexpr std::string_view hwxMagic = "\xCE\xFA\xEF\xBE";
 
 struct Outcome {
   const Runtime& runtime;
@@ -50,7 +50,7 @@ HwxCompiler::HwxCompiler() try {
 }
 
 fs::path HwxCompiler::compile(const fs::path& folder, Chip target, const fs::path& output,
-                              const ir::Location& location) const {
+                              const Location& location) const {
   const AutoreleasePool pool(runtime_);
   fs::create_directory(output);
   // The compiler appends a file's name to its folder's, so that must end with a slash.
@@ -87,7 +87,7 @@ fs::path HwxCompiler::compile(const fs::path& folder, Chip target, const fs::pat
   }
   fs::path file = output / outputName;
   std::error_code ignored;
-  if (!ir::MappedFile::open(file, ignored).text().starts_with(hwxMagic)) {
+  if (!MappedFile::open(file, ignored).text().starts_with(formats::hwxMagic)) {
     failDevice(location, "ANECCompile reported success, but wrote no .hwx file");
   }
   return file;

@@ -3,9 +3,9 @@
 
 #include <filesystem>
 
-#include "support/location.h"
 #include "milane/chip.h"
 #include "runtime/ane/foundation.h"
+#include "support/location.h"
 
 namespace milane::ane {
 
@@ -18,7 +18,7 @@ class HwxCompiler {
   /// file there. Throws DeviceError at `location`.
   std::filesystem::path compile(const std::filesystem::path& folder, Chip target,
                                 const std::filesystem::path& output,
-                                const ir::Location& location) const;
+                                const Location& location) const;
 
  private:
   struct Completion;

@@ -5,9 +5,9 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "codegen/folder/model_folder.h"
-#include "support/files/mapped_file.h"
 #include "runtime/ane/errors.h"
 #include "runtime/ane/file_copies.h"
+#include "support/files/mapped_file.h"
 
 namespace milane::ane {
 namespace {
@@ -22,7 +22,7 @@ constexpr std::string_view modelPath = "@model_path/";
 /// its own, which by one report leaves out the bytes of the weights. With the key in the text,
 /// other weights or another build of macOS get another name whatever that digest covers.
 std::string keyedText(const fs::path& folder, std::string_view key) {
-  std::string text(ir::MappedFile::open(folder / codegen::modelFileName).text());
+  std::string text(MappedFile::open(folder / codegen::modelFileName).text());
   text += '\n';
   for (const char digit : key.substr(0, 32)) {
     for (int bit = 0; bit < 4; ++bit) text += (llvm::hexDigitValue(digit) >> bit & 1) ? ' ' : '\n';
@@ -50,8 +50,8 @@ std::vector<std::string> weightFilesOf(llvm::StringRef text, const fs::path& fol
 
 [[noreturn]] void failNoFolder(std::string_view reason) {
   Diagnostic error =
-      ir::makeError({}, ir::Code::deviceFailed,
-                    "the in-memory route needs a writable temporary folder, and {}", reason);
+      makeError({}, Code::deviceFailed,
+                "the in-memory route needs a writable temporary folder, and {}", reason);
   error.fix = "make that folder writable, or use --route client";
   throw DeviceError({std::move(error)});
 }

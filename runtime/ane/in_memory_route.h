@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "support/files/name_lock.h"
 #include "runtime/ane/route_model.h"
+#include "support/files/name_lock.h"
 
 namespace milane::ane {
 

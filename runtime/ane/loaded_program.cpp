@@ -21,11 +21,11 @@ std::vector<Binding> bindingsOf(const std::vector<DevicePort>& ports,
 
 const Tensor& valueFor(const Port& port, const Tensors& values) {
   const auto found = values.find(port.name);
-  if (found == values.end()) ir::fail({}, ir::Code::badInput, "input '{}' is missing", port.name);
+  if (found == values.end()) fail({}, Code::badInput, "input '{}' is missing", port.name);
   const Tensor& value = found->second;
   if (value.shape() != port.shape || value.dtype() == DType::string) {
-    ir::fail({}, ir::Code::badInput, "input '{}' is {} {}, but must be {} {}", port.name,
-             value.dtype(), ir::shapeText(value.shape()), port.dtype, ir::shapeText(port.shape));
+    fail({}, Code::badInput, "input '{}' is {} {}, but must be {} {}", port.name, value.dtype(),
+         ir::shapeText(value.shape()), port.dtype, ir::shapeText(port.shape));
   }
   return value;
 }
@@ -33,7 +33,7 @@ const Tensor& valueFor(const Port& port, const Tensors& values) {
 /// Takes the port that each reported one names out of `declared`.
 std::vector<DevicePort> match(const std::vector<ReportedPort>& reportedPorts,
                               std::vector<Port>& declared, std::string_view role,
-                              const ir::Location& location) {
+                              const Location& location) {
   std::vector<DevicePort> matched;
   for (const ReportedPort& reported : reportedPorts) {
     const auto port = std::ranges::find(declared, reported.name, &Port::name);
@@ -61,7 +61,7 @@ LoadedProgram::LoadedProgram(const std::filesystem::path& folder, std::vector<Po
     : impl_(std::make_unique<Impl>()) {
   const AutoreleasePool pool(impl_->frameworks.runtime);
   const auto& model = impl_->model.emplace(impl_->frameworks, folder, route);
-  const ir::Location& location = model.location();
+  const Location& location = model.location();
   const ReportedProcedure procedure =
       readProcedure(impl_->frameworks.foundation, model.attributes(), location);
   impl_->procedure = procedure.id;

@@ -6,18 +6,18 @@
 #include <span>
 #include <vector>
 
-#include "target/port_layout.h"
 #include "milane/model.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
 #include "runtime/ane/surface.h"
+#include "target/port_layout.h"
 
 namespace milane::ane {
 
 /// A port, as the program declares it and as the loaded model wants it in memory.
 struct DevicePort {
   Port port;
-  codegen::PortLayout layout;
+  target::PortLayout layout;
   /// What a request calls it.
   std::int64_t symbol;
 

@@ -13,8 +13,8 @@
 namespace milane::ane {
 namespace {
 
-using codegen::PortLayout;
 using std::int64_t;
+using target::PortLayout;
 
 /// Elements of one channel that are converted at a time. All lanes together stay in the L1 cache.
 constexpr int64_t chunk = 512;
@@ -65,7 +65,8 @@ void weave(std::byte* lanes, int64_t gap, std::byte* pixels, int64_t count) {
 template <bool Packs>
 class Transfer {
  public:
-  Transfer(const std::byte* dense, DType denseType, const PortLayout& layout, DType portType)
+  Transfer(const std::byte* dense, DType denseType, const target::PortLayout& layout,
+           DType portType)
       : dense_(const_cast<std::byte*>(dense)),
         denseType_(denseType),
         denseSize_(ir::byteSize(denseType, 1)),
@@ -85,7 +86,7 @@ class Transfer {
 
   void runPlanar(std::byte* memory) const {
     // Innermost first. An axis that follows on from the last one with no gap is merged with it.
-    const PortLayout& l = layout_;
+    const target::PortLayout& l = layout_;
     std::array<Axis, 5> axes;
     axes.fill({1, 0});
     Axis* last = &(axes[0] = {l.width, l.elementSize});
@@ -137,7 +138,7 @@ class Transfer {
   }
 
   void runInterleaved(std::byte* memory) const {
-    const PortLayout& l = layout_;
+    const target::PortLayout& l = layout_;
     for (int64_t n = 0; n < l.batches; ++n) {
       for (int64_t c = 0; c < l.channels; c += l.interleave) {
         std::byte* dense =
@@ -163,7 +164,7 @@ class Transfer {
 
   /// `dense` is in the first of `channels` channels.
   void weaveRow(std::byte* dense, std::byte* row, int64_t channels) const {
-    const PortLayout& l = layout_;
+    const target::PortLayout& l = layout_;
     const int64_t size = l.elementSize;
     const int64_t channelBytes = l.depth * l.height * l.width * denseSize_;
     const auto weaver = size == 2 && channels == l.interleave ? weaverFor(l.interleave) : nullptr;
@@ -200,27 +201,27 @@ class Transfer {
   DType denseType_;
   int64_t denseSize_;
   DType portType_;
-  const PortLayout& layout_;
+  const target::PortLayout& layout_;
 };
 
 }  // namespace
 
-void packFrom(const std::byte* dense, DType denseType, const PortLayout& layout, DType portType,
-              std::byte* memory) {
+void packFrom(const std::byte* dense, DType denseType, const target::PortLayout& layout,
+              DType portType, std::byte* memory) {
   Transfer<true>(dense, denseType, layout, portType).run(memory);
 }
 
-void unpackInto(const std::byte* memory, DType portType, const PortLayout& layout, DType denseType,
-                std::byte* dense) {
+void unpackInto(const std::byte* memory, DType portType, const target::PortLayout& layout,
+                DType denseType, std::byte* dense) {
   Transfer<false>(dense, denseType, layout, portType).run(memory);
 }
 
-void pack(const Tensor& value, DType dtype, const PortLayout& layout, std::byte* memory) {
+void pack(const Tensor& value, DType dtype, const target::PortLayout& layout, std::byte* memory) {
   if (ir::bitWidth(value.dtype()) % 8 != 0) return pack(value.to(dtype), dtype, layout, memory);
   packFrom(value.bytes().data(), value.dtype(), layout, dtype, memory);
 }
 
-Tensor unpack(const std::byte* memory, const PortLayout& layout, DType dtype, Shape shape) {
+Tensor unpack(const std::byte* memory, const target::PortLayout& layout, DType dtype, Shape shape) {
   ir::RawBuffer dense(dtype, std::move(shape));
   unpackInto(memory, dtype, layout, dtype, dense.bytes());
   return dense.finish();

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "target/port_layout.h"
 #include "milane/tensor.h"
+#include "target/port_layout.h"
 
 namespace milane::ane {
 
@@ -12,13 +12,13 @@ namespace milane::ane {
 // two convert as Tensor::to does, and allocate nothing.
 
 /// Leaves the padding of rows as it is.
-void packFrom(const std::byte* dense, DType denseType, const codegen::PortLayout& layout,
+void packFrom(const std::byte* dense, DType denseType, const target::PortLayout& layout,
               DType portType, std::byte* memory);
-void unpackInto(const std::byte* memory, DType portType, const codegen::PortLayout& layout,
+void unpackInto(const std::byte* memory, DType portType, const target::PortLayout& layout,
                 DType denseType, std::byte* dense);
 
 /// `value` is numeric or bool.
-void pack(const Tensor& value, DType dtype, const codegen::PortLayout& layout, std::byte* memory);
-Tensor unpack(const std::byte* memory, const codegen::PortLayout& layout, DType dtype, Shape shape);
+void pack(const Tensor& value, DType dtype, const target::PortLayout& layout, std::byte* memory);
+Tensor unpack(const std::byte* memory, const target::PortLayout& layout, DType dtype, Shape shape);
 
 }  // namespace milane::ane

@@ -10,13 +10,14 @@
 #include <llvm/Support/MathExtras.h>
 #include <unistd.h>
 
-#include "support/diagnostics.h"
-#include "support/json.h"
-#include "support/files/mapped_file.h"
+#include "runtime/ane/cache.h"
 #include "runtime/ane/content_key.h"
 #include "runtime/ane/file_copies.h"
 #include "runtime/ane/route_model.h"
-#include "runtime/ane/cache.h"
+#include "support/diagnostics.h"
+#include "support/files/mapped_file.h"
+#include "support/json.h"
+#include "support/json_writer.h"
 
 namespace milane {
 namespace ane {
@@ -69,15 +70,14 @@ CachedProgram readRecord(const fs::path& entry) {
   CachedProgram program{entry.filename()};
   std::error_code ignored;
   try {
-    const auto record =
-        ir::JsonNode::parse(ir::MappedFile::open(entry / recordName, ignored).text());
+    const auto record = JsonNode::parse(MappedFile::open(entry / recordName, ignored).text());
     program.osBuild = record["osBuild"].string();
-    for (const ir::JsonNode& name : record["routes"].items()) {
+    for (const JsonNode& name : record["routes"].items()) {
       for (const Route route : allRoutes) {
         if (name.string() == toString(route)) program.routes.push_back(route);
       }
     }
-  } catch (const ir::JsonError&) {
+  } catch (const JsonError&) {
     return {entry.filename()};
   }
   return program;
@@ -86,12 +86,9 @@ CachedProgram readRecord(const fs::path& entry) {
 void recordUse(const fs::path& entry, Route route, const std::string& build) {
   std::vector<Route> routes = readRecord(entry).routes;
   if (std::ranges::count(routes, route) == 0) routes.push_back(route);
-  std::vector<std::string> names;
-  names.reserve(routes.size());
-  for (const Route used : routes) names.push_back(ir::jsonString(toString(used)));
-  ensureFile(entry / recordName,
-             fmt::format("{{\"version\": 1, \"osBuild\": {}, \"routes\": [{}]}}\n",
-                         ir::jsonString(build), fmt::join(names, ", ")));
+  Json record{{"version", 1}, {"osBuild", build}};
+  for (const Route used : routes) record["routes"].push_back(toString(used));
+  ensureFile(entry / recordName, jsonText(record));
   fs::last_write_time(entry / recordName, fs::file_time_type::clock::now());
 }
 
@@ -179,8 +176,8 @@ CacheEntry::CacheEntry(const fs::path& source, Route route, const std::string& b
   try {
     copyFrom(source);
   } catch (const std::system_error& error) {
-    ir::fail(ir::Location::inFile(modelFolder_.string()), ir::Code::outputFailed,
-             "cannot copy the program here for Apple's compiler: {}", error.code().message());
+    fail(Location::inFile(modelFolder_.string()), Code::outputFailed,
+         "cannot copy the program here for Apple's compiler: {}", error.code().message());
   }
 }
 
@@ -194,8 +191,8 @@ bool CacheEntry::copyFrom(const fs::path& source) const {
   if (!wrote) return false;
   // The daemon trusts the key, so other bytes must never be compiled under it.
   if (contentKey(modelFolder_, copies) == contentKey_) return true;
-  ir::fail(ir::Location::inFile(source.string()), ir::Code::unreadableFile,
-           "it changed while it was being read");
+  fail(Location::inFile(source.string()), Code::unreadableFile,
+       "it changed while it was being read");
 }
 
 std::optional<FolderTurn> CacheEntry::takeTurn() const {
@@ -258,8 +255,8 @@ std::vector<CachedProgram> listCache() {
   try {
     return ane::programsIn(*cache / ane::programsName);
   } catch (const std::system_error& error) {
-    ir::fail(ir::Location::inFile(cache->string()), ir::Code::unreadableFile,
-             "cannot read the cache: {}", error.code().message());
+    fail(Location::inFile(cache->string()), Code::unreadableFile, "cannot read the cache: {}",
+         error.code().message());
   }
 }
 
@@ -273,8 +270,8 @@ ClearedCache clearCache() {
       if (!ane::removeProgram(*cache / ane::programsName, program, tally)) ++tally.inUse;
     }
   } catch (const std::system_error& error) {
-    ir::fail(ir::Location::inFile(cache->string()), ir::Code::outputFailed,
-             "cannot clear the cache: {}", error.code().message());
+    fail(Location::inFile(cache->string()), Code::outputFailed, "cannot clear the cache: {}",
+         error.code().message());
   }
   return tally;
 }

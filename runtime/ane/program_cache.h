@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "runtime/ane/machine.h"
 #include "support/files/name_lock.h"
 #include "support/files/temporary_folder.h"
-#include "runtime/ane/machine.h"
 
 namespace milane::ane {
 
@@ -38,7 +38,7 @@ class CacheEntry {
   std::string key_;
   std::filesystem::path modelFolder_;
   std::optional<NameLock> inUse_;
-  std::optional<runtime::TemporaryFolder> temporary_;
+  std::optional<TemporaryFolder> temporary_;
   bool isNew_ = false;
 };
 

@@ -4,14 +4,14 @@
 #include <string_view>
 #include <utility>
 
-#include "support/limits.h"
 #include "runtime/ane/errors.h"
+#include "support/limits.h"
 
 namespace milane::ane {
 namespace {
 
-using codegen::PortLayout;
 using std::int64_t;
+using target::PortLayout;
 
 /// No recording shows what a bool port reports, so any type of one byte will do for it.
 constexpr std::pair<std::string_view, DType> typeNames[] = {
@@ -38,7 +38,7 @@ std::string milName(std::string symbol) {
 
 /// No two elements overlap, and all are aligned and inside `bytes`. The axes may nest in any
 /// order, and the stride of an axis of size 1 may be anything.
-bool isSound(const PortLayout& layout) {
+bool isSound(const target::PortLayout& layout) {
   const int64_t planes = (layout.channels + layout.interleave - 1) / layout.interleave;
   std::pair<int64_t, int64_t> axes[] = {{layout.rowStride, layout.height},
                                         {layout.depthStride, layout.depth},
@@ -51,12 +51,12 @@ bool isSound(const PortLayout& layout) {
     if (stride < span || stride % layout.elementSize != 0) return false;
     span = ir::addSizes(span, ir::multiplySizes(size - 1, stride));
   }
-  return span <= layout.bytes && layout.bytes <= ir::limits::elements;
+  return span <= layout.bytes && layout.bytes <= limits::elements;
 }
 
 class AttributeReader {
  public:
-  AttributeReader(const Foundation& foundation, Id attributes, const ir::Location& location)
+  AttributeReader(const Foundation& foundation, Id attributes, const Location& location)
       : foundation_(foundation),
         location_(location),
         attributes_(attributes),
@@ -112,17 +112,17 @@ class AttributeReader {
       failDevice(location_, "the loaded model gives '{}' the type {}, which milane does not know",
                  name, typeName);
     }
-    PortLayout layout{.batches = integer(tensor, "Batches", 1),
-                      .channels = integer(tensor, "Channels", 1),
-                      .depth = integer(tensor, "Depth", 1),
-                      .height = integer(tensor, "Height", 1),
-                      .width = integer(tensor, "Width", 1),
-                      .batchStride = integer(tensor, "BatchStride", 0),
-                      .planeStride = integer(tensor, "PlaneStride", 0),
-                      .depthStride = integer(tensor, "DepthStride", 0),
-                      .rowStride = integer(tensor, "RowStride", 0),
-                      .interleave = integer(tensor, "Interleave", 1),
-                      .elementSize = ir::byteSize(type->second, 1)};
+    target::PortLayout layout{.batches = integer(tensor, "Batches", 1),
+                              .channels = integer(tensor, "Channels", 1),
+                              .depth = integer(tensor, "Depth", 1),
+                              .height = integer(tensor, "Height", 1),
+                              .width = integer(tensor, "Width", 1),
+                              .batchStride = integer(tensor, "BatchStride", 0),
+                              .planeStride = integer(tensor, "PlaneStride", 0),
+                              .depthStride = integer(tensor, "DepthStride", 0),
+                              .rowStride = integer(tensor, "RowStride", 0),
+                              .interleave = integer(tensor, "Interleave", 1),
+                              .elementSize = ir::byteSize(type->second, 1)};
     layout.bytes = ir::multiplySizes(layout.batches, layout.batchStride);
     if (!isSound(layout)) {
       failDevice(location_,
@@ -151,7 +151,7 @@ class AttributeReader {
   int64_t integer(Id dictionary, const char* key, int64_t least) const {
     const auto value = foundation_.integer(foundation_.entry(dictionary, key));
     if (!value) lacks(fmt::format("number {}", key));
-    if (*value < least || *value > ir::limits::elements) {
+    if (*value < least || *value > limits::elements) {
       failDevice(location_, "the loaded model's {} is {}, which is out of range", key, *value);
     }
     return *value;
@@ -162,7 +162,7 @@ class AttributeReader {
   }
 
   const Foundation& foundation_;
-  const ir::Location& location_;
+  const Location& location_;
   Id attributes_;
   Id description_;
 };
@@ -175,12 +175,11 @@ Shape squeezed(Shape shape) {
 }  // namespace
 
 ReportedProcedure readProcedure(const Foundation& foundation, Id attributes,
-                                const ir::Location& location) {
+                                const Location& location) {
   return AttributeReader(foundation, attributes, location).read();
 }
 
-void requireSameTensor(const ReportedPort& reported, const Port& port,
-                       const ir::Location& location) {
+void requireSameTensor(const ReportedPort& reported, const Port& port, const Location& location) {
   const bool sameType =
       port.dtype == boolean ? reported.layout.elementSize == 1 : reported.dtype == port.dtype;
   // Which axes a tensor of rank 1 or 3 takes is not recorded, and axes of size 1 move no element.

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "target/port_layout.h"
-#include "support/location.h"
 #include "milane/program.h"
 #include "runtime/ane/foundation.h"
+#include "support/location.h"
+#include "target/port_layout.h"
 
 namespace milane::ane {
 
@@ -19,7 +19,7 @@ struct ReportedPort {
   std::int64_t symbol = 0;
   DType dtype = fp16;
   /// Each element has a place of its own, inside `layout.bytes`.
-  codegen::PortLayout layout{};
+  target::PortLayout layout{};
 };
 
 struct ReportedProcedure {
@@ -31,10 +31,9 @@ struct ReportedProcedure {
 /// Reads the procedure called `main`, else the only one, out of a model's `modelAttributes`. Throws
 /// DeviceError at `location` if anything is missing or makes no sense.
 ReportedProcedure readProcedure(const Foundation& foundation, Id attributes,
-                                const ir::Location& location);
+                                const Location& location);
 
 /// Throws DeviceError unless `reported` holds the elements of `port`, in the same order.
-void requireSameTensor(const ReportedPort& reported, const Port& port,
-                       const ir::Location& location);
+void requireSameTensor(const ReportedPort& reported, const Port& port, const Location& location);
 
 }  // namespace milane::ane

@@ -8,9 +8,9 @@
 #include "milane/write.h"
 #include "runtime/ane/errors.h"
 #include "runtime/ane/loaded_program.h"
+#include "runtime/ane/machine.h"
 #include "runtime/ane/program_cache.h"
 #include "runtime/ane/route_model.h"
-#include "runtime/ane/machine.h"
 
 namespace milane {
 namespace ane {
@@ -58,7 +58,7 @@ Program knownAnswerProgram() {
 /// Some failures return success and wrong numbers. Throws Error.
 void requireKnownAnswer(Route route) {
   requireInterface(Frameworks(), route);
-  const runtime::TemporaryFolder scratch(stagingFolder());
+  const TemporaryFolder scratch(stagingFolder());
   const std::filesystem::path folder = scratch.path() / "known-answer";
   save(knownAnswerProgram(), folder);
 
@@ -103,8 +103,8 @@ Route firstRoute(llvm::function_ref<void(Route)> check) {
     if (!reason) return route;
     reasons.push_back(fmt::format("{}: {}", toString(route), *reason));
   }
-  Diagnostic error = ir::makeError(
-      {}, ir::Code::noDevice, "no route to the Neural Engine works. {}", fmt::join(reasons, ". "));
+  Diagnostic error = makeError({}, Code::noDevice, "no route to the Neural Engine works. {}",
+                               fmt::join(reasons, ". "));
   error.fix = "use --device cpu, or name a route with --route to skip this test";
   throw DeviceError({std::move(error)});
 }

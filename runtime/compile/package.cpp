@@ -60,7 +60,7 @@ void savePackage(const Program& program, const std::filesystem::path& folder) {
 
 Program compileForPackage(const Program& program, const CompileOptions& options) {
   if (options.interleave) {
-    ir::fail({}, ir::Code::badOption, "a package cannot have interleaved ports");
+    fail({}, Code::badOption, "a package cannot have interleaved ports");
   }
   std::unique_ptr<ir::Module> module = passes::workingCopy(
       program, options.function.empty() ? nullptr : &program.module().function(options.function));

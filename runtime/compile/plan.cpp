@@ -4,10 +4,9 @@
 
 #include "codegen/folder/manifest.h"
 #include "codegen/folder/model_folder.h"
-#include "target/port_layout.h"
 #include "ir/clone.h"
-#include "ir/schema/op_def.h"
 #include "ir/ports.h"
+#include "ir/schema/op_def.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "passes/ane/buffer_ports.h"
@@ -16,6 +15,7 @@
 #include "passes/input_shapes.h"
 #include "passes/pass_manager.h"
 #include "runtime/ane/host.h"
+#include "target/port_layout.h"
 
 namespace milane::runtime {
 namespace {
@@ -86,8 +86,8 @@ Plan Plan::asWritten(const Program& program, const std::string& function) {
 }
 
 Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes shapes) {
-  if (options.interleave) codegen::checkInterleave(*options.interleave);
-  const auto buffer = [&](const Type& t) { return codegen::bufferType(t, *options.interleave); };
+  if (options.interleave) target::checkInterleave(*options.interleave);
+  const auto buffer = [&](const Type& t) { return target::bufferType(t, *options.interleave); };
   const std::unique_ptr<Module> module =
       passes::workingCopy(program, &program.module().function(options.function));
   Function& function = module->function();

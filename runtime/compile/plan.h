@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "codegen/folder/manifest.h"
-#include "support/location.h"
 #include "milane/model.h"
+#include "support/location.h"
 
 namespace milane::runtime {
 
@@ -24,7 +24,7 @@ struct Plan {
   /// What it was read from, which saving must not destroy.
   std::string origin;
   /// Where to report bad inputs.
-  ir::Location location;
+  Location location;
 
   /// One CPU step.
   static Plan asWritten(const Program& program, const std::string& function);

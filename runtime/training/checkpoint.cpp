@@ -4,10 +4,10 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "support/diagnostics.h"
 #include "ir/type.h"
 #include "milane/weights.h"
 #include "runtime/training/optimizers.h"
+#include "support/diagnostics.h"
 
 namespace milane::runtime {
 namespace {
@@ -22,11 +22,11 @@ std::string checkpointEntry(std::string_view group, std::string_view parameter) 
 class CheckpointReader {
  public:
   explicit CheckpointReader(const std::filesystem::path& file)
-      : location_(ir::Location::inFile(file)), contents_(Weights::open(file)) {}
+      : location_(Location::inFile(file)), contents_(Weights::open(file)) {}
 
   template <class... Args>
   [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
-    ir::fail(location_, ir::Code::badCheckpoint, format, std::forward<Args>(args)...);
+    fail(location_, Code::badCheckpoint, format, std::forward<Args>(args)...);
   }
 
   const std::string& text(std::string_view key) const {
@@ -73,7 +73,7 @@ class CheckpointReader {
   }
 
  private:
-  ir::Location location_;
+  Location location_;
   Weights contents_;
   std::set<std::string> read_;
 };

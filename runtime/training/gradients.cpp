@@ -1,10 +1,10 @@
 // The parts of milane/training.h that work on a Graph.
 #include "ir/builder/graph_builder.h"
-#include "support/diagnostics.h"
 #include "ir/tensor/elements.h"
 #include "milane/training.h"
 #include "passes/gradients/differentiate.h"
 #include "passes/gradients/trainable.h"
+#include "support/diagnostics.h"
 
 namespace milane {
 
@@ -38,19 +38,18 @@ Value cross_entropy(const Value& logits, const Value& labels, Where where) {
   };
   const ir::Type scores(logits.dtype(where), logits.shape(where));
   const ir::Type classes(labels.dtype(where), labels.shape(where));
-  const auto here = ir::Location::inFile(where.file_name(), where.line());
+  const auto here = Location::inFile(where.file_name(), where.line());
   if (!ir::floats.contains(scores.dtype) || classes.dtype != int32) {
-    ir::fail(
-        here, ir::Code::argumentType,
-        "cross_entropy: 'logits' must be fp16 or fp32 and 'labels' int32, but they are {} and {}",
-        scores.dtype, classes.dtype);
+    fail(here, Code::argumentType,
+         "cross_entropy: 'logits' must be fp16 or fp32 and 'labels' int32, but they are {} and {}",
+         scores.dtype, classes.dtype);
   }
   if (scores.shape.empty() || scores.shape.back() < 1 ||
       !ir::compatible(ir::Ints(scores.shape).first(scores.rank() - 1), classes.shape)) {
-    ir::fail(here, ir::Code::shapeMismatch,
-             "cross_entropy: 'logits' must have the shape of 'labels', {}, and then a known number "
-             "of classes, but has shape {}",
-             ir::shapeText(classes.shape), ir::shapeText(scores.shape));
+    fail(here, Code::shapeMismatch,
+         "cross_entropy: 'logits' must have the shape of 'labels', {}, and then a known number "
+         "of classes, but has shape {}",
+         ir::shapeText(classes.shape), ir::shapeText(scores.shape));
   }
   const auto body = [&] {
     const Value marks = op("one_hot", {{"indices", labels},

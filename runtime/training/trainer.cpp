@@ -2,11 +2,11 @@
 #include <cmath>
 
 #include "ir/builder/graph_builder.h"
-#include "support/diagnostics.h"
 #include "milane/training.h"
 #include "passes/gradients/trainable.h"
 #include "runtime/training/checkpoint.h"
 #include "runtime/training/optimizers.h"
+#include "support/diagnostics.h"
 
 namespace milane {
 namespace {
@@ -14,12 +14,12 @@ namespace {
 using runtime::MasterWeight;
 
 void requireTrainOption(bool holds, std::string_view name, std::string_view expected, double found,
-                        const ir::Location& location) {
+                        const Location& location) {
   if (holds && std::isfinite(found)) return;
-  ir::fail(location, ir::Code::badOption, "'{}' must be {}, but is {}", name, expected, found);
+  fail(location, Code::badOption, "'{}' must be {}, but is {}", name, expected, found);
 }
 
-void checkOptimizer(const Optimizer& optimizer, const ir::Location& location) {
+void checkOptimizer(const Optimizer& optimizer, const Location& location) {
   const auto fraction = [&](std::string_view name, double value) {
     requireTrainOption(value >= 0 && value < 1, name, "at least 0 and below 1", value, location);
   };
@@ -37,7 +37,7 @@ void checkOptimizer(const Optimizer& optimizer, const ir::Location& location) {
   requireTrainOption(adam.epsilon > 0, "epsilon", "finite and above 0", adam.epsilon, location);
 }
 
-void checkTrainOptions(const TrainOptions& options, const ir::Location& location) {
+void checkTrainOptions(const TrainOptions& options, const Location& location) {
   checkOptimizer(options.optimizer, location);
   const double clipNorm = options.clipNorm.value_or(1);
   requireTrainOption(clipNorm > 0, "clipNorm", "finite and above 0", clipNorm, location);
@@ -62,8 +62,7 @@ struct Trainer::Impl {
     const auto supply = [&](const std::string& name, const Tensor& value) {
       const DType dtype = std::ranges::find(model.inputs(), name, &Port::name)->dtype;
       if (inputs.emplace(name, value.to(dtype)).second) return;
-      ir::fail(location, ir::Code::badInput, "the batch holds '{}', which the Trainer supplies",
-               name);
+      fail(location, Code::badInput, "the batch holds '{}', which the Trainer supplies", name);
     };
     supply(program.scale, Tensor({1}, std::vector{progress.lossScale}));
     for (const auto& ports : program.trained) {
@@ -91,7 +90,7 @@ struct Trainer::Impl {
     }
   }
 
-  ir::Location location;
+  Location location;
   TrainOptions options;
   passes::TrainingProgram program;
   Model model;

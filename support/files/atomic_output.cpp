@@ -9,10 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/files/staging.h"
 #include "support/diagnostics.h"
+#include "support/files/mapped_file.h"
+#include "support/files/staging.h"
+#include "support/files/temporary_folder.h"
 
-namespace milane::codegen {
+namespace milane::inline support {
 namespace {
 
 namespace fs = std::filesystem;
@@ -153,45 +155,62 @@ void approveUnreplaced(const fs::path& folder, llvm::function_ref<void(const fs:
 
 /// Calls `write` with the real path of `output`, and words its failures.
 void writeAt(const fs::path& output, llvm::function_ref<void(const fs::path&)> write) {
-  if (output.empty()) ir::fail({}, ir::Code::outputFailed, "the output's path is empty");
+  if (output.empty()) fail({}, Code::outputFailed, "the output's path is empty");
   try {
     write(realPath(output));
   } catch (const std::system_error& error) {
-    ir::fail(ir::Location::inFile(output.string()), ir::Code::outputFailed, "cannot write it: {}",
-             error.code().message());
+    fail(Location::inFile(output.string()), Code::outputFailed, "cannot write it: {}",
+         error.code().message());
   }
+}
+
+/// `stream` gets what cannot be replaced, and `make` the path at which to make anything else.
+void streamOrReplace(const fs::path& file, llvm::function_ref<void(OutputFile&)> stream,
+                     llvm::function_ref<void(const fs::path&)> make, Durability durability) {
+  const auto complete = [&](int descriptor) {
+    OutputFile output(checkedCall(descriptor));
+    stream(output);
+    output.close();
+  };
+  writeAt(file, [&](const fs::path& target) {
+    if (const int descriptor = descriptorNamedBy(target); descriptor >= 0) {
+      return complete(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+    }
+    const fs::file_status old = fs::status(target);
+    if (fs::is_directory(old) || !file.has_filename()) raise(std::errc::is_a_directory);
+    if (fs::is_other(old)) return complete(::open(target.c_str(), O_WRONLY | O_CLOEXEC));
+    if (fs::exists(old)) checkedCall(::access(target.c_str(), W_OK));
+    NewFolders parents;
+    parents.create(target.parent_path());
+    const Staging staging(target.parent_path(), target);
+    const fs::path staged = staging.path() / target.filename();
+    make(staged);
+    if (fs::exists(old)) fs::permissions(staged, old.permissions() & fs::perms::all);
+    fs::rename(staged, target);
+    if (durability == Durability::onDisk) syncFolder(target.parent_path());
+  });
 }
 
 }  // namespace
 
 void replaceFile(const fs::path& file, llvm::function_ref<void(OutputFile&)> write,
                  Durability durability) {
-  const auto complete = [&](OutputFile&& output) {
-    write(output);
-    output.close();
-  };
-  writeAt(file, [&](const fs::path& target) {
-    if (const int descriptor = descriptorNamedBy(target); descriptor >= 0) {
-      return complete(OutputFile(checkedCall(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0))));
-    }
-    const fs::file_status old = fs::status(target);
-    if (fs::is_directory(old) || !file.has_filename()) raise(std::errc::is_a_directory);
-    if (fs::is_other(old)) {
-      return complete(OutputFile(checkedCall(::open(target.c_str(), O_WRONLY | O_CLOEXEC))));
-    }
-    if (fs::exists(old)) checkedCall(::access(target.c_str(), W_OK));
-    NewFolders parents;
-    parents.create(target.parent_path());
-    const Staging staging(target.parent_path(), target);
-    const fs::path staged = staging.path() / target.filename();
+  const auto make = [&](const fs::path& staged) {
     OutputFile output(staged);
-    if (fs::exists(old)) fs::permissions(staged, old.permissions() & fs::perms::all);
     write(output);
     if (durability == Durability::onDisk) output.sync();
     output.close();
-    fs::rename(staged, target);
-    if (durability == Durability::onDisk) syncFolder(target.parent_path());
-  });
+  };
+  streamOrReplace(file, write, make, durability);
+}
+
+void replaceFileByPath(const fs::path& file, llvm::function_ref<void(const fs::path&)> make) {
+  const auto stream = [&](OutputFile& output) {
+    const TemporaryFolder folder;
+    make(folder.path() / "output");
+    output.write(MappedFile::open(folder.path() / "output").bytes);
+  };
+  streamOrReplace(file, stream, make, Durability::cached);
 }
 
 void replaceFolder(const fs::path& folder, llvm::function_ref<void(const fs::path&)> approve,
@@ -200,8 +219,8 @@ void replaceFolder(const fs::path& folder, llvm::function_ref<void(const fs::pat
     const bool exists = fs::exists(target);
     if (exists) {
       if (!fs::is_directory(target)) {
-        ir::fail(ir::Location::inFile(folder.string()), ir::Code::outputRefused,
-                 "the output is a folder, but a file has this name");
+        fail(Location::inFile(folder.string()), Code::outputRefused,
+             "the output is a folder, but a file has this name");
       }
       Staging::sweep(target, target);
       approveUnreplaced(target, approve);
@@ -220,4 +239,4 @@ void replaceFolder(const fs::path& folder, llvm::function_ref<void(const fs::pat
   });
 }
 
-}  // namespace milane::codegen
+}  // namespace milane::inline support

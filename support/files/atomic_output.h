@@ -12,7 +12,7 @@
 
 #include "support/files/output_file.h"
 
-namespace milane::codegen {
+namespace milane::inline support {
 
 enum class Durability {
   cached,  ///< The system writes it out when it likes, so losing power may lose both old and new.
@@ -24,10 +24,14 @@ enum class Durability {
 void replaceFile(const std::filesystem::path& file, llvm::function_ref<void(OutputFile&)> write,
                  Durability durability = Durability::cached);
 
+/// The same for a library that writes to a path, and seeks there. `make` is given one that is free.
+void replaceFileByPath(const std::filesystem::path& file,
+                       llvm::function_ref<void(const std::filesystem::path&)> make);
+
 /// `approve` is given the real path of the folder if it exists, and throws unless its contents may
 /// go. `fill` is given an empty folder.
 void replaceFolder(const std::filesystem::path& folder,
                    llvm::function_ref<void(const std::filesystem::path&)> approve,
                    llvm::function_ref<void(const std::filesystem::path&)> fill);
 
-}  // namespace milane::codegen
+}  // namespace milane::inline support

@@ -4,7 +4,7 @@
 
 #include "support/diagnostics.h"
 
-namespace milane::ir {
+namespace milane::inline support {
 
 MappedFile MappedFile::open(const std::filesystem::path& path, std::error_code& error) {
   auto opened = llvm::MemoryBuffer::getFile(path.string(), /*IsText=*/false,
@@ -25,4 +25,4 @@ MappedFile MappedFile::open(const std::filesystem::path& path) {
   return file;
 }
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <system_error>
 
-namespace milane::ir {
+namespace milane::inline support {
 
 /// A file's bytes. Those of a large file are mapped, and cost nothing until they are touched.
 struct MappedFile {
@@ -27,4 +27,4 @@ struct MappedFile {
   bool isGitLfsPointer() const { return text().starts_with("version https://git-lfs"); }
 };
 
-}  // namespace milane::ir
+}  // namespace milane::inline support

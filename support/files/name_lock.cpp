@@ -13,11 +13,10 @@
 
 #include "support/files/output_file.h"
 
-namespace milane::ane {
+namespace milane::inline support {
 namespace {
 
 namespace fs = std::filesystem;
-using codegen::checkedCall;
 
 /// Every process that has a lock file open holds this byte. The last one removes the file.
 constexpr off_t presenceByte = 0;
@@ -175,4 +174,4 @@ FolderTurn::~FolderTurn() {
   ::close(descriptor_);
 }
 
-}  // namespace milane::ane
+}  // namespace milane::inline support

@@ -7,7 +7,7 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <sys/types.h>
 
-namespace milane::ane {
+namespace milane::inline support {
 
 /// A shared hold on the name `name` in `folder`, which the system gives up if the process dies.
 ///
@@ -46,4 +46,4 @@ class FolderTurn {
   int descriptor_;
 };
 
-}  // namespace milane::ane
+}  // namespace milane::inline support

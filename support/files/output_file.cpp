@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-namespace milane::codegen {
+namespace milane::inline support {
 namespace {
 
 /// Calls `write(done, count)` until it has taken `size` bytes.
@@ -81,4 +81,4 @@ void writeNewFile(const std::filesystem::path& path, std::string_view bytes) {
   file.close();
 }
 
-}  // namespace milane::codegen
+}  // namespace milane::inline support

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace milane::codegen {
+namespace milane::inline support {
 
 /// Throws std::system_error for `errno`, if a system call returned a negative `result`.
 int checkedCall(int result);
@@ -47,4 +47,4 @@ class OutputFile {
 /// Creates `path`, which must not exist, holding `bytes`. Throws std::system_error.
 void writeNewFile(const std::filesystem::path& path, std::string_view bytes);
 
-}  // namespace milane::codegen
+}  // namespace milane::inline support

@@ -13,7 +13,7 @@
 
 #include "support/files/output_file.h"
 
-namespace milane::codegen {
+namespace milane::inline support {
 namespace {
 
 namespace fs = std::filesystem;
@@ -74,4 +74,4 @@ void Staging::createAnywhereIn(const fs::path& home) {
   checkedCall(::mkdir(path_.c_str(), ownerOnly));
 }
 
-}  // namespace milane::codegen
+}  // namespace milane::inline support

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-namespace milane::codegen {
+namespace milane::inline support {
 
 /// A new private folder in `home`, which goes with this object and takes its contents along. Throws
 /// std::system_error if it cannot be made.
@@ -32,4 +32,4 @@ class Staging {
   bool isKept_ = false;
 };
 
-}  // namespace milane::codegen
+}  // namespace milane::inline support

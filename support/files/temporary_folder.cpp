@@ -6,7 +6,7 @@
 
 #include "support/diagnostics.h"
 
-namespace milane::runtime {
+namespace milane::inline support {
 
 namespace fs = std::filesystem;
 
@@ -17,11 +17,11 @@ TemporaryFolder::TemporaryFolder(const fs::path& parent) {
   if (!error && !mkdtemp(pattern.data())) error.assign(errno, std::generic_category());
   if (error) {
     Diagnostic problem =
-        ir::makeError({}, ir::Code::outputFailed,
-                      "Apple's compiler reads from a temporary folder, and none can be made: {}",
-                      error.message());
+        makeError({}, Code::outputFailed,
+                  "Apple's compiler reads from a temporary folder, and none can be made: {}",
+                  error.message());
     problem.fix = "set TMPDIR to a writable folder";
-    ir::fail(std::move(problem));
+    fail(std::move(problem));
   }
   path_ = pattern;
 }
@@ -31,4 +31,4 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
-}  // namespace milane::runtime
+}  // namespace milane::inline support

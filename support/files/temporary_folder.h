@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace milane::runtime {
+namespace milane::inline support {
 
 /// A new folder that only this user can read, removed with its contents when this goes.
 class TemporaryFolder {
@@ -19,4 +19,4 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace milane::runtime
+}  // namespace milane::inline support

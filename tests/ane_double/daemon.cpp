@@ -12,8 +12,8 @@
 #include "census.h"
 #include "compiled_program.h"
 #include "faults.h"
-#include "support/on_exit.h"
 #include "refusals.h"
+#include "support/on_exit.h"
 
 using milane::test::CompiledProgram;
 
@@ -148,7 +148,7 @@ const char* daemonAttributes(const DaemonProgram* program) {
 
 bool daemonEvaluate(const DaemonProgram* program, long procedure, DaemonBuffers inputs,
                     DaemonBuffers outputs) {
-  const milane::ir::OnExit leave([&] { --program->inFlight; });
+  const milane::OnExit leave([&] { --program->inFlight; });
   const long depth = faultNumber("queue-depth", 0);
   if (++program->inFlight > (depth > 0 ? depth : 127)) return false;
   // With a short queue, each call takes long enough for the next ones to pile up.

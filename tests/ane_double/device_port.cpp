@@ -4,8 +4,8 @@
 
 #include "faults.h"
 #include "ir/tensor/elements.h"
-#include "support/limits.h"
 #include "refusals.h"
+#include "support/limits.h"
 
 namespace milane::test {
 
@@ -29,7 +29,7 @@ DevicePort::DevicePort(std::string name, std::string symbol, const ir::Type& typ
     if (type.kind() != ir::TypeKind::buffer) continue;
     const int64_t stride = type.strides().at(axis);
     const int64_t factor = type.interleave().at(axis);
-    require(stride >= 1 && stride <= ir::limits::elements);
+    require(stride >= 1 && stride <= limits::elements);
     require(factor == 1 || (places[back] == c && ((factor >= 2 && factor <= 4) || factor == 8)));
     given[places[back]] = stride * elementSize_;
     interleave_ *= factor;
@@ -41,12 +41,12 @@ DevicePort::DevicePort(std::string name, std::string symbol, const ir::Type& typ
   for (const Axis axis : {h, d, c, n}) {
     const int64_t inside = axis == n ? planeCount() : extents_[axis + 1];
     const int64_t least = ir::multiplySizes(inside, strides_[axis + 1]);
-    require(least <= ir::limits::elements);
+    require(least <= limits::elements);
     strides_[axis] =
         given[axis] != 0 ? given[axis] : (least + alignment - 1) / alignment * alignment;
     require(strides_[axis] >= least && strides_[axis] % 64 == 0);
   }
-  require(ir::multiplySizes(extents_[n], strides_[n]) <= ir::limits::elements);
+  require(ir::multiplySizes(extents_[n], strides_[n]) <= limits::elements);
 }
 
 std::string DevicePort::describe() const {

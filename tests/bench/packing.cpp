@@ -30,8 +30,8 @@ std::vector<double> leastSeconds(const std::vector<std::function<void()>>& actio
 }
 
 void measure(const Shape& shape, int interleave, DType hostType) {
-  const codegen::PortLayout layout =
-      codegen::portLayout(codegen::bufferType({fp16, shape}, interleave));
+  const target::PortLayout layout =
+      target::portLayout(target::bufferType({fp16, shape}, interleave));
   const std::size_t bytes = std::max(layout.bytes, ir::byteSize(hostType, ir::elementCount(shape)));
   // A whole number of pages apart. With a few bytes more, some processors' memcpy is 20 times
   // slower.

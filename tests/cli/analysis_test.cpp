@@ -35,7 +35,7 @@ TEST_F(Command, StatsCountsAModelOrItsSteps) {
     func main<ios18>(tensor<fp16, [?]> x) { fp16 y = matmul(x = x, y = x); } -> (y); })");
   const auto json = [&](Words words) {
     words.insert(words.end(), {"--format", "json"});
-    return ir::JsonNode::parse(milane(words).out);
+    return JsonNode::parse(milane(words).out);
   };
   EXPECT_TRUE(milane({"stats", flexible}).is(0, " unknown\n"));
   EXPECT_TRUE(json({"stats", flexible})["total"]["multiply_accumulates"].isNull());
@@ -51,7 +51,7 @@ TEST_F(Command, StatsCountsAModelOrItsSteps) {
     } -> (y); })");
   ASSERT_TRUE(milane({"compile", mixed, "-o", output, "--target", "m4"}, noAne).is(0));
   EXPECT_TRUE(milane({"stats", output}).is(0, "0.204 ms  for the ANE steps only"));
-  const ir::JsonNode folder = json({"stats", output});
+  const JsonNode folder = json({"stats", output});
   EXPECT_EQ(folder["target"].string(), "h16");
   EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 2 * 60);
   EXPECT_TRUE(folder["steps"].items().at(1)["estimated_seconds"].isNull());

@@ -76,8 +76,7 @@ TEST_F(Command, CheckForATargetMakesShorthandAnError) {
 TEST_F(Command, CheckReportsChipsAndLimitsToPrograms) {
   const std::string wide = scratch.write("wide.mil", reluOfWidth(70000));
   const auto document = [&](const char* format) {
-    return ir::JsonNode::parse(
-        milane({"check", wide, "--target", "m1,m4", "--format", format}).out);
+    return JsonNode::parse(milane({"check", wide, "--target", "m1,m4", "--format", format}).out);
   };
   const auto entry = document("json")["diagnostics"].items().at(1);
   EXPECT_EQ(entry["line"].integer(), 2);
@@ -105,7 +104,7 @@ TEST_F(Command, CheckSummarisesACoreMlModelByCause) {
   EXPECT_FALSE(outcome.is(1, "core.mil:5:"));
   EXPECT_TRUE(outcome.is(1, "10  error     ane-missing-function"));
   const std::string json = milane({"check", file, "--target", "m4", "--format", "json"}).out;
-  EXPECT_EQ(ir::JsonNode::parse(json)["diagnostics"].items().size(), 10);
+  EXPECT_EQ(JsonNode::parse(json)["diagnostics"].items().size(), 10);
   const std::string own = scratch.write("own.mil", "program(1.3)" + function);
   EXPECT_TRUE(milane({"check", own, "--target", "m4"}).is(1, "own.mil:11:"));
 }
@@ -130,7 +129,7 @@ TEST_F(Command, CheckWritesJsonAndSarif) {
     const Outcome outcome = milane({"check", twice, notUtf8, markup, "--format", format});
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(outcome.err, "");
-    return ir::JsonNode::parse(outcome.out);
+    return JsonNode::parse(outcome.out);
   };
 
   const auto entries = document("json")["diagnostics"].items();

@@ -1,9 +1,9 @@
 // Runs the built command as a user does.
 #pragma once
 
-#include "milane/npz.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "milane/npz.h"
 
 namespace milane::test {
 

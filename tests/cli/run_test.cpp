@@ -1,7 +1,7 @@
 // `run`, and the other subcommands that reach a device.
 #include "cli/command.h"
-#include "support/json.h"
 #include "harness/ane_double.h"
+#include "support/json.h"
 
 namespace milane::test {
 namespace {
@@ -37,7 +37,7 @@ TEST_F(Command, DoctorExitsWith3WithNoDevice) {
   EXPECT_TRUE(milane({"doctor"}, noAne).is(3, "[no-device]"));
   const Outcome outcome = milane({"doctor", "--format", "json"}, noAne);
   EXPECT_EQ(outcome.status, 3);
-  EXPECT_TRUE(ir::JsonNode::parse(outcome.out)["device"].isNull());
+  EXPECT_TRUE(JsonNode::parse(outcome.out)["device"].isNull());
   EXPECT_TRUE(milane({"doctor", "--pause", "-1"}, noAne).is(2, "from 0 to 3600"));
 }
 

@@ -31,14 +31,15 @@ TEST_F(Command, WrongUsageIsStatus2) {
 }
 
 TEST_F(Command, NoOptionSwallowsAnotherWord) {
-  EXPECT_TRUE(
-      milane({"compile", model, "--output=", "--verify"}).is(2, "--output: the value is empty"));
+  EXPECT_TRUE(milane({"compile", model, "--output=", "--verify"}).is(2, "--output needs a value"));
   EXPECT_TRUE(milane({"compile", model, "-o", "--verify"}).is(2, "-o needs a value"));
-  EXPECT_TRUE(milane({"compile", model, "-o", output, "-o", output}).is(2, "given twice"));
-  EXPECT_TRUE(milane({"check", model, "--no-weights=no"}).is(2, "takes no value"));
-  EXPECT_TRUE(milane({"check", model, "--target=m1,"}).is(2, "the value is empty"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "-o", output}).is(2, "--output: At Most 1"));
+  EXPECT_TRUE(milane({"check", model, "--no-weights=no"}).is(2, "no-weights"));
+  EXPECT_TRUE(milane({"check", model, "--target="}).is(2, "--target needs a value"));
   EXPECT_TRUE(milane({"fmt", model, "-o", "-"}).is(2, "write ./-"));
   EXPECT_TRUE(milane({"check", "[a,b]"}).is(1, "[a,b]: error"));
+  EXPECT_TRUE(milane({"check", model, "[]", "--no-weights", model}).is(1, "1 of 3 models"));
+  EXPECT_TRUE(milane({"check", "run"}).is(1, "run: error"));
   EXPECT_TRUE(milane({"check", "--", "--help"}).is(1, "--help: error"));
   for (const std::string spelling : {"-o", "-o=", "--output="}) {
     EXPECT_TRUE(milane({"fmt", spelling + output, model}).is(0));

@@ -5,15 +5,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/files/atomic_output.h"
 #include "codegen/folder/manifest.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 #include "ir/clone.h"
-#include "support/on_exit.h"
 #include "ir/weights/weight_file.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "harness/checks.h"
-#include "harness/scratch.h"
+#include "support/files/atomic_output.h"
+#include "support/on_exit.h"
 
 namespace milane::codegen {
 namespace {
@@ -141,7 +141,7 @@ TEST_F(Folders, PipesAndDescriptorsAreWrittenDirectly) {
 TEST_F(Folders, TheWorkingFolderIsRefilledInPlace) {
   scratch.write("model.mil", "old");
   scratch.write("weights/weight.bin", "old");
-  const ir::OnExit back([home = fs::current_path()] { fs::current_path(home); });
+  const OnExit back([home = fs::current_path()] { fs::current_path(home); });
   fs::current_path(scratch.path());
   save(tiny(), ".");
   EXPECT_EQ(contentsOf("model.mil"), toMil(tiny()));
@@ -152,8 +152,11 @@ TEST_F(Folders, OnlyAModelsOwnFilesAreReplaced) {
   const auto isReplaced = [&](const Names& files) {
     fs::remove_all(scratch / "out");
     for (const std::string& file : files) {
-      scratch.write("out/" + file,
-                    file == "manifest.json" && files.size() > 1 ? R"("target" "steps")" : "{}");
+      const bool isOurs = file == "manifest.json" && !files.contains("step0-cpu/model.mil");
+      scratch.write(
+          "out/" + file,
+          isOurs ? R"({"version": 1, "target": "h13", "inputs": [], "outputs": [], "steps": []})"
+                 : R"({"version": 1, "target": "es6", "steps": ["lint"]})");
     }
     const Names before = everything();
     const bool isRefused = failsWith([&] { save(tiny(), scratch / "out"); }, "output-refused");
@@ -169,7 +172,7 @@ TEST_F(Folders, OnlyAModelsOwnFilesAreReplaced) {
   EXPECT_FALSE(isReplaced({"model.mil", "weights/trained.bin"}));
   EXPECT_FALSE(isReplaced({"model.mil/inside"}));
   EXPECT_FALSE(isReplaced({"weights/weight.bin"}));
-  EXPECT_FALSE(isReplaced({"manifest.json"}));
+  EXPECT_FALSE(isReplaced({"manifest.json", "step0-cpu/model.mil"}));
   EXPECT_FALSE(isReplaced({"manifest.json", "step0-ane/notes.txt"}));
   EXPECT_FALSE(isReplaced({"manifest.json", "mine/model.mil"}));
 }

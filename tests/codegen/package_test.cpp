@@ -5,12 +5,12 @@
 
 #include "codegen/package/program_encoder.h"
 #include "formats/coreml/package_folder.h"
-#include "milane/optimize.h"
-#include "milane/read.h"
-#include "milane/write.h"
 #include "harness/checks.h"
 #include "harness/mil_files.h"
 #include "harness/scratch.h"
+#include "milane/optimize.h"
+#include "milane/read.h"
+#include "milane/write.h"
 
 namespace milane {
 namespace {
@@ -75,12 +75,12 @@ class Package : public testing::Test {
     auto [model, description] = contents(source);
     edit(model, description);
     model.set_description(description.SerializeAsString());
-    scratch.write(ir::findModelFile(source), model.SerializeAsString());
+    scratch.write(formats::findModelFile(source), model.SerializeAsString());
     return source;
   }
 
-  static ir::ModelFile contents(const fs::path& package) {
-    return ir::ModelFile::read(ir::findModelFile(package));
+  static formats::ModelFile contents(const fs::path& package) {
+    return formats::ModelFile::read(formats::findModelFile(package));
   }
 
   testing::AssertionResult refuses(const std::function<void(proto::Model&)>& damage,
@@ -130,7 +130,8 @@ TEST_F(Package, KeepsNumbersAndWeightsAndIsTheSameEachTime) {
   EXPECT_NE(toMil(back).find("BLOBFILE"), std::string::npos);
   EXPECT_NE(toMil(back).find("softmax(axis = y_axis"), std::string::npos);
   savePackage(program, written);
-  EXPECT_EQ(contentsOf(ir::findModelFile(written)), contentsOf(ir::findModelFile(source)));
+  EXPECT_EQ(contentsOf(formats::findModelFile(written)),
+            contentsOf(formats::findModelFile(source)));
 }
 
 TEST_F(Package, KeepsFlexibleShapesAndFunctions) {
@@ -211,7 +212,7 @@ TEST_F(Package, KeepsAnImageClassifierWithItsMetadata) {
   EXPECT_NE(text.find("[[1, 1], [3, 3], [0, 8], [0, 9]]"), std::string::npos);
 
   savePackage(optimize(program), written);
-  ir::ModelFile file = contents(written);
+  formats::ModelFile file = contents(written);
   EXPECT_EQ(file.model.description(), contents(source).model.description());
   const proto::Block& body = firstBody(file.model);
   EXPECT_EQ(body.outputs(0), "label");
@@ -272,7 +273,7 @@ TEST_F(Package, SaysWhatOtherModelsAre) {
   EXPECT_TRUE(refuses([](auto& m) { m.set_network(""); }, "not-mil", "older neural network"));
   EXPECT_TRUE(refuses([](auto& m) { m.set_pipeline(""); }, "not-mil", "a pipeline"));
   EXPECT_TRUE(refuses([](auto& m) { m.clear_kind(); }, "not-mil", "another kind"));
-  const fs::path file = ir::findModelFile(make(denseText));
+  const fs::path file = formats::findModelFile(make(denseText));
   scratch.write(file, contentsOf(file).substr(0, 100));
   EXPECT_TRUE(failsWith([&] { load(source); }, "bad-package", "cut short"));
   scratch.write(file, "version https://git-lfs.github.com/spec/v1");
@@ -314,7 +315,7 @@ TEST_F(Package, RefusesAMalformedProgram) {
 }
 
 TEST_F(Package, RefusesAManifestThatLeadsOutside) {
-  const fs::path inner = ir::findModelFile(make(denseText));
+  const fs::path inner = formats::findModelFile(make(denseText));
   for (const std::string& path :
        {inner.string(), std::string("../Data/com.apple.CoreML/model.mlmodel")}) {
     scratch.write(

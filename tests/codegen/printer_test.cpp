@@ -4,10 +4,10 @@
 #include <random>
 
 #include "codegen/text/literal_text.h"
+#include "harness/mil_files.h"
 #include "ir/tensor/elements.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "harness/mil_files.h"
 
 namespace milane::codegen {
 namespace {

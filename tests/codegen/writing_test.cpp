@@ -9,14 +9,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ir/tensor/deferred.h"
-#include "ir/module.h"
-#include "milane/graph.h"
-#include "milane/model.h"
-#include "milane/ops.h"
 #include "harness/checks.h"
 #include "harness/random/dice.h"
 #include "harness/scratch.h"
+#include "ir/module.h"
+#include "ir/tensor/deferred.h"
+#include "milane/graph.h"
+#include "milane/model.h"
+#include "milane/ops.h"
 
 namespace milane::test {
 namespace {

@@ -1,11 +1,11 @@
 // The tables in docs/ that come from tables in the code must not go stale.
 #include <fmt/ranges.h>
 
+#include "harness/mil_files.h"
+#include "harness/scratch.h"
 #include "passes/pass.h"
 #include "passes/rules/rule.h"
 #include "tools/explain.h"
-#include "harness/mil_files.h"
-#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {
@@ -25,7 +25,7 @@ void expectSection(std::string_view page, std::string_view name, std::string_vie
 
 TEST(Docs, ListEveryCode) {
   std::string table = "| Code | Meaning |\n|---|---|\n";
-  for (const auto& [code, meaning] : ir::allCodes())
+  for (const auto& [code, meaning] : allCodes())
     table += fmt::format("| `{}` | {} |\n", code, meaning);
   expectSection("diagnostics.md", "codes", table);
 }

@@ -1,10 +1,10 @@
 // docs/ops.md is generated from the op declarations, and must not go stale.
 #include <fmt/ranges.h>
 
-#include "ir/schema/describe.h"
-#include "support/diagnostics.h"
-#include "ir/schema/op_table.h"
 #include "harness/mil_files.h"
+#include "ir/schema/describe.h"
+#include "ir/schema/op_table.h"
+#include "support/diagnostics.h"
 
 namespace milane::test {
 namespace {

@@ -75,8 +75,7 @@ TEST_F(Npz, SaysWhatIsWrong) {
   EXPECT_TRUE(isRefused(good, "one .npy array"));
   EXPECT_TRUE(isRefused(zip(good).substr(0, 60), "cut short"));
   EXPECT_TRUE(isRefused(zip(good, 12), "method 12"));
-  EXPECT_TRUE(isRefused(zip(good, 0, 2), "two arrays called 'x'"));
-  EXPECT_TRUE(isRefused(zip(std::string(999, 'x'), 0, 2), "overlap"));
+  EXPECT_TRUE(isRefused(zip(good, 0, 2), "two members have one name"));
   EXPECT_TRUE(isRefused(zip("text"), "not a numpy array"));
   EXPECT_TRUE(isRefused(zip(good.substr(0, 20)), "cut short in its header"));
   EXPECT_TRUE(isRefused(zip(npy("'|u1'", "()", "a", "False", 4)), "version 4"));
@@ -87,6 +86,34 @@ TEST_F(Npz, SaysWhatIsWrong) {
   EXPECT_TRUE(isRefused(zip(npy("'<f4'", "(-1,)", "")), "expected a size"));
   EXPECT_TRUE(isRefused(zip(npy("'<f4'", "(4294967296, 4294967296)", "")), "too large"));
   EXPECT_TRUE(failsWith([&] { loadNpz(scratch / "absent.npz"); }, "unreadable-file"));
+}
+
+TEST_F(Npz, AMemberInsideAnotherIsRefused) {
+  constexpr std::size_t header = 35, listing = 51, size = 999;
+  std::string inner = zip(std::string(size, 'z'));
+  inner[header - 5] = inner[header + size + listing - 5] = 'y';
+  inner[header + size + listing - 9] = header;  // Its offset.
+  std::string outer = zip(inner.substr(0, header + size), 0, 2);
+  outer.replace(2 * header + size + listing, listing, inner.substr(header + size, listing));
+  EXPECT_TRUE(isRefused(outer, "overlap"));
+}
+
+TEST_F(Npz, HoldsArraysBeyondFourGibibytes) {
+  constexpr std::int64_t row = (1 << 30) + 8;
+  const Tensor after({2}, std::vector{1.5F, 2.5F});
+  {
+    // Pages that are only read take no memory.
+    const std::shared_ptr<std::byte> memory(static_cast<std::byte*>(std::calloc(4, row)),
+                                            std::free);
+    memory.get()[4 * row - 1] = std::byte{7};
+    saveNpz({{"large", Tensor::view(DType::uint8, {4, row}, {memory.get(), 4 * row}, memory)},
+             {"small", after}},
+            scratch / "large.npz");
+  }
+  const Tensors loaded = loadNpz(scratch / "large.npz");
+  EXPECT_EQ(loaded.at("large").shape(), (Shape{4, row}));
+  EXPECT_EQ(loaded.at("large").bytes().back(), std::byte{7});
+  EXPECT_EQ(loaded.at("small"), after);
 }
 
 TEST_F(Npz, ADamagedByteIsRefusedOrChangesNothing) {

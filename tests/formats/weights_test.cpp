@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "milane/npz.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "milane/npz.h"
 
 namespace milane {
 namespace {
@@ -146,8 +146,9 @@ TEST_F(Safetensors, WhatIsSavedComesBackExactly) {
 
   EXPECT_TRUE(saved({}).names().empty());
   saveSafetensors({{"x", one}}, file);
-  EXPECT_EQ(test::contentsOf(file),
-            bytesOf(only(R"("F32")", "[1]", "[0,4]") + "  ", "\0\0\x80\x3F"s));
+  EXPECT_EQ(
+      test::contentsOf(file),
+      bytesOf(R"({"x":{"data_offsets":[0,4],"dtype":"F32","shape":[1]}}  )", "\0\0\x80\x3F"s));
 }
 
 TEST_F(Safetensors, ARefusedSaveLeavesTheOldFile) {

@@ -3,18 +3,18 @@
 
 #include <algorithm>
 
-#include "tools/listing.h"
 #include "fuzz/harness/target.h"
-#include "milane/error.h"
 #include "harness/hwx_files.h"
+#include "milane/error.h"
+#include "tools/listing.h"
 
 namespace milane::fuzz {
 namespace {
 
 bool listHwx(std::string_view input) {
-  codegen::Hwx hwx;
+  formats::Hwx hwx;
   try {
-    hwx = codegen::readHwx(input, {});
+    hwx = formats::readHwx(input, {});
   } catch (const Error&) {
     return false;
   }
@@ -25,7 +25,7 @@ bool listHwx(std::string_view input) {
   const auto isControl = [](unsigned char byte) {
     return (byte < 0x20 && byte != '\n') || byte == 0x7F;
   };
-  require(std::ranges::none_of(codegen::listingOf(hwx), isControl),
+  require(std::ranges::none_of(tools::listingOf(hwx), isControl),
           "the listing holds a control character");
   return true;
 }

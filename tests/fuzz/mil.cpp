@@ -6,15 +6,14 @@
 #include "codegen/text/printer.h"
 #include "fuzz/harness/mil_mutation.h"
 #include "fuzz/harness/rehearsal.h"
-#include "grammar/reading.h"
+#include "harness/mil_files.h"
+#include "harness/scratch.h"
 #include "ir/clone.h"
 #include "ir/eval/interpreter.h"
 #include "ir/names.h"
 #include "ir/schema/op_def.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "harness/mil_files.h"
-#include "harness/scratch.h"
 
 namespace milane::fuzz {
 namespace {
@@ -23,7 +22,7 @@ using namespace ir;
 
 std::optional<Program> tryToParse(std::string_view text, Checks checks) try {
   const auto show = [](const Diagnostic& warning) { render(warning, /*colour=*/true); };
-  return tools::parseStrictly(text, "<text>", {.checks = checks, .onWarning = show});
+  return parse(text, "<text>", {.checks = checks, .onWarning = show, .warnsOfDefaults = true});
 } catch (const Error&) {
   return std::nullopt;
 }

@@ -1,8 +1,8 @@
 // The .npz reader. Arrays that it accepts must come back the same from a saved archive.
 #include "milane/npz.h"
 
-#include "fuzz/harness/target.h"
 #include "formats/npz/npy.h"
+#include "fuzz/harness/target.h"
 #include "harness/checks.h"
 #include "harness/numpy_files.h"
 #include "harness/scratch.h"
@@ -14,7 +14,7 @@ bool readArchive(std::string_view input) {
   static const test::Scratch scratch;
   // No change to an array inside an archive would get past the checksum, so an input may also be a
   // bare array, which gets its archive here.
-  const bool isArray = input.starts_with(runtime::npyMagic);
+  const bool isArray = input.starts_with(formats::npyMagic);
   const auto file = scratch.write("in.npz", isArray ? test::zip(std::string(input)) : input);
   Tensors tensors;
   try {

@@ -3,10 +3,10 @@
 #include "codegen/package/description.h"
 #include "codegen/package/program_encoder.h"
 #include "fuzz/harness/target.h"
-#include "milane/read.h"
-#include "milane/write.h"
 #include "harness/mil_files.h"
 #include "harness/scratch.h"
+#include "milane/read.h"
+#include "milane/write.h"
 
 namespace milane::fuzz {
 namespace {

@@ -2,9 +2,9 @@
 #include <cstring>
 
 #include "fuzz/harness/target.h"
-#include "milane/weights.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "milane/weights.h"
 
 namespace milane::fuzz {
 namespace {

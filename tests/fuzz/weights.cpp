@@ -1,11 +1,11 @@
 // The weight-file reader. A tensor that it accepts must be the bytes that its record points to, and
 // must come back the same from a saved model.
 #include "fuzz/harness/target.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 #include "ir/weights/weight_file.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "harness/checks.h"
-#include "harness/scratch.h"
 
 namespace milane::fuzz {
 namespace {

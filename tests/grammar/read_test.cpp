@@ -6,13 +6,13 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
-#include "ir/tensor/elements.h"
-#include "ir/eval/interpreter.h"
-#include "support/limits.h"
-#include "ir/module.h"
 #include "harness/checks.h"
 #include "harness/mil_files.h"
 #include "harness/scratch.h"
+#include "ir/eval/interpreter.h"
+#include "ir/module.h"
+#include "ir/tensor/elements.h"
+#include "support/limits.h"
 
 namespace milane::test {
 namespace {
@@ -58,7 +58,7 @@ Strings outputsOf(const ir::Block& block) {
   return names;
 }
 
-std::string_view textAt(const ir::Location& location) {
+std::string_view textAt(const Location& location) {
   return location.source->text().substr(location.offset, location.length);
 }
 
@@ -217,15 +217,17 @@ TEST(Read, DecodesWhatEditorsSave) {
   const std::string text = "func f<ios18>() {\r\n\tstring s = const()[val = string(\"é😀\")];\r\n}";
   const std::u16string wide =
       u"func f<ios18>() { // c\r string s = const()[val = string(\"é😀\")]; }";
-  for (const std::string& bytes :
-       {text, "\xEF\xBB\xBF" + text, utf16(wide, false), utf16(wide, true),
-        utf16(u"\uFEFF" + wide, false), utf16(u"\uFEFF" + wide, true)}) {
+  for (const std::string& bytes : {text, "\xEF\xBB\xBF" + text, utf16(u"\uFEFF" + wide, false),
+                                   utf16(u"\uFEFF" + wide, true)}) {
     EXPECT_EQ(*parse(bytes).module().function().body.begin()->result()->constant(),
               ir::stringTensor("é😀"));
   }
   EXPECT_EQ(errorsIn("// é\n// é\xFF"), Strings{"2:5 bad-encoding"});
-  EXPECT_EQ(errorsIn(utf16(u"\uFEFFa\nb\xD800z", false)), Strings{"2:2 bad-encoding"});
-  EXPECT_EQ(errorsIn(utf16(u"func", false) + "x"), Strings{"1:5 bad-encoding"});
+  for (const std::string& half :
+       {utf16(u"\uFEFFa\xD800z", false), utf16(u"\uFEFFa", false) + "x"}) {
+    EXPECT_TRUE(failsWith([&] { parse(half); }, "bad-encoding", "is not UTF-16"));
+  }
+  EXPECT_TRUE(failsWith([&] { parse(utf16(wide, true)); }, "not-mil", "no byte order mark"));
   EXPECT_EQ(errorsIn(withBody("\0"s)), Strings{"1:43 stray-character"});
   EXPECT_EQ(errorsIn(withBody("op(x = string(\"\0\"));"s)), Strings{"1:58 bad-literal"});
 }
@@ -276,8 +278,8 @@ TEST(Read, StopsAtItsLimits) {
   const auto nestedLists = [](int depth) {
     return repeated("list<", depth) + "fp16" + repeated(", 1>", depth) + " b = op();";
   };
-  EXPECT_NO_THROW(parseSyntax(withBody(nestedLists(ir::limits::nesting - 2))));
-  EXPECT_TRUE(exceeds(nestedLists(ir::limits::nesting - 1), "nested"));
+  EXPECT_NO_THROW(parseSyntax(withBody(nestedLists(limits::nesting - 2))));
+  EXPECT_TRUE(exceeds(nestedLists(limits::nesting - 1), "nested"));
   EXPECT_TRUE(exceeds("op(x = tensor<fp16, [1]>(" + repeated("[", 1'000'000), "nested"));
   EXPECT_TRUE(exceeds(repeated("op() () {", 100'000), "nested"));
   EXPECT_TRUE(exceeds("tensor<fp16, [1" + repeated(", 1", 32) + "]> b = op();", "rank 33"));
@@ -315,7 +317,7 @@ TEST(Load, FindsTheTextOrSaysWhatItFound) {
   EXPECT_TRUE(isNotMil("m/manifest.json", "", "milane compiled"));
   EXPECT_TRUE(
       failsWith([] { parse("\10\7\22\x80 a protobuf", "n.mlmodel"); }, "not-mil", "an .mlmodel"));
-  EXPECT_TRUE(failsWith([] { parse("\xFF\xFE\0\0p\0\0\0"s); }, "bad-encoding", "UTF-32"));
+  EXPECT_TRUE(failsWith([] { parse("\xFF\xFE\0\0p\0\0\0"s); }, "bad-encoding", "is not UTF-16"));
 }
 
 TEST(Load, ReadsAPipe) {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "ir/eval/interpreter.h"
-#include "milane/read.h"
 #include "harness/mil_files.h"
 #include "harness/scratch.h"
+#include "ir/eval/interpreter.h"
+#include "milane/read.h"
 
 namespace milane::test {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <fmt/ranges.h>
 
+#include "harness/random/recipes.h"
 #include "ir/eval/interpreter.h"
 #include "ir/names.h"
 #include "ir/verify/verifier.h"
 #include "milane/write.h"
-#include "harness/random/recipes.h"
 
 namespace milane::test {
 namespace {

@@ -29,8 +29,6 @@ fs::path Scratch::write(const fs::path& name, std::string_view bytes) const {
   return file;
 }
 
-std::string contentsOf(const fs::path& file) {
-  return std::string(ir::MappedFile::open(file).text());
-}
+std::string contentsOf(const fs::path& file) { return std::string(MappedFile::open(file).text()); }
 
 }  // namespace milane::test

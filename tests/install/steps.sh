@@ -24,5 +24,5 @@ use_prefix() {
   "$1" -S "$here/consumer" -B consumer -Dmilane_ROOT="$2" "${@:3}"
   grep -qF "milane_DIR:PATH=$2/" consumer/CMakeCache.txt || fail "CMake found another milane than $2"
   "$1" --build consumer
-  run_model "$2/bin/milane" consumer/consumer
+  for program in consumer dynamic host; do run_model "$2/bin/milane" consumer/$program; done
 }

@@ -1,16 +1,16 @@
 // The graph, its names and ports, the text of diagnostics, and weight files.
 #include <fmt/ranges.h>
 
+#include "harness/checks.h"
+#include "harness/scratch.h"
 #include "ir/clone.h"
-#include "ir/tensor/elements.h"
 #include "ir/eval/interpreter.h"
 #include "ir/names.h"
 #include "ir/op_builder.h"
 #include "ir/ports.h"
+#include "ir/tensor/elements.h"
 #include "ir/verify/verifier.h"
 #include "ir/weights/weight_file.h"
-#include "harness/checks.h"
-#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

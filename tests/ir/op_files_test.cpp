@@ -3,11 +3,11 @@
 #include <set>
 #include <utility>
 
+#include "harness/checks.h"
+#include "harness/mil_files.h"
 #include "ir/eval/interpreter.h"
 #include "ir/schema/op_table.h"
 #include "milane/read.h"
-#include "harness/checks.h"
-#include "harness/mil_files.h"
 
 namespace milane::test {
 namespace {

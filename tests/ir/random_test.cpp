@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "harness/checks.h"
 #include "ir/eval/interpreter.h"
 #include "milane/read.h"
-#include "harness/checks.h"
 
 namespace milane::test {
 namespace {

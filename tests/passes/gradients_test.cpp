@@ -7,11 +7,11 @@
 
 #include <gtest/gtest.h>
 
+#include "harness/checks.h"
 #include "ir/eval/known_values.h"
 #include "milane/ops.h"
 #include "milane/training.h"
 #include "passes/gradients/differentiate.h"
-#include "harness/checks.h"
 
 namespace milane {
 namespace {

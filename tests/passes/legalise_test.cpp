@@ -3,13 +3,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "ir/tensor/elements.h"
+#include "harness/checks.h"
 #include "ir/eval/interpreter.h"
 #include "ir/ports.h"
+#include "ir/tensor/elements.h"
 #include "milane/read.h"
 #include "passes/ane/support.h"
 #include "passes/pass_manager.h"
-#include "harness/checks.h"
 
 namespace milane::test {
 namespace {

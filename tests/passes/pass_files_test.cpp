@@ -5,15 +5,15 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "ir/eval/interpreter.h"
-#include "ir/schema/op_def.h"
-#include "ir/ports.h"
-#include "milane/read.h"
-#include "milane/write.h"
-#include "passes/pass_manager.h"
 #include "harness/checks.h"
 #include "harness/mil_files.h"
 #include "harness/scratch.h"
+#include "ir/eval/interpreter.h"
+#include "ir/ports.h"
+#include "ir/schema/op_def.h"
+#include "milane/read.h"
+#include "milane/write.h"
+#include "passes/pass_manager.h"
 
 namespace milane::test {
 namespace {

@@ -4,14 +4,14 @@
 
 #include <fmt/ranges.h>
 
-#include "support/diagnostics.h"
+#include "harness/checks.h"
 #include "ir/schema/op_table.h"
 #include "milane/check.h"
 #include "milane/read.h"
 #include "passes/ane/support.h"
 #include "passes/rules/rule.h"
+#include "support/diagnostics.h"
 #include "tools/explain.h"
-#include "harness/checks.h"
 
 namespace milane::passes {
 namespace {
@@ -369,7 +369,7 @@ TEST(Rules, EachHaveACaseOnBothSides) {
 
 TEST(Rules, AreWellFormed) {
   std::set<std::string_view> codes;
-  for (const ir::CodeInfo& info : ir::allCodes()) codes.insert(info.code);
+  for (const CodeInfo& info : allCodes()) codes.insert(info.code);
   for (const Rule& rule : allRules()) {
     SCOPED_TRACE(rule.code);
     EXPECT_TRUE(codes.insert(rule.code).second && rule.code.starts_with("ane-"));

@@ -1,10 +1,10 @@
 // What the files under files/simplify cannot show: changed inputs, failures and questions.
 #include "passes/simplify/simplify.h"
 
+#include "harness/checks.h"
 #include "milane/read.h"
 #include "passes/pass_manager.h"
 #include "passes/rewrite/weights.h"
-#include "harness/checks.h"
 
 namespace milane::test {
 namespace {

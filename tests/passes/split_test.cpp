@@ -6,6 +6,8 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "harness/checks.h"
+#include "harness/random_program.h"
 #include "ir/eval/interpreter.h"
 #include "ir/eval/known_values.h"
 #include "ir/op_builder.h"
@@ -16,20 +18,18 @@
 #include "passes/pass_manager.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/wide.h"
-#include "harness/checks.h"
-#include "harness/random_program.h"
 
 namespace milane::test {
 namespace {
 
 using namespace ir;
-using passes::Limits;
+using target::Limits;
 
 constexpr Chip chip = Chip::m4;
 
-bool exceeds(const Operation& op, const Limits& limits) {
+bool exceeds(const Operation& op, const target::Limits& limits) {
   const auto isOversize = [&](const Value& value) {
-    if (value.rank() > Limits::rank) return true;
+    if (value.rank() > target::Limits::rank) return true;
     return !passes::isStoredConstant(value.producer()) &&
            llvm::any_of(iota(value.rank()), [&](int64_t axis) {
              return value.shape()[axis] > limits.ofAxis(axis, value.rank());
@@ -55,7 +55,7 @@ bool exceeds(const Operation& op, const Limits& limits) {
 }
 
 /// The ops that compute something, and that only their size keeps off the ANE.
-std::vector<std::string> oversizeWork(const Function& function, const Limits& limits) {
+std::vector<std::string> oversizeWork(const Function& function, const target::Limits& limits) {
   std::vector<std::string> names;
   for (const Operation& op : function.body) {
     if (!passes::fitsAneButForSize(op, chip) || op.def()->movesElements || op.is("pad")) continue;
@@ -88,7 +88,7 @@ class Subject {
 
   /// Splits the function that gives `y`. Its numbers are compared in fp32, where a misplaced
   /// element stands out from rounding, and in fp16, where an overflow does.
-  void split(Value* y, const Limits& limits, double wideTolerance = 1e-5) {
+  void split(Value* y, const target::Limits& limits, double wideTolerance = 1e-5) {
     main.body.addOutput("y", y);
     passes::finish(*module_);
     const Tensors inputs = seededInputs(inputPorts(main));
@@ -104,14 +104,14 @@ class Subject {
     EXPECT_LE(passes::differenceOf(expected, actual).relative, wideTolerance);
     EXPECT_LE(passes::differenceOf(expected, run(*module_)).relative, rounding + 0.03);
   }
-  void expectCured(Value* y, const Limits& limits, double wideTolerance = 1e-5) {
+  void expectCured(Value* y, const target::Limits& limits, double wideTolerance = 1e-5) {
     split(y, limits, wideTolerance);
     EXPECT_EQ(oversizeWork(main, limits), std::vector<std::string>());
   }
   int64_t countOf(std::string_view name) const {
     return llvm::count_if(main.body, [&](const Operation& op) { return op.is(name); });
   }
-  int64_t countOversize(const Limits& limits) const {
+  int64_t countOversize(const target::Limits& limits) const {
     return llvm::count_if(main.body, [&](const Operation& op) { return exceeds(op, limits); });
   }
 
@@ -175,12 +175,12 @@ struct Geometry {
   Shape input, taps, strides, dilations, pad;
 };
 
-constexpr Limits small{.extent = 12,
-                       .innerSize = 5,
-                       .kernelHeight = 3,
-                       .kernelWidth = 2,
-                       .poolWidth = 3,
-                       .batchOrChannels = 16};
+constexpr target::Limits small{.extent = 12,
+                               .innerSize = 5,
+                               .kernelHeight = 3,
+                               .kernelWidth = 2,
+                               .poolWidth = 3,
+                               .batchOrChannels = 16};
 
 TEST(Split, KeepsTheNumbersOfRandomPrograms) {
   int changed = 0;
@@ -194,13 +194,13 @@ TEST(Split, KeepsTheNumbersOfRandomPrograms) {
     passes::runPipeline({std::span(names).first(seed % 2 == 0 ? 3 : 7)}, *module, context);
     Function& main = *module->functions[0];
     const auto extent = static_cast<int64_t>(2 + seed % 3);
-    const Limits tiny{extent, 2, 2, 2, 2, extent + 1};
+    const target::Limits tiny{extent, 2, 2, 2, 2, extent + 1};
     changed += passes::splitToFit(main, chip, tiny);
     passes::finish(*module);
     EXPECT_TRUE(random.accepts(Interpreter(main).run(random.inputs), fp16));
     for (const Operation& op : main.body) {
       if (op.def()->axes != AxisRule::elementwise && !op.is("matmul")) continue;
-      if (op.def()->movesElements || op.result()->rank() > Limits::rank) continue;
+      if (op.def()->movesElements || op.result()->rank() > target::Limits::rank) continue;
       if (!passes::fitsAneButForSize(op, chip)) continue;
       const auto isCompressed = [](const Operand& o) {
         return o.value()->producer() && o.value()->producer()->def()->isCompressed;
@@ -355,7 +355,7 @@ TEST(Split, CuresRandomChainsAlongLongAxes) {
 }
 
 TEST(Split, LeavesNoHighRankBetweenTwoReshapes) {
-  const Limits limits = passes::limitsOf(chip);
+  const target::Limits limits = target::limitsOf(chip);
   forEachSeed(300, [&](Dice& dice, Subject& s) {
     OpBuilder& b = s.builder;
     const Shape shape = dice.shape(dice(6, 8), 1, 3);
@@ -400,7 +400,7 @@ TEST(Split, CutsCompressedWeightsBetweenTheirBlocks) {
 TEST(Split, FitsAVocabularyOnEachChip) {
   constexpr int64_t words = 151936;
   for (const Chip target : {Chip::m1, Chip::m4}) {
-    const Limits limits = passes::limitsOf(target);
+    const target::Limits limits = target::limitsOf(target);
     Subject s;
     OpBuilder& b = s.builder;
     Value* weight = target == Chip::m1 ? s.quantized({words, 2, 1, 1}, {words, 1, 1, 1})

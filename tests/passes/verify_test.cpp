@@ -1,11 +1,11 @@
 // The pass verifier, shown programs that a faulty pass might have made.
 #include <fmt/format.h>
 
+#include "harness/checks.h"
 #include "milane/read.h"
 #include "passes/pass_manager.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/pass_verifier.h"
-#include "harness/checks.h"
 
 namespace milane::passes {
 namespace {

@@ -4,9 +4,9 @@
 #include "milane/read.h"
 #include "runtime/ane/frameworks.h"
 #include "runtime/ane/host.h"
+#include "runtime/ane/machine.h"
 #include "runtime/ane/packing.h"
 #include "runtime/ane/reported_ports.h"
-#include "runtime/ane/machine.h"
 
 namespace milane::ane {
 namespace {
@@ -16,7 +16,7 @@ using namespace tools;
 TEST(AnePacking, PutsInterleavedChannelsSideBySide) {
   const Shape shape{3, 2, 2};
   const auto layout =
-      codegen::portLayout(ir::Type::buffer({DType::uint8, shape}, {10, 5, 2}, {2, 1, 1}));
+      target::portLayout(ir::Type::buffer({DType::uint8, shape}, {10, 5, 2}, {2, 1, 1}));
   std::vector<std::uint8_t> memory(layout.bytes);
   pack(ramp(shape), DType::uint8, layout, reinterpret_cast<std::byte*>(memory.data()));
   EXPECT_EQ(memory, (std::vector<std::uint8_t>{1, 5, 2,  6, 0, 3,  7, 4,  8, 0,  //

@@ -1,12 +1,12 @@
 // What only a real Neural Engine can show. Anywhere else these tests are skipped, and say why.
-#include "milane/read.h"
-#include "milane/session.h"
-#include "tools/doctor/examine.h"
-#include "tools/doctor/probe_text.h"
-#include "tools/bench.h"
 #include "harness/ane_double.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "milane/read.h"
+#include "milane/session.h"
+#include "tools/bench.h"
+#include "tools/doctor/examine.h"
+#include "tools/doctor/probe_text.h"
 
 namespace milane {
 namespace {

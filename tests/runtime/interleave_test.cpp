@@ -1,16 +1,17 @@
 // `CompileOptions::interleave`, from the text that it gives to the bytes in a surface.
 #include <fmt/format.h>
 
-#include "target/port_layout.h"
+#include "harness/ane_double.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 #include "milane/model.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/packing.h"
 #include "runtime/ane/surface.h"
-#include "harness/ane_double.h"
-#include "harness/checks.h"
-#include "harness/scratch.h"
+#include "support/json_writer.h"
+#include "target/port_layout.h"
 
 namespace milane::test {
 namespace {
@@ -29,7 +30,7 @@ Model interleaved(const Program& program, int factor) {
 
 TEST(BufferType, PadsRowsAndGroupsChannels) {
   const auto strides = [](const ir::Type& type, int factor) {
-    return codegen::bufferType(type, factor).strides();
+    return target::bufferType(type, factor).strides();
   };
   EXPECT_EQ(strides({fp16, {2, 5, 3, 33}}, 1), (Shape{960, 192, 64, 1}));
   EXPECT_EQ(strides({boolean, {2, 5, 3, 65}}, 1), (Shape{1920, 384, 128, 1}));
@@ -39,11 +40,11 @@ TEST(BufferType, PadsRowsAndGroupsChannels) {
   // The example in Apple's documentation of Core AI.
   EXPECT_EQ(strides({fp16, {8, 256, 256}}, 4), (Shape{262144, 1024, 4}));
 
-  EXPECT_EQ(codegen::bufferType({fp16, {2, 5, 7, 3, 8}}, 4).interleave(), (Shape{1, 4, 1, 1, 1}));
-  EXPECT_EQ(codegen::bufferType({fp16, {8, 1, 1}}, 4).interleave(), (Shape{4, 1, 1}));
-  EXPECT_EQ(codegen::bufferType({fp16, {8, 9}}, 4),
+  EXPECT_EQ(target::bufferType({fp16, {2, 5, 7, 3, 8}}, 4).interleave(), (Shape{1, 4, 1, 1, 1}));
+  EXPECT_EQ(target::bufferType({fp16, {8, 1, 1}}, 4).interleave(), (Shape{4, 1, 1}));
+  EXPECT_EQ(target::bufferType({fp16, {8, 9}}, 4),
             ir::Type::buffer({fp16, {8, 9}}, {32, 1}, {1, 1}));
-  EXPECT_EQ(codegen::portLayout(codegen::bufferType({fp16, {1, 768, 1, 1}}, 8)).bytes, 6144);
+  EXPECT_EQ(target::portLayout(target::bufferType({fp16, {1, 768, 1, 1}}, 8)).bytes, 6144);
 }
 
 TEST(Interleave, WritesTheConversionsOfCoreMl) {
@@ -66,11 +67,12 @@ TEST(Interleave, WritesTheConversionsOfCoreMl) {
 TEST(Interleave, IsListedInTheManifest) {
   const Scratch scratch;
   interleaved(doubling({1, 6, 2, 3}), 4).save(scratch / "compiled");
-  const std::string manifest = contentsOf(scratch / "compiled/manifest.json");
-  const std::string layout = R"("batchStride": 256, "planeStride": 128, "depthStride": 128, )"
-                             R"("rowStride": 64, "interleave": 4, "bytes": 256})";
-  EXPECT_SAYS(manifest, layout);
-  EXPECT_NE(manifest.find(layout), manifest.rfind(layout)) << "one for x, and one for y";
+  const Json step = Json::parse(contentsOf(scratch / "compiled/manifest.json"))["steps"][0];
+  for (const char* ports : {"inputs", "outputs"}) {
+    EXPECT_SAYS(step[ports][0]["layout"].dump(),
+                R"("batchStride":256,"planeStride":128,"depthStride":128,)"
+                R"("rowStride":64,"interleave":4,"bytes":256})");
+  }
 }
 
 TEST(Interleave, IsOffUnlessAskedFor) {
@@ -140,14 +142,14 @@ TEST_F(InterleavedPorts, JoinStepsOnBothDevices) {
 TEST_F(InterleavedPorts, GiveWrongNumbersToACallerWhoPacksWrongly) {
   const Shape shape{1, 6, 2, 3};
   interleaved(doubling(shape), 4).save(folder);
-  const codegen::PortLayout right = codegen::portLayout(codegen::bufferType({fp16, shape}, 4));
-  const codegen::PortLayout planar = codegen::portLayout({fp16, shape});
+  const target::PortLayout right = target::portLayout(target::bufferType({fp16, shape}, 4));
+  const target::PortLayout planar = target::portLayout({fp16, shape});
   const Tensor x = seededTensor(fp16, shape, 1);
 
   const ane::Frameworks frameworks;
   const ane::AutoreleasePool pool(frameworks.runtime);
   ane::DeviceProgram model(frameworks, folder / "step0-ane");
-  const auto run = [&](const codegen::PortLayout& in, const codegen::PortLayout& out) {
+  const auto run = [&](const target::PortLayout& in, const target::PortLayout& out) {
     ane::Surface input(frameworks.surfaces, frameworks.foundation, planar.bytes);
     const ane::Surface output(frameworks.surfaces, frameworks.foundation, planar.bytes);
     input.write([&](std::byte* memory) { ane::pack(x, fp16, in, memory); });

@@ -5,6 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "harness/ane_double.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 #include "ir/tensor/kernels/strided.h"
 #include "milane/graph.h"
 #include "milane/ops.h"
@@ -12,9 +15,6 @@
 #include "milane/read.h"
 #include "milane/statistics.h"
 #include "milane/write.h"
-#include "harness/ane_double.h"
-#include "harness/checks.h"
-#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

@@ -8,16 +8,16 @@
 #include <set>
 #include <sstream>
 
-#include "ir/tensor/dtype.h"
+#include "harness/ane_double.h"
+#include "harness/random_program.h"
+#include "harness/scratch.h"
 #include "ir/ports.h"
+#include "ir/tensor/dtype.h"
 #include "milane/check.h"
 #include "milane/model.h"
 #include "milane/optimize.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "harness/ane_double.h"
-#include "harness/random_program.h"
-#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <fmt/format.h>
 
+#include "harness/ane_double.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 #include "ir/tensor/dtype.h"
 #include "milane/graph.h"
 #include "milane/ops.h"
 #include "milane/read.h"
-#include "harness/ane_double.h"
-#include "harness/checks.h"
-#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

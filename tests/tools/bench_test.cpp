@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "milane/read.h"
 #include "harness/ane_double.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "milane/read.h"
 
 namespace milane {
 namespace {

@@ -5,19 +5,17 @@
 #include <set>
 #include <tuple>
 
-#include "grammar/reading.h"
-#include "support/json.h"
-#include "milane/read.h"
-#include "tools/doctor/anonymous.h"
-#include "tools/doctor/report.h"
 #include "harness/ane_double.h"
 #include "harness/scratch.h"
+#include "milane/read.h"
+#include "support/json.h"
+#include "tools/doctor/anonymous.h"
+#include "tools/doctor/report.h"
 
 namespace milane::probing {
 namespace {
 
 using namespace tools;
-using ir::JsonNode;
 using test::ScopedVariable;
 
 bool has(std::string_view text, std::string_view words) { return text.find(words) != text.npos; }
@@ -50,7 +48,8 @@ TEST(Probes, AreCompleteMilWhoseAnswersTheInterpreterShares) {
     SCOPED_TRACE(probe.name);
     EXPECT_TRUE(names.insert(probe.name).second);
     const auto onWarning = [](const Diagnostic& warning) { ADD_FAILURE() << render(warning); };
-    const Program program = parseStrictly(probe.mil, "probe.mil", {.onWarning = onWarning});
+    const Program program =
+        parse(probe.mil, "probe.mil", {.onWarning = onWarning, .warnsOfDefaults = true});
     const Tensors outputs = Model(program, {.device = Device::cpu}).run(probe.inputs);
     EXPECT_EQ(outputs.size(), probe.expected.size());
     EXPECT_EQ(differenceFrom(probe, outputs), std::nullopt);

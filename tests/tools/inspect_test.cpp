@@ -3,13 +3,13 @@
 #include <cstring>
 #include <regex>
 
-#include "tools/listing.h"
-#include "ir/weights/weight_file.h"
-#include "milane/model.h"
-#include "milane/read.h"
 #include "harness/checks.h"
 #include "harness/hwx_files.h"
 #include "harness/scratch.h"
+#include "ir/weights/weight_file.h"
+#include "milane/model.h"
+#include "milane/read.h"
+#include "tools/listing.h"
 
 namespace milane {
 namespace {
@@ -115,7 +115,7 @@ TEST_F(Inspect, NamesTheDamageInAnHwx) {
 TEST_F(Inspect, RefusesEveryHwxThatIsCutShort) {
   const std::string good = hwxFile();
   for (std::size_t size = 0; size < good.size(); ++size) {
-    EXPECT_THROW(codegen::readHwx(good.substr(0, size), {}), Error) << size;
+    EXPECT_THROW(formats::readHwx(good.substr(0, size), {}), Error) << size;
   }
 }
 

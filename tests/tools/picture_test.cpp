@@ -8,10 +8,10 @@
 
 #include <fmt/format.h>
 
-#include "milane/model.h"
-#include "milane/read.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "milane/model.h"
+#include "milane/read.h"
 
 namespace milane {
 namespace {

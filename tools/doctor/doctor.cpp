@@ -4,8 +4,8 @@
 
 #include "runtime/ane/host.h"
 #include "runtime/ane/libraries.h"
-#include "tools/doctor/report.h"
 #include "runtime/ane/machine.h"
+#include "tools/doctor/report.h"
 
 namespace milane::tools {
 

@@ -29,7 +29,7 @@ void saveProbe(const Probe& probe, const std::filesystem::path& folder) {
 }
 
 Outcome examine(const Probe& probe, const ModelOptions& options) {
-  const runtime::TemporaryFolder scratch;
+  const TemporaryFolder scratch;
   const std::filesystem::path folder = scratch.path() / probe.name;
   saveProbe(probe, folder);
   bool didLoad = false;

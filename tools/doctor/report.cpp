@@ -1,15 +1,13 @@
 #include "tools/doctor/report.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
-#include "support/json.h"
+#include "support/json_writer.h"
 #include "support/printable.h"
 #include "tools/doctor/anonymous.h"
 
 namespace milane::probing {
 namespace {
-
-using ir::jsonString;
 
 constexpr std::string_view doubleNotice =
     "These are the results of the test double, which encodes beliefs. They say nothing of "
@@ -42,7 +40,7 @@ class Report {
 
  private:
   void say(std::string_view line) const {
-    if (onText_) onText_(ir::printable(line) + '\n');
+    if (onText_) onText_(printable(line) + '\n');
   }
 
   void showMachine() const {
@@ -84,45 +82,34 @@ class Report {
       for (const std::string& line : {showsDetail ? detail : std::string(), meaning}) {
         if (!line.empty()) say(fmt::format("{:36}{}", "", line));
       }
-      probes_.push_back(fmt::format(
-          R"({{"name": "{}", "group": "{}", "verdict": "{}", "question": {}, "meaning": {}, )"
-          R"("detail": {}}})",
-          probe.name, group, nameOf(outcome.verdict), jsonString(probe.question),
-          jsonString(meaning), jsonString(detail)));
+      probes_.push_back({{"name", probe.name},
+                         {"group", group},
+                         {"verdict", nameOf(outcome.verdict)},
+                         {"question", probe.question},
+                         {"meaning", meaning},
+                         {"detail", detail}});
     }
   }
 
   std::string json() const {
-    const auto quoted = [&](const std::string& text) {
-      return text.empty() ? "null" : jsonString(anonymous_(text));
+    const auto published = [&](const std::string& text) {
+      return text.empty() ? Json() : Json(anonymous_(text));
     };
-    const auto list = [](const std::vector<std::string>& items) {
-      return items.empty() ? "[]" : fmt::format("[\n    {}\n  ]", fmt::join(items, ",\n    "));
-    };
-    std::vector<std::string> routes;
-    routes.reserve(machine_.routes.size());
+    Json routes = Json::array();
     for (const auto& [name, problem] : machine_.routes) {
-      routes.push_back(
-          fmt::format(R"({{"name": "{}", "problem": {}}})", name, quoted(problem.value_or(""))));
+      routes.push_back({{"name", name}, {"problem", published(problem.value_or(""))}});
     }
-    const std::pair<std::string_view, std::string> members[] = {
-        {"version", "1"},
-        {"milane", jsonString(MILANE_VERSION)},
-        {"system", quoted(machine_.system)},
-        {"processor", quoted(machine_.processor)},
-        {"chip", machine_.chip ? jsonString(toString(*machine_.chip)) : "null"},
-        {"device", quoted(machine_.device)},
-        {"hardware", machine_.device.empty() || machine_.isTestDouble ? "false" : "true"},
-        {"routes", list(routes)},
-        {"route", machine_.route.empty() ? "null" : jsonString(machine_.route)},
-        {"problem", problem_ ? jsonString(*problem_) : "null"},
-        {"probes", list(probes_)},
-    };
-    std::string text;
-    for (const auto& [key, value] : members) {
-      text += fmt::format("{}\n  \"{}\": {}", text.empty() ? '{' : ',', key, value);
-    }
-    return text + "\n}\n";
+    return jsonText({{"version", 1},
+                     {"milane", MILANE_VERSION},
+                     {"system", published(machine_.system)},
+                     {"processor", published(machine_.processor)},
+                     {"chip", machine_.chip ? Json(toString(*machine_.chip)) : Json()},
+                     {"device", published(machine_.device)},
+                     {"hardware", !machine_.device.empty() && !machine_.isTestDouble},
+                     {"routes", routes},
+                     {"route", machine_.route.empty() ? Json() : Json(machine_.route)},
+                     {"problem", orNull(problem_)},
+                     {"probes", probes_}});
   }
 
   const Machine& machine_;
@@ -131,8 +118,7 @@ class Report {
   Anonymizer anonymous_;
   bool mustPause_ = false;
   std::optional<std::string> problem_;
-  /// Each as a JSON object.
-  std::vector<std::string> probes_;
+  Json probes_ = Json::array();
 };
 
 }  // namespace

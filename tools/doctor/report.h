@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/doctor/examine.h"
 #include "tools/doctor/doctor.h"
+#include "tools/doctor/examine.h"
 
 namespace milane::probing {
 

@@ -9,9 +9,9 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/module.h"
 #include "ir/schema/describe.h"
 #include "ir/tensor/elements.h"
-#include "ir/module.h"
 #include "milane/check.h"
 #include "runtime/compile/plan.h"
 

@@ -33,7 +33,7 @@ std::string labelText(std::string_view text) {
   std::string result;
   for (std::size_t count = 0; !text.empty(); ++count) {
     if (count == widestLabel) return result + "…";
-    const std::string character = ir::takePrintable(text);
+    const std::string character = takePrintable(text);
     // XML has no U+FFFE or U+FFFF.
     if (character == "\xEF\xBF\xBE" || character == "\xEF\xBF\xBF") {
       result += "\xEF\xBF\xBD";

@@ -22,9 +22,9 @@ std::vector<std::size_t> focusOn(std::vector<Node>& nodes, std::string_view name
   }
   if (!focus.empty()) return focus;
   Diagnostic problem =
-      ir::makeError({}, ir::Code::badOption, "there is no value '{}' to draw around", name);
-  problem.fix = ir::didYouMean(name, names);
-  ir::fail(std::move(problem));
+      makeError({}, Code::badOption, "there is no value '{}' to draw around", name);
+  problem.fix = didYouMean(name, names);
+  fail(std::move(problem));
 }
 
 std::set<std::size_t> withinReach(const Diagram& whole, std::vector<std::size_t> front, int depth) {

@@ -8,11 +8,11 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "support/files/atomic_output.h"
-#include "support/diagnostics.h"
 #include "milane/read.h"
-#include "tools/picture/diagram.h"
 #include "runtime/compile/plan.h"
+#include "support/diagnostics.h"
+#include "support/files/atomic_output.h"
+#include "tools/picture/diagram.h"
 
 extern "C" char** environ;  // macOS declares it in no header.
 
@@ -26,19 +26,19 @@ class UnnamedFile {
   explicit UnnamedFile(std::string_view bytes = {}) : file_(std::tmpfile()) {
     const bool isWritten = file_ && (bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(),
                                                                   file_.get()) == bytes.size());
-    codegen::checkedCall(isWritten ? std::fseek(file_.get(), 0, SEEK_SET) : -1);
+    checkedCall(isWritten ? std::fseek(file_.get(), 0, SEEK_SET) : -1);
   }
 
   int descriptor() const { return fileno(file_.get()); }
 
   std::string contents() const {
-    codegen::checkedCall(std::fseek(file_.get(), 0, SEEK_SET));
+    checkedCall(std::fseek(file_.get(), 0, SEEK_SET));
     std::string bytes;
     std::array<char, 4096> piece{};
     while (const std::size_t count = std::fread(piece.data(), 1, piece.size(), file_.get())) {
       bytes.append(piece.data(), count);
     }
-    codegen::checkedCall(std::ferror(file_.get()) ? -1 : 0);
+    checkedCall(std::ferror(file_.get()) ? -1 : 0);
     return bytes;
   }
 
@@ -50,7 +50,7 @@ class UnnamedFile {
 };
 
 /// Throws Error, or std::system_error.
-std::string svgFromGraphviz(std::string_view dot, const ir::Location& output) {
+std::string svgFromGraphviz(std::string_view dot, const Location& output) {
   const UnnamedFile in(dot), out, err;
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -63,24 +63,24 @@ std::string svgFromGraphviz(std::string_view dot, const ir::Location& output) {
   const int error = posix_spawnp(&child, words[0], &files, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) {
-    Diagnostic problem = ir::makeError(
-        output, ir::Code::outputFailed, "an .svg is laid out by Graphviz's `dot`, which {}",
+    Diagnostic problem = makeError(
+        output, Code::outputFailed, "an .svg is laid out by Graphviz's `dot`, which {}",
         error == ENOENT ? "is not on the PATH"
                         : "could not be started: " + std::generic_category().message(error));
     problem.fix = "`brew install graphviz` or `apt install graphviz`, or write a .dot file";
-    ir::fail(std::move(problem));
+    fail(std::move(problem));
   }
 
   int status = 0;
   while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) codegen::checkedCall(-1);
+    if (errno != EINTR) checkedCall(-1);
   }
   if (WIFEXITED(status) && WEXITSTATUS(status) == 0) return out.contents();
   const std::string said = err.contents();
-  ir::fail(output, ir::Code::outputFailed, "Graphviz's `dot` ended with {} {}{}{}",
-           WIFEXITED(status) ? "status" : "signal",
-           WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), said.empty() ? "" : ": ",
-           said.substr(0, said.find('\n')));
+  fail(output, Code::outputFailed, "Graphviz's `dot` ended with {} {}{}{}",
+       WIFEXITED(status) ? "status" : "signal",
+       WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), said.empty() ? "" : ": ",
+       said.substr(0, said.find('\n')));
 }
 
 picture::Diagram wholeDiagram(const std::filesystem::path& model, const PictureOptions& options) {
@@ -90,8 +90,8 @@ picture::Diagram wholeDiagram(const std::filesystem::path& model, const PictureO
   }
   const auto plan = runtime::Plan::read(model, options.onWarning);
   if (!options.function.empty() && options.function != "main") {
-    ir::fail(plan.location, ir::Code::badOption,
-             "a compiled folder's function was chosen when it was compiled");
+    fail(plan.location, Code::badOption,
+         "a compiled folder's function was chosen when it was compiled");
   }
   return picture::diagramOf(plan, options.target.value_or(*plan.target));
 }
@@ -100,7 +100,7 @@ picture::Diagram wholeDiagram(const std::filesystem::path& model, const PictureO
 
 std::string toDot(const std::filesystem::path& model, const PictureOptions& options) {
   if (options.depth < 0) {
-    ir::fail({}, ir::Code::badOption, "expected a depth of 0 or more, but found {}", options.depth);
+    fail({}, Code::badOption, "expected a depth of 0 or more, but found {}", options.depth);
   }
   picture::Diagram diagram = wholeDiagram(model, options);
   if (options.around.empty()) return picture::dotText(diagram);
@@ -110,23 +110,22 @@ std::string toDot(const std::filesystem::path& model, const PictureOptions& opti
 
 void savePicture(const std::filesystem::path& model, const std::filesystem::path& file,
                  const PictureOptions& options) {
-  const auto location = ir::Location::inFile(file);
+  const auto location = Location::inFile(file);
   const bool isSvg = file.extension() == ".svg";
   if (!isSvg && file.extension() != ".dot") {
-    ir::fail(location, ir::Code::badOption, "a picture's name must end in .dot or .svg");
+    fail(location, Code::badOption, "a picture's name must end in .dot or .svg");
   }
   if (std::error_code absent; std::filesystem::equivalent(model, file, absent)) {
-    ir::fail(location, ir::Code::outputRefused, "the picture would replace the model");
+    fail(location, Code::outputRefused, "the picture would replace the model");
   }
   std::string text = toDot(model, options);
   // Before the output is begun, so that interrupting a long layout leaves nothing behind.
   try {
     if (isSvg) text = svgFromGraphviz(text, location);
   } catch (const std::system_error& error) {
-    ir::fail(location, ir::Code::outputFailed, "cannot run Graphviz's `dot`: {}",
-             error.code().message());
+    fail(location, Code::outputFailed, "cannot run Graphviz's `dot`: {}", error.code().message());
   }
-  codegen::replaceFile(file, [&](codegen::OutputFile& out) { out.write(text); });
+  replaceFile(file, [&](OutputFile& out) { out.write(text); });
 }
 
 }  // namespace milane::tools

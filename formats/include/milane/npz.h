@@ -4,15 +4,16 @@
 #include <filesystem>
 
 #include "milane/error.h"
+#include "milane/export.h"
 #include "milane/tensor.h"
 
 namespace milane {
 
 /// Reads what `numpy.savez` or `numpy.savez_compressed` wrote. Throws Error.
-Tensors loadNpz(const std::filesystem::path& file);
+MILANE_API Tensors loadNpz(const std::filesystem::path& file);
 
 /// Writes an archive for `numpy.load`, whole or not at all. A type that numpy lacks is widened to
 /// one that holds it exactly. Throws Error.
-void saveNpz(const Tensors& tensors, const std::filesystem::path& file);
+MILANE_API void saveNpz(const Tensors& tensors, const std::filesystem::path& file);
 
 }  // namespace milane

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "milane/error.h"
+#include "milane/export.h"
 #include "milane/tensor.h"
 
 namespace milane {
@@ -20,7 +21,7 @@ namespace milane {
 using Metadata = std::map<std::string, std::string, std::less<>>;
 
 /// An immutable set of named tensors, or the part of one under a prefix. Copies are cheap.
-class Weights {
+class MILANE_API Weights {
  public:
   // Declared so that a move copies, and no Weights is ever empty.
   Weights(const Weights&) = default;
@@ -58,7 +59,7 @@ class Weights {
   const Metadata& metadata() const;
 
  private:
-  struct Contents;
+  struct MILANE_PRIVATE Contents;
   Weights(std::shared_ptr<const Contents> contents, std::string prefix)
       : contents_(std::move(contents)), prefix_(std::move(prefix)) {}
 
@@ -68,7 +69,7 @@ class Weights {
 
 /// Writes a .safetensors file, whole or not at all, even if the process is killed or power is lost.
 /// Integers under 8 bits are widened to 8. Throws Error.
-void saveSafetensors(const Tensors& tensors, const std::filesystem::path& file,
-                     const Metadata& metadata = {});
+MILANE_API void saveSafetensors(const Tensors& tensors, const std::filesystem::path& file,
+                                const Metadata& metadata = {});
 
 }  // namespace milane

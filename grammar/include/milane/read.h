@@ -2,9 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "milane/error.h"
+#include "milane/export.h"
 #include "milane/program.h"
 
 namespace milane {
@@ -20,15 +22,21 @@ enum class Checks {
 struct ReadOptions {
   Checks checks = Checks::weights;
   WarningHandler onWarning{};
+  /// Also warns where an argument is left to its default, which Apple's ANE compiler refuses. That
+  /// matters only if the text goes to it as it stands, since `compile` writes the defaults out.
+  bool warnsOfDefaults = false;
 };
 
 /// Reads a `.mil` file, a folder that holds `model.mil`, such as an `.mlmodelc`, or an
 /// `.mlpackage`. Throws one Error with everything that is wrong.
-Program load(const std::filesystem::path& model, const ReadOptions& options = {});
+MILANE_API Program load(const std::filesystem::path& model, const ReadOptions& options = {});
 
 /// Reads `text` as if it were the file `path`, which names it in diagnostics and whose folder is
 /// `@model_path`. That file need not exist.
-Program parse(std::string_view text, const std::filesystem::path& path = "<text>",
-              const ReadOptions& options = {});
+MILANE_API Program parse(std::string_view text, const std::filesystem::path& path = "<text>",
+                         const ReadOptions& options = {});
+
+/// Where the program's text had its first comment, if it had one. A Program keeps no comments.
+MILANE_API std::optional<Position> firstComment(const Program& program);
 
 }  // namespace milane

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "milane/error.h"
+#include "milane/export.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
 
@@ -63,7 +64,7 @@ class Subscript {
 
 /// A tensor in a Graph, whose type is known and whose elements are not; or a state or a list of
 /// such tensors. Copies are cheap, and keep the graph alive.
-class Value {
+class MILANE_API Value {
  public:
   /// An empty value, to be assigned later. Using it throws Error.
   Value() = default;
@@ -81,24 +82,24 @@ class Value {
 
   // All work element by element, and broadcast. A literal or a float Tensor takes the type of the
   // other operand. Two Values must have one type already.
-  friend Value operator+(const Argument& x, const Argument& y);
-  friend Value operator-(const Argument& x, const Argument& y);
-  friend Value operator*(const Argument& x, const Argument& y);
-  friend Value operator/(const Argument& x, const Argument& y);
-  friend Value operator-(const Argument& x);
+  friend MILANE_API Value operator+(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator-(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator*(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator/(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator-(const Argument& x);
 
-  friend Value operator==(const Argument& x, const Argument& y);
-  friend Value operator!=(const Argument& x, const Argument& y);
-  friend Value operator<(const Argument& x, const Argument& y);
-  friend Value operator<=(const Argument& x, const Argument& y);
-  friend Value operator>(const Argument& x, const Argument& y);
-  friend Value operator>=(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator==(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator!=(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator<(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator<=(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator>(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator>=(const Argument& x, const Argument& y);
 
   // For bools.
-  friend Value operator&(const Argument& x, const Argument& y);
-  friend Value operator|(const Argument& x, const Argument& y);
-  friend Value operator^(const Argument& x, const Argument& y);
-  friend Value operator!(const Argument& x);
+  friend MILANE_API Value operator&(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator|(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator^(const Argument& x, const Argument& y);
+  friend MILANE_API Value operator!(const Argument& x);
 
  private:
   friend class ir::GraphBuilder;
@@ -148,7 +149,7 @@ using NamedArguments = std::initializer_list<std::pair<std::string_view, Argumen
 /// that throws, and using a Value that it made is then an error.
 ///
 /// Copies refer to the same function. One thread at a time may add to a program.
-class Graph {
+class MILANE_API Graph {
  public:
   /// The function `main` of a new program.
   Graph();
@@ -221,15 +222,16 @@ class Graph {
 
 /// What `ifTrue` gives if the single bool `pred` is true when the program runs, else what `ifFalse`
 /// gives. The two must agree in type.
-Value cond(const Value& pred, const std::function<Value()>& ifTrue,
-           const std::function<Value()>& ifFalse, Where where = Where::current());
-std::vector<Value> cond(const Value& pred, const std::function<std::vector<Value>()>& ifTrue,
-                        const std::function<std::vector<Value>()>& ifFalse,
-                        Where where = Where::current());
+MILANE_API Value cond(const Value& pred, const std::function<Value()>& ifTrue,
+                      const std::function<Value()>& ifFalse, Where where = Where::current());
+MILANE_API std::vector<Value> cond(const Value& pred,
+                                   const std::function<std::vector<Value>()>& ifTrue,
+                                   const std::function<std::vector<Value>()>& ifFalse,
+                                   Where where = Where::current());
 
 /// Replaces `loopVars` by what `body` makes of them for as long as `condition` gives true, and
 /// returns their last values.
-std::vector<Value> while_loop(  // NOLINT(readability-identifier-naming): MIL's spelling.
+MILANE_API std::vector<Value> while_loop(  // NOLINT(readability-identifier-naming): MIL's spelling.
     const std::vector<Value>& loopVars,
     const std::function<Value(const std::vector<Value>&)>& condition,
     const std::function<std::vector<Value>(const std::vector<Value>&)>& body,

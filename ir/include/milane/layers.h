@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "milane/export.h"
 #include "milane/graph.h"
 
 namespace milane {
@@ -16,16 +17,17 @@ struct RmsNormOptions {
   double epsilon = 1e-6;
 };
 /// `x / sqrt(mean(x * x) + epsilon) * weight`, over the last axis.
-Value rms_norm(const Value& x, const Argument& weight, const RmsNormOptions& options = {},
-               Where where = Where::current());
+MILANE_API Value rms_norm(const Value& x, const Argument& weight,
+                          const RmsNormOptions& options = {}, Where where = Where::current());
 
 struct GatedMlpOptions {
   /// The name of an op that takes only `x`.
   std::string activation = "silu";
 };
 /// `down(activation(gate(x)) * up(x))`. Each weight is [outputs, inputs], as for `linear`.
-Value gated_mlp(const Value& x, const Argument& gate, const Argument& up, const Argument& down,
-                const GatedMlpOptions& options = {}, Where where = Where::current());
+MILANE_API Value gated_mlp(const Value& x, const Argument& gate, const Argument& up,
+                           const Argument& down, const GatedMlpOptions& options = {},
+                           Where where = Where::current());
 
 struct RotaryEmbeddingOptions {
   double base = 10000;
@@ -35,8 +37,9 @@ struct RotaryEmbeddingOptions {
 /// Rotates each head of `x`, which is [batch, tokens, heads * headSize]. Features i and
 /// i + headSize / 2 turn together by `position * base ^ (-2 i / headSize)`, as in Hugging Face's
 /// Llama.
-Value rotary_embedding(const Value& x, std::int64_t headSize,
-                       const RotaryEmbeddingOptions& options = {}, Where where = Where::current());
+MILANE_API Value rotary_embedding(const Value& x, std::int64_t headSize,
+                                  const RotaryEmbeddingOptions& options = {},
+                                  Where where = Where::current());
 
 /// The keys and values of earlier runs of a Session, in the states `NAME_keys`, `NAME_values` and
 /// `NAME_filled`. All zeros is an empty cache.
@@ -57,8 +60,9 @@ struct AttentionOptions {
 /// Multi-head attention, without the projections. `query` and the result are
 /// [batch, tokens, heads * headSize]. `key` and `value` may have fewer heads, each of which then
 /// serves a group of neighbouring query heads. All sizes must be known.
-Value attention(const Value& query, const Value& key, const Value& value, std::int64_t headSize,
-                const AttentionOptions& options = {}, Where where = Where::current());
+MILANE_API Value attention(const Value& query, const Value& key, const Value& value,
+                           std::int64_t headSize, const AttentionOptions& options = {},
+                           Where where = Where::current());
 
 // NOLINTEND(readability-identifier-naming)
 

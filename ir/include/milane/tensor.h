@@ -12,6 +12,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "milane/export.h"
+
 namespace milane {
 namespace ir {
 class Deferred;
@@ -49,7 +51,7 @@ inline constexpr DType int32 = DType::int32;
 inline constexpr DType boolean = DType::boolean;
 
 /// MIL's spelling of `dtype`.
-std::string_view toString(DType dtype);
+MILANE_API std::string_view toString(DType dtype);
 
 /// The element type that is stored as the C++ type `T`.
 template <class T>
@@ -71,7 +73,7 @@ using Shape = std::vector<std::int64_t>;
 inline constexpr std::int64_t unknownSize = -1;
 
 /// An immutable, dense, row-major array. Copies share their data.
-class Tensor {
+class MILANE_API Tensor {
  public:
   /// An fp32 tensor of shape [0].
   Tensor() = default;
@@ -115,7 +117,7 @@ class Tensor {
   }
 
   /// Same type, shape and bits.
-  friend bool operator==(const Tensor& a, const Tensor& b);
+  friend MILANE_API bool operator==(const Tensor& a, const Tensor& b);
 
  private:
   friend class ir::Deferred;

@@ -4,8 +4,8 @@
 
 #include "ir/module.h"
 #include "ir/names.h"
-#include "passes/ane/support.h"
 #include "passes/analysis/cost/work.h"
+#include "passes/ane/support.h"
 #include "passes/input_shapes.h"
 #include "passes/pass_manager.h"
 #include "passes/simplify/simplify.h"
@@ -33,7 +33,7 @@ void countOps(const Block& body, Statistics& total) {
   });
 }
 
-void countWork(const Block& body, const Speeds& speeds, Statistics& total) {
+void countWork(const Block& body, const target::Speeds& speeds, Statistics& total) {
   llvm::SetVector<const Value*> ports;
   for (const Value& input : body.params()) {
     ports.insert(&input);
@@ -91,7 +91,7 @@ Statistics statistics(const Program& program, const StatisticsOptions& options) 
     if (hasUnknownSize(copy->function().body)) applyPatterns(copy->function(), sizePatterns());
     function = &copy->function();
   }
-  countWork(function->body, speedsOf(options.target), total);
+  countWork(function->body, target::speedsOf(options.target), total);
   return total;
 }
 

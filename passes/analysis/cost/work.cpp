@@ -133,7 +133,7 @@ int64_t paddingOf(const Type& type) {
   return padded == unknownSize ? unknownSize : padded - denseBytesOf(type);
 }
 
-bool addTime(const Operation& op, const Speeds& speeds, Estimate& estimate) {
+bool addTime(const Operation& op, const target::Speeds& speeds, Estimate& estimate) {
   if (!op.def() || op.blockCount() > 0) return false;
   if (isFree(op)) return true;
   llvm::SmallSetVector<const Value*, 8> tensors;

@@ -15,6 +15,6 @@ std::int64_t multiplyAccumulatesOf(const ir::Operation& op);
 std::int64_t paddingOf(const ir::Type& type);
 
 /// Adds the time of `op`, which is no constant. Returns false if that is unknown.
-bool addTime(const ir::Operation& op, const Speeds& speeds, Estimate& estimate);
+bool addTime(const ir::Operation& op, const target::Speeds& speeds, Estimate& estimate);
 
 }  // namespace milane::passes

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/operation.h"
+#include "ir/ops/sliding_window.h"
 #include "ir/tensor/kernels/convolution.h"
 #include "ir/tensor/kernels/map.h"
 #include "ir/tensor/kernels/matmul.h"
 #include "ir/tensor/kernels/strided.h"
-#include "ir/operation.h"
-#include "ir/ops/sliding_window.h"
 #include "passes/analysis/ranges/extent.h"
 
 namespace milane::passes {

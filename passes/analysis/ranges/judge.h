@@ -7,8 +7,8 @@
 
 #include <llvm/ADT/MapVector.h>
 
-#include "ir/schema/call.h"
 #include "ir/operation.h"
+#include "ir/schema/call.h"
 #include "milane/ranges.h"
 #include "passes/analysis/ranges/extent.h"
 

@@ -15,9 +15,9 @@
 #include "ir/ports.h"
 #include "ir/schema/signature.h"
 #include "ir/walk.h"
-#include "passes/pass_manager.h"
 #include "passes/analysis/ranges/accumulator.h"
 #include "passes/analysis/ranges/judge.h"
+#include "passes/pass_manager.h"
 #include "passes/verify/wide.h"
 
 namespace milane::passes {

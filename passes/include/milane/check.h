@@ -8,6 +8,7 @@
 
 #include "milane/chip.h"
 #include "milane/error.h"
+#include "milane/export.h"
 #include "milane/program.h"
 
 namespace milane {
@@ -16,7 +17,7 @@ namespace milane {
 enum class Cure { no, sometimes, yes };
 
 /// "no", "sometimes" or "yes".
-std::string_view toString(Cure cure);
+MILANE_API std::string_view toString(Cure cure);
 
 /// What a Finding means for one chip.
 struct AffectedChip {
@@ -38,6 +39,6 @@ struct Finding {
 /// What is known against handing the program's text, as it stands, to Apple's compiler for each of
 /// `targets`, in source order. An empty answer is no promise that it will compile or run. Weights
 /// are not needed. Throws Error if the program is not valid MIL.
-std::vector<Finding> checkForAne(const Program& program, std::vector<Chip> targets);
+MILANE_API std::vector<Finding> checkForAne(const Program& program, std::vector<Chip> targets);
 
 }  // namespace milane

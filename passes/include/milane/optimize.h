@@ -2,6 +2,7 @@
 #pragma once
 
 #include "milane/error.h"
+#include "milane/export.h"
 #include "milane/passes.h"
 #include "milane/program.h"
 
@@ -18,6 +19,6 @@ struct OptimizeOptions {
 /// Simplifies every function. Precision, opset, and the names and types of inputs and outputs stay
 /// as they are, unless shapes are given, and the result is the same on every run. Throws Error if
 /// the program is not valid.
-Program optimize(const Program& program, const OptimizeOptions& options = {});
+MILANE_API Program optimize(const Program& program, const OptimizeOptions& options = {});
 
 }  // namespace milane

@@ -6,6 +6,7 @@
 
 #include "milane/chip.h"
 #include "milane/error.h"
+#include "milane/export.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
 
@@ -42,7 +43,7 @@ struct Ranges {
 /// Runs `program` on the CPU in fp32 and in fp16 side by side, whichever of the two it declares,
 /// and judges each value by what the target is recorded to do. Takes `inputs` as `Model::run` does,
 /// and the answer holds for them only. Throws Error if the program cannot run.
-Ranges measureRanges(const Program& program, const Tensors& inputs,
-                     const RangeOptions& options = {});
+MILANE_API Ranges measureRanges(const Program& program, const Tensors& inputs,
+                                const RangeOptions& options = {});
 
 }  // namespace milane

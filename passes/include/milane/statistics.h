@@ -7,6 +7,7 @@
 #include <string>
 
 #include "milane/chip.h"
+#include "milane/export.h"
 #include "milane/passes.h"
 #include "milane/program.h"
 
@@ -43,7 +44,7 @@ struct Statistics {
   std::optional<Estimate> estimate = Estimate{};
 
   /// As if `other` ran after this, in a dispatch of its own.
-  Statistics& operator+=(const Statistics& other);
+  MILANE_API Statistics& operator+=(const Statistics& other);
 };
 
 /// For `statistics`.
@@ -56,6 +57,6 @@ struct StatisticsOptions {
 };
 
 /// Counts one function as it stands. Reads no weights. Throws Error.
-Statistics statistics(const Program& program, const StatisticsOptions& options = {});
+MILANE_API Statistics statistics(const Program& program, const StatisticsOptions& options = {});
 
 }  // namespace milane

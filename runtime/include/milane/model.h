@@ -11,6 +11,7 @@
 
 #include "milane/chip.h"
 #include "milane/error.h"
+#include "milane/export.h"
 #include "milane/passes.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
@@ -29,7 +30,7 @@ enum class Device {
 };
 
 /// "auto", "cpu" or "ane".
-std::string_view toString(Device device);
+MILANE_API std::string_view toString(Device device);
 
 /// Which of Apple's private interfaces reaches the Neural Engine.
 enum class Route {
@@ -39,7 +40,7 @@ enum class Route {
 };
 
 /// "auto", "client" or "in-memory".
-std::string_view toString(Route route);
+MILANE_API std::string_view toString(Route route);
 
 /// For a Model that is opened, or made from a program.
 struct ModelOptions {
@@ -84,7 +85,7 @@ struct Step {
 };
 
 /// A program that is ready to run. Copies share it, and several threads may run it at once.
-class Model {
+class MILANE_API Model {
  public:
   /// On the CPU, runs `program` as it is written. For the Neural Engine, compiles it first, but
   /// leaves flexible inputs flexible, and so the ops that depend on their sizes on the CPU.
@@ -124,11 +125,11 @@ class Model {
   void save(const std::filesystem::path& folder) const;
 
  private:
-  struct Impl;
+  struct MILANE_PRIVATE Impl;
   explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
   friend class Session;
   friend struct runtime::ModelAccess;
-  friend Model compile(const Program& program, const CompileOptions& options);
+  friend MILANE_API Model compile(const Program& program, const CompileOptions& options);
 
   std::shared_ptr<const Impl> impl_;
 };
@@ -136,9 +137,9 @@ class Model {
 /// Optimises `program`, lowers it to fp16, lays it out for the Neural Engine and splits it into
 /// steps. Where the model is to run on the Neural Engine, also hands each ANE step to Apple's
 /// compiler. Throws Error, or DeviceError.
-Model compile(const Program& program, const CompileOptions& options = {});
+MILANE_API Model compile(const Program& program, const CompileOptions& options = {});
 
 /// Why this machine has no Neural Engine that milane can use; nothing if it has one.
-std::optional<std::string> whyNoAne();
+MILANE_API std::optional<std::string> whyNoAne();
 
 }  // namespace milane

@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "milane/export.h"
 #include "milane/model.h"
 
 namespace milane {
@@ -27,7 +28,7 @@ struct PortMemory {
 
 /// Holds one input, output or state of a Session, and lives as long as that does. It starts as
 /// zeros. Everything throws Error for data that does not fit the port, and DeviceError.
-class PortBuffer {
+class MILANE_API PortBuffer {
  public:
   virtual void write(const Tensor& value) = 0;
   virtual Tensor read() const = 0;
@@ -50,7 +51,7 @@ class PortBuffer {
 
 /// A series of runs of one model, each of which starts from the states that the last one left, such
 /// as a KV cache. One thread may use a session at a time; a model may have many.
-class Session {
+class MILANE_API Session {
  public:
   /// Throws DeviceError.
   explicit Session(Model model);
@@ -69,7 +70,7 @@ class Session {
   void runInPlace();
 
  private:
-  struct Impl;
+  struct MILANE_PRIVATE Impl;
   std::unique_ptr<Impl> impl_;
 };
 

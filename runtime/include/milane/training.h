@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "milane/export.h"
 #include "milane/graph.h"
 #include "milane/model.h"
 
@@ -19,19 +20,19 @@ namespace milane {
 ///
 /// If an op on the way has no gradient, throws an Error that names it and its line, and leaves the
 /// graph as it was.
-std::vector<Value> grad(const Value& loss, const std::vector<Value>& parameters,
-                        Where where = Where::current());
+MILANE_API std::vector<Value> grad(const Value& loss, const std::vector<Value>& parameters,
+                                   Where where = Where::current());
 
 /// `-log(softmax(logits)[label])` for each of `labels`, with the classes on the last axis. `labels`
 /// is int32, and has the other axes of `logits`, as does the result. It suits fp16 however large
 /// the logits are.
-Value cross_entropy(  // NOLINT(readability-identifier-naming): spelled like an op.
+MILANE_API Value cross_entropy(  // NOLINT(readability-identifier-naming): spelled like an op.
     const Value& logits, const Value& labels, Where where = Where::current());
 
 /// The function of `graph` alone, with each parameter a constant taken from `weights`, and without
 /// the inputs that its outputs do not need. It need not be the graph that was trained. Throws Error
 /// if a weight is missing or does not fit.
-Program bake(const Graph& graph, const Tensors& weights, Where where = Where::current());
+MILANE_API Program bake(const Graph& graph, const Tensors& weights, Where where = Where::current());
 
 /// As PyTorch's `SGD`: the decay is added to the gradient.
 struct Sgd {
@@ -79,7 +80,7 @@ struct TrainStepResult {
 ///
 /// One thread may use it at a time. Everything throws Error or DeviceError, and then changes
 /// nothing.
-class Trainer {
+class MILANE_API Trainer {
  public:
   /// Later changes to the graph do not affect it.
   explicit Trainer(const Value& loss, const TrainOptions& options = {},
@@ -110,7 +111,7 @@ class Trainer {
   void restore(const std::filesystem::path& file);
 
  private:
-  struct Impl;
+  struct MILANE_PRIVATE Impl;
   std::unique_ptr<Impl> impl_;
 };
 

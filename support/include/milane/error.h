@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "milane/export.h"
+
 namespace milane {
 
 enum class Severity { warning, error };
@@ -38,13 +40,13 @@ struct Diagnostic {
 
 /// `FILE:LINE:COLUMN: error: message [code]`, the source line with a caret, the notes and the fix.
 /// Control characters from the user's text are escaped, so the result is safe on a terminal.
-std::string render(const Diagnostic& diagnostic, bool colour = false);
+MILANE_API std::string render(const Diagnostic& diagnostic, bool colour = false);
 
 /// Receives the warnings of a call that succeeds. An empty handler drops them.
 using WarningHandler = std::function<void(const Diagnostic&)>;
 
 /// The model or its data is wrong. `what()` is every diagnostic, rendered.
-class Error : public std::runtime_error {
+class MILANE_API Error : public std::runtime_error {
  public:
   explicit Error(std::vector<Diagnostic> diagnostics);
 
@@ -56,7 +58,7 @@ class Error : public std::runtime_error {
 };
 
 /// The Neural Engine is missing, or it refused or failed a request.
-class DeviceError : public Error {
+class MILANE_API DeviceError : public Error {
  public:
   using Error::Error;
 };

@@ -3,6 +3,8 @@
 
 #include <string_view>
 
+#include "milane/export.h"
+
 namespace milane {
 
 /// A generation of the Neural Engine, oldest first. Apple calls them h13 to h18.
@@ -22,9 +24,9 @@ enum class Chip {
 };
 
 /// Takes `m1` to `m6`, `a14` to `a19` and `h13` to `h18`, in either case. Throws Error.
-Chip parseChip(std::string_view name);
+MILANE_API Chip parseChip(std::string_view name);
 
 /// "h13" to "h18".
-std::string_view toString(Chip chip);
+MILANE_API std::string_view toString(Chip chip);
 
 }  // namespace milane

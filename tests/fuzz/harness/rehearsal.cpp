@@ -4,10 +4,10 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "ir/schema/call.h"
-#include "ir/ports.h"
-#include "ir/schema/signature.h"
 #include "harness/checks.h"
+#include "ir/ports.h"
+#include "ir/schema/call.h"
+#include "ir/schema/signature.h"
 
 namespace milane::fuzz {
 namespace {

@@ -12,9 +12,9 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "ir/schema/call.h"
-#include "ir/operation.h"
 #include "harness/random/dice.h"
+#include "ir/operation.h"
+#include "ir/schema/call.h"
 
 namespace milane::test::random {
 

@@ -5,10 +5,10 @@
 
 #include <llvm/ADT/ArrayRef.h>
 
-#include "ir/module.h"
-#include "ir/op_builder.h"
 #include "harness/random/conditioning.h"
 #include "harness/random/dice.h"
+#include "ir/module.h"
+#include "ir/op_builder.h"
 
 namespace milane::test::random {
 

@@ -1,6 +1,6 @@
 // Ops with nested blocks, and recurrent layers.
-#include "ir/eval/known_values.h"
 #include "harness/random/recipes.h"
+#include "ir/eval/known_values.h"
 
 namespace milane::test::random {
 namespace {

@@ -2,12 +2,12 @@
 // flow, functions and calls.
 #include <cmath>
 
+#include "harness/checks.h"
+#include "harness/scratch.h"
 #include "milane/ops.h"
 #include "milane/read.h"
 #include "milane/session.h"
 #include "milane/write.h"
-#include "harness/checks.h"
-#include "harness/scratch.h"
 
 namespace milane::test {
 namespace {

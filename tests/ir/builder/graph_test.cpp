@@ -1,10 +1,10 @@
 #include "milane/graph.h"
 
+#include "harness/checks.h"
 #include "milane/model.h"
 #include "milane/ops.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "harness/checks.h"
 
 namespace milane::test {
 namespace {

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <set>
 
-#include "milane/milane.h"
 #include "harness/ane_double.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "milane/milane.h"
 
 namespace milane::test {
 namespace {

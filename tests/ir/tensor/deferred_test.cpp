@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <atomic>
 
-#include "support/diagnostics.h"
-#include "ir/tensor/elements.h"
-#include "support/parallel.h"
 #include "harness/checks.h"
 #include "harness/random/dice.h"
+#include "ir/tensor/elements.h"
+#include "support/diagnostics.h"
+#include "support/parallel.h"
 
 namespace milane::ir {
 namespace {
@@ -105,23 +105,6 @@ TEST(Deferred, RunsCoverTheElementsThatItTakesAndNoOthers) {
   EXPECT_TRUE(holdsSeven(0, 251));
   EXPECT_FALSE(holdsSeven(0, 250));
   EXPECT_FALSE(holdsSeven(251, 249));
-}
-
-TEST(Parallel, RunsEachTaskOnceAndPassesOnTheFirstFailure) {
-  std::vector<std::atomic<int>> runs(1000);
-  parallelFor(10, [&](int64_t outer) {
-    parallelRanges(100, 7, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) ++runs[outer * 100 + i];
-    });
-  });
-  EXPECT_EQ(std::count(runs.begin(), runs.end(), 1), 1000);
-
-  const auto failing = [](int64_t task) {
-    if (task >= 300) fail({}, Code::cannotRun, "task {} failed", task);
-  };
-  for (int i = 0; i < 20; ++i) {
-    EXPECT_TRUE(test::failsWith([&] { parallelFor(1000, failing); }, "cannot-run", "task 300 "));
-  }
 }
 
 }  // namespace

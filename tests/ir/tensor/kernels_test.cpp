@@ -4,12 +4,12 @@
 #include <cmath>
 #include <random>
 
+#include "harness/checks.h"
 #include "ir/tensor/elements.h"
 #include "ir/tensor/kernels/convolution.h"
 #include "ir/tensor/kernels/reduction.h"
 #include "ir/tensor/kernels/small_float.h"
 #include "ir/tensor/kernels/strided.h"
-#include "harness/checks.h"
 
 namespace milane::test {
 namespace {

@@ -3,14 +3,14 @@
 #include <cmath>
 #include <functional>
 
+#include "harness/checks.h"
+#include "harness/random/dice.h"
 #include "ir/tensor/kernels/activations.h"
 #include "ir/tensor/kernels/attention.h"
 #include "ir/tensor/kernels/gemm.h"
 #include "ir/tensor/kernels/map.h"
 #include "ir/tensor/kernels/matmul.h"
 #include "ir/tensor/kernels/reduction.h"
-#include "harness/checks.h"
-#include "harness/random/dice.h"
 
 namespace milane::test {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <fmt/ranges.h>
 
+#include "harness/checks.h"
 #include "ir/eval/known_values.h"
 #include "ir/module.h"
 #include "milane/read.h"
 #include "passes/analysis/ranges/accumulator.h"
-#include "harness/checks.h"
 
 namespace milane {
 namespace {

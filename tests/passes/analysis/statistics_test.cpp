@@ -2,14 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include "milane/read.h"
-#include "target/figures.h"
 #include "harness/checks.h"
+#include "milane/read.h"
+#include "target/speeds.h"
 
 namespace milane {
 namespace {
-
-using namespace tools;
 
 /// `body` gives `y`. No weight file exists.
 Statistics of(std::string_view inputs, std::string_view body,
@@ -131,8 +129,8 @@ TEST(Statistics, SoDoesWorkThatMayNotRunOrIsOpaque) {
 
 TEST(Statistics, AMissingFigureComesFromTheNearestChip) {
   const auto lender = [](Chip chip, std::string_view name) {
-    const std::vector<Figure> figures = figuresFor(chip);
-    return std::ranges::find(figures, name, &Figure::name)->measuredOn;
+    const std::vector<target::Figure> figures = target::figuresFor(chip);
+    return std::ranges::find(figures, name, &target::Figure::name)->measuredOn;
   };
   EXPECT_EQ(lender(Chip::m1, "weight_stream"), Chip::m1);
   EXPECT_EQ(lender(Chip::m3, "weight_stream"), Chip::m1);

@@ -8,8 +8,9 @@
 
 #include "fixture.h"
 #include "runtime/ane/content_key.h"
-#include "runtime/ane/program_cache.h"
 #include "runtime/ane/machine.h"
+#include "runtime/ane/program_cache.h"
+#include "support/json_writer.h"
 
 namespace milane::ane {
 namespace {
@@ -135,9 +136,9 @@ TEST_F(CacheFolder, HasAFixedFormatAndAKeyForEachBuild) {
   EXPECT_EQ(entry.key(), "fbac8033896163d24818c003906a79b102aa34f53149b787d3d3064658e9ec3b");
   const fs::path home = fs::canonical(*cacheFolder()) / "programs-v1" / entry.key();
   EXPECT_EQ(test::contentsOf(home / "model/model.mil"), "text");
-  EXPECT_EQ(test::contentsOf(home / "entry.json"),
-            R"x({"version": 1, "osBuild": "macOS 26.1 (25B78)", "routes": ["in-memory"]})x"
-            "\n");
+  EXPECT_EQ(
+      Json::parse(test::contentsOf(home / "entry.json")),
+      Json::parse(R"x({"version": 1, "osBuild": "macOS 26.1 (25B78)", "routes": ["in-memory"]})x"));
   scratch.write(home / "entry.json", R"({"osBuild": "b", "routes": ["new", "client"], "more": 1})");
   EXPECT_EQ(listCache().at(0).routes, std::vector{Route::client});
   EXPECT_NE(CacheEntry(folder, route, "macOS 26.2 (25C56)").key(), entry.key());

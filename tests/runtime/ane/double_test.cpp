@@ -21,7 +21,7 @@ struct BareCaller {
   }
 
   Surface holding(const Tensor& value) const {
-    const codegen::PortLayout layout = codegen::portLayout(ir::Type::of(value));
+    const target::PortLayout layout = target::portLayout(ir::Type::of(value));
     Surface made = surface(layout.bytes);
     made.write([&](std::byte* memory) { pack(value, fp16, layout, memory); });
     return made;
@@ -30,7 +30,7 @@ struct BareCaller {
   static Tensor contents(const Surface& surface, const Shape& shape) {
     Tensor value;
     surface.read([&](const std::byte* memory) {
-      value = unpack(memory, codegen::portLayout({fp16, shape}), fp16, shape);
+      value = unpack(memory, target::portLayout({fp16, shape}), fp16, shape);
     });
     return value;
   }

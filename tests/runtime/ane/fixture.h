@@ -3,12 +3,12 @@
 
 #include <fmt/format.h>
 
-#include "ir/type.h"
-#include "milane/model.h"
-#include "runtime/ane/loaded_program.h"
 #include "harness/ane_double.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "ir/type.h"
+#include "milane/model.h"
+#include "runtime/ane/loaded_program.h"
 
 namespace milane::ane {
 

@@ -5,8 +5,8 @@
 #include "milane/read.h"
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
-#include "runtime/ane/route_choice.h"
 #include "runtime/ane/machine.h"
+#include "runtime/ane/route_choice.h"
 
 namespace milane::ane {
 namespace {

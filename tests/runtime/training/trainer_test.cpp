@@ -8,10 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "milane/milane.h"
-#include "passes/gradients/differentiate.h"
 #include "harness/ane_double.h"
 #include "harness/checks.h"
+#include "harness/mil_files.h"
+#include "milane/milane.h"
+#include "passes/gradients/differentiate.h"
 
 namespace milane {
 namespace {
@@ -113,7 +114,7 @@ TEST(Grad, RefusesPathsThatItCannotFollow) {
 }
 
 TEST(Grad, TheGuideListsEveryRule) {
-  const std::string guide = test::contentsOf(MILANE_TRAINING_GUIDE);
+  const std::string guide = test::contentsOf(test::projectRoot() / "docs/training.md");
   for (const auto& [op, params] : passes::differentiableOps()) {
     EXPECT_NE(guide.find("`" + std::string(op) + "`"), std::string::npos) << op;
   }

@@ -4,13 +4,13 @@
 #include <thread>
 
 #include "ane/fixture.h"
+#include "harness/ane_double.h"
+#include "harness/checks.h"
+#include "harness/scratch.h"
 #include "milane/graph.h"
 #include "milane/ops.h"
 #include "milane/session.h"
 #include "milane/write.h"
-#include "harness/ane_double.h"
-#include "harness/checks.h"
-#include "harness/scratch.h"
 
 namespace {
 
