@@ -1,37 +1,81 @@
 #include "pass_watcher.h"
 
 #include <algorithm>
+#include <charconv>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "milane/npz.h"
 #include "milane/write.h"
-#include "passes/pass_list.h"
+#include "support/printable.h"
 #include "terminal.h"
 
 namespace milane::cli {
 namespace {
 
-Option passesOption(std::string names, std::string help, Words& chosen, const Words& others = {}) {
-  const auto offers = [others] {
-    Words words = others;
-    for (const tools::PassInfo& pass : tools::listPasses()) words.emplace_back(pass.name);
-    return words;
-  };
-  const auto take = [offers, &chosen](const std::string& name) {
+Words passNames() {
+  Words names;
+  for (const PassInfo& pass : listPasses()) names.emplace_back(pass.name);
+  return names;
+}
+
+Words patternNames() {
+  Words names;
+  for (const PassInfo& pass : listPasses()) {
+    names.insert(names.end(), pass.patterns.begin(), pass.patterns.end());
+  }
+  return names;
+}
+
+template <Words (*names)()>
+Words orAll() {
+  Words words = names();
+  words.emplace_back("all");
+  return words;
+}
+
+bool isAmong(std::string_view name, const Words& chosen) {
+  return std::ranges::count(chosen, name) + std::ranges::count(chosen, "all") > 0;
+}
+
+/// `noun` is what `offers` gives the names of.
+Option namesOption(std::string names, const std::string& noun, Words (*offers)(), std::string help,
+                   Words& chosen) {
+  const auto take = [offers, noun, &chosen](const std::string& name) {
     if (std::ranges::count(offers(), name) == 0) {
-      throw UsageError("there is no pass '" + name + "'; --list-passes names them");
+      throw UsageError(fmt::format("there is no {} '{}'; --list-passes names them", noun, name));
     }
     chosen.push_back(name);
   };
-  Option option{std::move(names), "PASS,...", std::move(help), take, Option::Count::list};
+  Option option{std::move(names), "NAME,...", std::move(help), take, Option::Count::list};
   option.offers = offers;
   return option;
 }
 
+void addSetting(std::string_view text, PassOptions& options) {
+  const std::string_view name = text.substr(0, text.find('='));
+  const std::string_view number = text.substr(std::min(name.size() + 1, text.size()));
+  std::int64_t value = 0;
+  const auto [stop, error] = std::from_chars(number.begin(), number.end(), value);
+  if (error != std::errc{} || stop != number.end() || value < 0) {
+    throw UsageError(fmt::format("expected NAME=NUMBER, but found '{}'", text));
+  }
+  if (std::ranges::none_of(listPasses(), [&](const PassInfo& pass) {
+        return std::ranges::count(pass.settings, name, &PassInfo::Setting::name) > 0;
+      })) {
+    throw UsageError(fmt::format("there is no setting '{}'; --list-passes names them", name));
+  }
+  options.settings[std::string(name)] = value;
+}
+
 void printPassList(const std::string&) {
-  for (const auto& [name, summary] : tools::listPasses()) {
-    print(fmt::format("{:<12}{}\n", name, summary));
+  for (const auto& [name, summary, settings, patterns] : listPasses()) {
+    print(paragraph(name, summary));
+    for (const auto& [setting, meaning, value] : settings) {
+      print(paragraph("", fmt::format("--set {}={}: {}", setting, value, meaning)));
+    }
+    if (!patterns.empty())
+      print(paragraph("", fmt::format("Patterns: {}", fmt::join(patterns, ", "))));
   }
 }
 
@@ -43,13 +87,21 @@ Options withPassOptions(Options options, PassArguments& passes) {
       {flag("--verify", "Compare the numbers before and after each pass", passes.options.verify),
        path("--inputs", "IN.npz", "What --verify runs on. Default: seeded numbers", passes.inputs)
            .needs("--verify"),
-       passesOption("--passes", "Run just these, in this order", passes.options.only),
-       passesOption("--print-after", "Print the program after these, or after all",
-                    passes.printAfter, {"all"}),
+       namesOption("--passes", "pass", passNames, "Run just these passes, in this order",
+                   passes.options.only),
+       namesOption("--print-after", "pass", orAll<passNames>,
+                   "Print the program after these passes, or after all", passes.printAfter),
+       namesOption("--trace-patterns", "pattern", orAll<patternNames>,
+                   "Print each rewrite by these patterns, or by all", passes.traced),
+       namesOption("--disable-patterns", "pattern", patternNames, "Never apply these patterns",
+                   passes.options.disabledPatterns),
+       {"--set", "NAME=N", "Change a setting of a pass; may be repeated",
+        [&passes](const std::string& text) { addSetting(text, passes.options); },
+        Option::Count::several},
        flag("--time-passes", "Print the time that each pass took", passes.timePasses),
        {.names = "--list-passes",
         .value = "",
-        .help = "List the passes and exit",
+        .help = "List the passes with their settings and patterns, and exit",
         .take = printPassList,
         .isFinal = true}});
   return options;
@@ -59,6 +111,12 @@ PassOptions PassWatcher::options() {
   PassOptions options = arguments_.options;
   if (!arguments_.inputs.empty()) options.verifyInputs = loadNpz(arguments_.inputs);
   options.afterEach = [this](const PassRun& run) { passRan(run); };
+  if (arguments_.traced.empty()) return options;
+  options.onPattern = [this](const PatternRun& run) {
+    if (!isAmong(run.pattern, arguments_.traced)) return;
+    print(fmt::format("{}:{}: {}: {}\n", printable(run.position.file), run.position.line, run.pass,
+                      run.pattern));
+  };
   return options;
 }
 
@@ -67,8 +125,7 @@ void PassWatcher::passRan(const PassRun& run) {
   if (total == totals_.end()) total = totals_.insert(total, {std::string(run.pass)});
   ++total->runs;
   total->seconds += run.seconds;
-  const auto matches = [&](const std::string& name) { return name == run.pass || name == "all"; };
-  if (std::ranges::any_of(arguments_.printAfter, matches)) {
+  if (isAmong(run.pass, arguments_.printAfter)) {
     print(fmt::format("// After {}\n{}\n", run.pass, toMil(run.result())));
   }
   progress_.show(fmt::format("Running passes: {} done, the last was {}", ++runs_, run.pass));

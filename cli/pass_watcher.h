@@ -13,8 +13,8 @@ namespace milane::cli {
 struct PassArguments {
   PassOptions options;
   std::string inputs;
-  /// Names of passes, or "all".
-  std::vector<std::string> printAfter;
+  /// Names of passes and of patterns, or "all".
+  Words printAfter, traced;
   bool timePasses = false;
 };
 

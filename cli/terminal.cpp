@@ -50,8 +50,17 @@ bool isStandardOutput(const std::string& path) {
          named.st_dev == output.st_dev && named.st_ino == output.st_ino;
 }
 
-std::string countOf(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+std::string paragraph(std::string_view label, std::string_view text) {
+  constexpr std::size_t indent = 12;
+  constexpr std::size_t width = 80;
+  std::string lines;
+  while (!text.empty()) {
+    std::size_t end = text.size() <= width - indent ? text.size() : text.rfind(' ', width - indent);
+    end = std::min(end, text.size());
+    lines += fmt::format("{:{}}{}\n", lines.empty() ? label : "", indent, text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
 }
 
 std::string milliseconds(double seconds) { return fmt::format("{:.3f} ms", seconds * 1e3); }

@@ -6,6 +6,7 @@
 
 #include "milane/error.h"
 #include "milane/tensor.h"
+#include "support/diagnostics.h"
 
 namespace milane::cli {
 
@@ -21,8 +22,8 @@ void print(std::string_view text);
 /// `path` names the very file or pipe that standard output goes to.
 bool isStandardOutput(const std::string& path);
 
-/// "1 step", "2 steps".
-std::string countOf(std::size_t count, std::string_view noun);
+/// `text` after `label`, wrapped to a terminal's usual width with a hanging indent.
+std::string paragraph(std::string_view label, std::string_view text);
 
 /// "1.250 ms".
 std::string milliseconds(double seconds);

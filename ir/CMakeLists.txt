@@ -1,5 +1,13 @@
 milane_module(ir USES support EXCLUDE "^builder/")
 
+file(GLOB declarations CONFIGURE_DEPENDS ops/*.cpp)
+set(op_list "${PROJECT_BINARY_DIR}/modules/ir/generated/ops.def")
+add_custom_command(OUTPUT "${op_list}" DEPENDS ${declarations} COMMENT "Listing the ops" VERBATIM
+                   COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/ops" "-DOUTPUT=${op_list}"
+                           -P "${PROJECT_SOURCE_DIR}/cmake/ListOps.cmake")
+target_sources(milane_ir PRIVATE "${op_list}")
+set_source_files_properties("${op_list}" PROPERTIES HEADER_FILE_ONLY ON)
+
 # These hold the loops over elements, which -O2 would not vectorise.
 file(GLOB loops CONFIGURE_DEPENDS tensor/kernels/*.cpp tensor/deferred.cpp tensor/half.cpp
      ops/activations.cpp ops/attention.cpp ops/binary.cpp ops/normalization.cpp ops/pooling.cpp ops/unary.cpp)

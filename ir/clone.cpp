@@ -1,7 +1,5 @@
 #include "ir/clone.h"
 
-#include "ir/prefetch.h"
-
 namespace milane::ir {
 namespace {
 
@@ -18,11 +16,7 @@ void copyBlock(const Block& from, Block& to, ValueMap& map) {
   for (const Value& param : from.params()) {
     map[&param] = to.addParam(param.name, param.type, param.location);
   }
-  Lookahead lookahead(from);
-  for (const Operation& op : from) {
-    lookahead.pass(op);
-    to.append(clone(op, map));
-  }
+  for (const Operation& op : from) to.append(clone(op, map));
   copyOperands(from.terminator(), to.terminator(), map);
   to.terminator().location = from.terminator().location;
 }

@@ -18,22 +18,29 @@ Types inferResults(const Operation& op) {
   }
 }
 
+[[noreturn]] void failUnknownOp(std::string_view name, Opset opset, const Location& location) {
+  Diagnostic error = makeError(location, Code::unknownOp, "{} has no op '{}'", nameOf(opset), name);
+  error.fix = didYouMean(name, OpTable::names());
+  fail(std::move(error));
+}
+
 }  // namespace
+
+const OpDef& opDefNamed(std::string_view name, Opset opset, const Location& location) {
+  const OpDef* def = OpTable::get().find(opNamed(name), opset);
+  if (!def) failUnknownOp(name, opset, location);
+  return *def;
+}
 
 void OpBuilder::moveBefore(Operation& position) {
   position_ = &position;
   location = position.location;
 }
 
-Operation& OpBuilder::createOp(std::string_view opName, std::span<const NamedArgument> arguments) {
-  auto op = std::make_unique<Operation>(std::string(opName), opset_, location);
-  const OpDef* def = op->def();
-  if (!def) {
-    Diagnostic error =
-        makeError(location, Code::unknownOp, "{} has no op '{}'", nameOf(opset_), opName);
-    error.fix = didYouMean(opName, OpTable::get().names());
-    fail(std::move(error));
-  }
+Operation& OpBuilder::createOp(Op kind, std::span<const NamedArgument> arguments) {
+  const OpDef* def = OpTable::get().find(kind, opset_);
+  if (!def) failUnknownOp(toString(kind), opset_, location);
+  auto op = std::make_unique<Operation>(std::string(def->name), def, location);
 
   std::vector<std::unique_ptr<Operation>> constants;
   const auto hold = [&](Tensor tensor) {
@@ -57,7 +64,7 @@ Operation& OpBuilder::createOp(std::string_view opName, std::span<const NamedArg
     operand->set(hold(param ? typedSetting(*setting, *param, *op) : Tensor()));
   }
   for (Operand& operand : op->operands()) {
-    operand.asAttribute = def->takesAttributes && operand.value()->producer("const");
+    operand.asAttribute = def->takesAttributes && operand.value()->producer(Op::const_);
   }
 
   for (Type& type : inferResults(*op)) op->addResult({}, std::move(type), location);
@@ -72,17 +79,17 @@ Value* OpBuilder::constant(Tensor value, std::string name) {
 }
 
 Value* OpBuilder::cast(Value* x, DType dtype) {
-  return x->dtype() == dtype ? x : create("cast", {{"x", x}, {"dtype", toString(dtype)}});
+  return x->dtype() == dtype ? x : create(Op::cast, {{"x", x}, {"dtype", toString(dtype)}});
 }
 
 Value* OpBuilder::reshape(Value* x, const Shape& shape) {
   if (x->shape() == shape) return x;
-  if (!shape.empty()) return create("reshape", {{"x", x}, {"shape", shape}});
-  return create("squeeze", {{"x", x}, {"axes", iota(x->rank())}});
+  if (!shape.empty()) return create(Op::reshape, {{"x", x}, {"shape", shape}});
+  return create(Op::squeeze, {{"x", x}, {"axes", iota(x->rank())}});
 }
 
 Value* OpBuilder::transpose(Value* x, const Shape& perm) {
-  return perm == iota(x->rank()) ? x : create("transpose", {{"x", x}, {"perm", perm}});
+  return perm == iota(x->rank()) ? x : create(Op::transpose, {{"x", x}, {"perm", perm}});
 }
 
 Operation& OpBuilder::insert(std::unique_ptr<Operation> op) {

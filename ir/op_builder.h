@@ -40,10 +40,10 @@ class OpBuilder {
 
   /// Repeat a name to pass several values to a variadic parameter. If the call is wrong, throws
   /// Error and inserts nothing.
-  Operation& createOp(std::string_view opName, std::span<const NamedArgument> arguments);
+  Operation& createOp(Op kind, std::span<const NamedArgument> arguments);
   /// For an op with one result.
-  Value* create(std::string_view opName, std::initializer_list<NamedArgument> arguments) {
-    return createOp(opName, arguments).result();
+  Value* create(Op kind, std::initializer_list<NamedArgument> arguments) {
+    return createOp(kind, arguments).result();
   }
 
   /// Inline, unless it has a name.
@@ -63,5 +63,8 @@ class OpBuilder {
   Opset opset_;
   Operation* position_;
 };
+
+/// Throws Error unless `opset` has an op of that name.
+const OpDef& opDefNamed(std::string_view name, Opset opset, const Location& location);
 
 }  // namespace milane::ir

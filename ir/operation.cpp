@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/prefetch.h"
 #include "ir/schema/op_table.h"
 
 namespace milane::ir {
@@ -19,8 +18,8 @@ void Operand::set(Value* value) {
   if (value_) value_->uses().push_back(*this);
 }
 
-Operation* Value::producer(std::string_view opName) const {
-  return producer_ && producer_->is(opName) ? producer_ : nullptr;
+Operation* Value::producer(Op kind) const {
+  return producer_ && producer_->is(kind) ? producer_ : nullptr;
 }
 
 const Tensor* Value::constant() const {
@@ -33,18 +32,19 @@ void Value::replaceAllUsesWith(Value* other) {
   while (!uses_.empty()) uses_.front().set(other);
 }
 
-Operation::Operation(std::string name, Opset definedIn, Location location)
-    : location(std::move(location)),
-      name_(std::move(name)),
-      def_(OpTable::get().find(name_, definedIn)) {}
+Operation::Operation(const std::string& name, Opset definedIn, Location location)
+    : Operation(name, OpTable::get().find(opNamed(name), definedIn), std::move(location)) {}
 
 Operation::Operation(std::string name, const OpDef* def, Location location)
-    : location(std::move(location)), name_(std::move(name)), def_(def) {}
+    : location(std::move(location)),
+      name_(std::move(name)),
+      def_(def),
+      kind_(def ? def->kind : Op::opaque) {}
 
 Operation::~Operation() = default;
 
 std::unique_ptr<Operation> Operation::makeConstant(Literal literal, std::string name) {
-  static const OpDef* const def = OpTable::get().find("const", Opset::ios15);
+  static const OpDef* const def = OpTable::get().find(Op::const_, Opset::ios15);
   auto op = std::make_unique<Operation>("const", def, literal.location);
   op->isInline = name.empty();
   op->addResult(std::move(name), literal.type, literal.location);
@@ -53,7 +53,7 @@ std::unique_ptr<Operation> Operation::makeConstant(Literal literal, std::string 
 }
 
 const Literal* Operation::literal() const {
-  return is("const") ? findAttribute(attributes, "val") : nullptr;
+  return is(Op::const_) ? findAttribute(attributes, "val") : nullptr;
 }
 
 bool Operation::hasEffects() const {
@@ -133,18 +133,14 @@ Operation& Block::next(Operation& op) {
 }
 
 void Block::walk(llvm::function_ref<void(Operation&)> visit) {
-  Lookahead lookahead(*this);
   for (Operation& op : ops_) {
-    lookahead.pass(op);
     visit(op);
     for (Block& block : op.blocks()) block.walk(visit);
   }
 }
 
 void Block::walk(llvm::function_ref<void(const Operation&)> visit) const {
-  Lookahead lookahead(*this);
   for (const Operation& op : ops_) {
-    lookahead.pass(op);
     visit(op);
     for (const Block& block : op.blocks()) block.walk(visit);
   }

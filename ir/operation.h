@@ -1,7 +1,6 @@
 // The SSA graph: values, the operations that define and use them, and blocks of operations.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,6 +13,7 @@
 #include <llvm/ADT/simple_ilist.h>
 
 #include "ir/literal.h"
+#include "ir/op.h"
 #include "ir/opset.h"
 
 namespace milane::ir {
@@ -64,8 +64,8 @@ class Value {
 
   /// Null for a block's parameter.
   Operation* producer() const { return producer_; }
-  /// The producer, if it is the op called `opName`.
-  Operation* producer(std::string_view opName) const;
+  /// The producer, if it is that op.
+  Operation* producer(Op kind) const;
   /// The data of a `const` op's result, if it has been read.
   const Tensor* constant() const;
 
@@ -102,7 +102,7 @@ class Operation : public llvm::ilist_node<Operation> {
   std::uint32_t mark = 0;
 
   /// Finds the op's definition for `definedIn`: its own opset if it has one, else its function's.
-  Operation(std::string name, Opset definedIn, Location location);
+  Operation(const std::string& name, Opset definedIn, Location location);
   Operation(std::string name, const OpDef* def, Location location);
   Operation(const Operation&) = delete;
   ~Operation();
@@ -111,7 +111,8 @@ class Operation : public llvm::ilist_node<Operation> {
   static std::unique_ptr<Operation> makeConstant(Literal literal, std::string name = {});
 
   const std::string& name() const { return name_; }
-  bool is(std::string_view name) const { return isSameName(name_, name); }
+  Op kind() const { return kind_; }
+  bool is(Op kind) const { return kind_ == kind; }
   /// Null if the op is opaque: unknown in its opset, and only carried along.
   const OpDef* def() const { return def_; }
   /// The value of a `const` op; null for any other.
@@ -147,12 +148,10 @@ class Operation : public llvm::ilist_node<Operation> {
 
  private:
   friend class Block;
-  friend class Lookahead;
 
-  /// Where a later op was at the last walk. It may be gone, so this is only ever prefetched.
-  mutable std::atomic<const Operation*> ahead_ = nullptr;
   std::string name_;
   const OpDef* def_;
+  Op kind_;
   Block* parent_ = nullptr;
   llvm::SmallVector<std::unique_ptr<Value>, 1> results_;
   llvm::SmallVector<std::unique_ptr<Operand>, 3> operands_;

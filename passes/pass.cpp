@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "passes/ane/defaults.h"
 #include "passes/ane/half_precision.h"
 #include "passes/fuse/fuse.h"
 #include "passes/layout/layout.h"
 #include "passes/layout/products.h"
 #include "passes/legalise/legalise.h"
-#include "passes/pass_list.h"
 #include "passes/simplify/simplify.h"
 #include "passes/split/split.h"
 
@@ -18,6 +19,32 @@ namespace {
 template <bool (*Run)(Function&)>
 bool withoutContext(Function& function, PassContext&) {
   return Run(function);
+}
+
+struct NamedSetting {
+  std::string_view pass, name, meaning;
+  int64_t PassSettings::* member;
+};
+
+constexpr NamedSetting allSettings[] = {
+    {"simplify", "folded-elements",
+     "A folded constant may have this many elements, or as many as its operands.",
+     &PassSettings::foldedElements},
+    {"legalise", "unrolled-steps", "The most steps of a recurrent layer that are written out.",
+     &PassSettings::unrolledSteps},
+    {"legalise", "unrolled-ops", "The most ops that writing out a function's loops may make.",
+     &PassSettings::unrolledOps},
+};
+
+/// The place of `name` among `names`. Throws Error if it has none.
+std::size_t indexOf(std::string_view what, std::string_view name,
+                    const std::vector<std::string_view>& names) {
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return found - names.begin();
+  Diagnostic error = makeError({}, Code::badOption, "there is no {} '{}'", what, name);
+  error.fix = didYouMean(name, names);
+  if (error.fix.empty()) error.fix = "`milane opt --list-passes` names them";
+  fail(std::move(error));
 }
 
 }  // namespace
@@ -30,23 +57,23 @@ std::span<const Pass> allPasses() {
       {"simplify",
        "Folds constants, drops ops that do nothing, and shortens chains of casts, reshapes, "
        "transposes, slices and concats, along with `dead-code` and `merge`.",
-       withoutContext<simplify>},
+       simplify, simplifyPatterns},
       {"fuse",
        "Makes one op of a spelled-out activation or normalisation, and takes scales, biases and "
        "padding into the layers beside them.",
-       withoutContext<fuse>},
+       fuse, fusePatterns},
       {"transposes",
        "Removes transposes by running the ops between them in another order, or by moving them "
        "into `matmul`'s flags.",
        withoutContext<reduceTransposes>},
       {"legalise",
        "Rewrites ops that the chip cannot run, or that overflow in fp16, into ops that it runs.",
-       legalise},
+       legalise, legalisePatterns},
       {"defaults", "Writes out each argument left to its default, as Apple's compiler demands.",
        spellOutDefaults},
       {"fp16", "Lowers the ops that the ANE can run to fp16.", lowerToHalf},
       {"products", "Turns products with a constant matrix into 1x1 convolutions on `[N, C, 1, S]`.",
-       withoutContext<convertProducts>},
+       convertProducts, productPatterns},
       {"layout", "Chooses the order of every tensor's axes for the whole graph, to suit the ANE.",
        layOutForAne},
       {"split", "Merges axes, and cuts tensors, kernels and windows, to fit the chip's limits.",
@@ -56,14 +83,24 @@ std::span<const Pass> allPasses() {
 }
 
 const Pass& passNamed(std::string_view name) {
-  const auto found = std::ranges::find(allPasses(), name, &Pass::name);
-  if (found != allPasses().end()) return *found;
   std::vector<std::string_view> names;
   for (const Pass& pass : allPasses()) names.push_back(pass.name);
-  Diagnostic error =
-      makeError({}, Code::badOption, "there is no pass '{}'; expected {}", name, listOf(names));
-  error.fix = didYouMean(name, names);
-  fail(std::move(error));
+  return allPasses()[indexOf("pass", name, names)];
+}
+
+void takeOptions(const PassOptions& options, PassContext& context) {
+  std::vector<std::string_view> names;
+  for (const NamedSetting& setting : allSettings) names.push_back(setting.name);
+  for (const auto& [name, value] : options.settings) {
+    if (value < 0) fail({}, Code::badOption, "'{}' must be 0 or more, but is {}", name, value);
+    context.settings.*allSettings[indexOf("setting", name, names)].member = value;
+  }
+  if (options.disabledPatterns.empty()) return;
+  names.clear();
+  for (const PassInfo& pass : listPasses()) llvm::append_range(names, pass.patterns);
+  for (const std::string& name : options.disabledPatterns) {
+    context.disabledPatterns.emplace(names[indexOf("pattern", name, names)]);
+  }
 }
 
 Pipeline optimizePipeline() {
@@ -83,8 +120,18 @@ Pipeline compilePipeline() {
 
 }  // namespace milane::passes
 
-std::vector<milane::tools::PassInfo> milane::tools::listPasses() {
+std::vector<milane::PassInfo> milane::listPasses() {
+  using namespace passes;
   std::vector<PassInfo> list;
-  for (const passes::Pass& pass : passes::allPasses()) list.push_back({pass.name, pass.doc});
+  for (const Pass& pass : allPasses()) {
+    PassInfo& info = list.emplace_back(PassInfo{pass.name, pass.doc});
+    for (const auto& [owner, name, meaning, member] : allSettings) {
+      if (owner == pass.name) info.settings.push_back({name, meaning, PassSettings().*member});
+    }
+    std::set<std::string_view> patterns;
+    for (const Pattern& each : pass.patterns ? pass.patterns() : Patterns())
+      patterns.insert(each.name);
+    info.patterns.assign(patterns.begin(), patterns.end());
+  }
   return list;
 }

@@ -1,24 +1,13 @@
 // The table of passes, and the pipelines that `optimize` and `compile` run.
 #pragma once
 
-#include <set>
 #include <span>
-#include <string>
 #include <string_view>
+#include <vector>
 
-#include "ir/module.h"
-#include "milane/chip.h"
-#include "passes/vocabulary.h"
-#include "support/diagnostics.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
-
-struct PassContext {
-  Chip target = Chip::m1;
-  /// The ports that `layout` may change from `[N, S, C]` to `[N, C, 1, S]`.
-  std::set<std::string> openPorts{};
-  Diagnostics diagnostics{};
-};
 
 /// Takes a valid function and leaves one, apart from its names, with the same inputs and outputs.
 struct Pass {
@@ -26,11 +15,16 @@ struct Pass {
   std::string_view doc;
   /// Returns false only if it changed nothing.
   bool (*run)(Function& function, PassContext& context);
+  /// Those that it applies, on any chip.
+  Patterns (*patterns)() = nullptr;
 };
 
 std::span<const Pass> allPasses();
 /// Throws Error if there is none of that name.
 const Pass& passNamed(std::string_view name);
+
+/// Puts the settings and the disabled patterns into `context`. Throws Error for an unknown name.
+void takeOptions(const PassOptions& options, PassContext& context);
 
 struct Pipeline {
   std::span<const std::string_view> passes;

@@ -34,8 +34,14 @@ class FunctionRun {
 
  private:
   bool run(const Pass& pass) {
+    if (options_.onPattern) {
+      context_.onPattern = [&](std::string_view pattern, const Location& location) {
+        options_.onPattern({pass.name, pattern, location.position()});
+      };
+    }
     const auto start = std::chrono::steady_clock::now();
     const bool hasChanged = pass.run(function_, context_);
+    context_.onPattern = {};
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     if (options_.afterEach) options_.afterEach({pass.name, time.count(), [&] { return result(); }});
     if (verifier_ && hasChanged) {
@@ -82,6 +88,7 @@ void runPipeline(Pipeline pipeline, Module& module, PassContext& context,
                  const PassOptions& options) {
   const std::vector<std::string_view> chosen(options.only.begin(), options.only.end());
   if (!chosen.empty()) pipeline = {chosen};
+  takeOptions(options, context);
   if (options.verify) warnOfUnknownInputs(module, options.verifyInputs, context.diagnostics);
   std::vector<const Pass*> passes;
   passes.reserve(pipeline.passes.size());

@@ -10,6 +10,7 @@
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/machine.h"
 #include "runtime/ane/program_cache.h"
+#include "runtime/compile/driver.h"
 #include "runtime/model_impl.h"
 #include "support/diagnostics.h"
 #include "support/files/temporary_folder.h"
@@ -36,8 +37,9 @@ bool choosesAne(Device wanted) {
 
 Plan planFor(const Program& program, const ModelOptions& options) {
   if (!choosesAne(options.device)) return Plan::asWritten(program, options.function);
-  return Plan::compile(program, {.function = options.function, .onWarning = options.onWarning},
-                       Plan::Shapes::asDeclared);
+  return runtime::compileToSteps(program,
+                                 {.function = options.function, .onWarning = options.onWarning},
+                                 runtime::Shapes::asDeclared);
 }
 
 }  // namespace
@@ -116,8 +118,9 @@ Model Model::open(const std::filesystem::path& path, const ModelOptions& options
 }
 
 Model compile(const Program& program, const CompileOptions& options) {
-  return Model(std::make_shared<Model::Impl>(Plan::compile(program, options, Plan::Shapes::fixed),
-                                             options.device, options.route));
+  return Model(std::make_shared<Model::Impl>(
+      runtime::compileToSteps(program, options, runtime::Shapes::fixed), options.device,
+      options.route));
 }
 
 const std::vector<Port>& Model::inputs() const { return impl_->plan.inputs; }

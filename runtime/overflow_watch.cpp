@@ -39,7 +39,7 @@ bool OverflowWatch::mayNotBeFinite(const ir::Value& value) const {
   // Nor is what a loop carries, which is trusted only if all that it starts from or yields is.
   const ir::Operation& user = value.uses().front().user();
   for (const ir::Operation* loop = user.parent()->parent(); loop; loop = loop->parent()->parent()) {
-    if (!loop->is("while_loop")) continue;
+    if (!loop->is(ir::Op::while_loop)) continue;
     for (const ir::Block& block : loop->blocks()) {
       for (int i = 0; i < static_cast<int>(block.paramCount()); ++i) {
         if (block.param(i) != &value) continue;

@@ -49,7 +49,7 @@ std::string limitsText(const Rule& rule) {
 
 std::string meaningOf(const Rule& rule) {
   std::string text(rule.meaning);
-  for (const std::string_view& op : rule.ops) {
+  for (const ir::Op& op : rule.ops) {
     text += fmt::format("{}`{}`", &op == rule.ops.data() ? " Ops: " : ", ", op);
   }
   return rule.ops.empty() ? text : text + ".";

@@ -1,7 +1,5 @@
 #include "tools/explain.h"
 
-#include <fmt/format.h>
-
 #include "commands.h"
 #include "terminal.h"
 
@@ -14,20 +12,6 @@ struct ExplainArguments {
 
 Options optionsOf(ExplainArguments& arguments) {
   return {text("CODE", "", "What a diagnostic has in square brackets", arguments.code).required()};
-}
-
-/// `text` after `label`, wrapped to a terminal's usual width with a hanging indent.
-std::string paragraph(std::string_view label, std::string_view text) {
-  constexpr std::size_t indent = 12;
-  constexpr std::size_t width = 80;
-  std::string lines;
-  while (!text.empty()) {
-    std::size_t end = text.size() <= width - indent ? text.size() : text.rfind(' ', width - indent);
-    end = std::min(end, text.size());
-    lines += fmt::format("{:{}}{}\n", lines.empty() ? label : "", indent, text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return lines;
 }
 
 tools::Explanation explanationOf(const std::string& code) {

@@ -57,7 +57,7 @@ std::string packageManifest(const std::vector<PackageItem>& items) {
 /// coremltools writes literals as arguments only here, so Core ML may need them nowhere else.
 bool needsLiteral(const Operand& use) {
   const Operation& user = use.user();
-  return use.asAttribute || user.is("reshape_like") || (user.def() && user.def()->isCompressed);
+  return use.asAttribute || user.is(Op::reshape_like) || (user.def() && user.def()->isCompressed);
 }
 
 /// Gives the function the form that coremltools writes: constants are statements, and every op has

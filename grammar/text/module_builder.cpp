@@ -158,7 +158,7 @@ void ModuleBuilder::endAttribute(Constant constant) {
   ir::Attributes& owner = op          ? op->attributes
                           : function_ ? function_->attributes
                                       : module_->attributes;
-  if (owner.empty()) owner.reserve(op && op->is("const") ? 2 : 1);
+  if (owner.empty()) owner.reserve(op && op->is(ir::Op::const_) ? 2 : 1);
   owner.push_back({std::string(key_), std::move(constant.literal)});
 }
 

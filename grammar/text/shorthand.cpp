@@ -30,7 +30,7 @@ bool isWellTyped(const Operation& op) {
 }
 
 bool isShortProduct(const Operation& op) {
-  if (!op.is("matmul") || op.resultCount() != 1 || op.blockCount() != 0) return false;
+  if (!op.is(ir::Op::matmul) || op.resultCount() != 1 || op.blockCount() != 0) return false;
   // Flags must be literal: nothing has been verified, so nothing may be evaluated.
   const bool isPlain = std::ranges::all_of(op.operands(), [](const ir::Operand& operand) {
     if (operand.param == "x" || operand.param == "y") return isMatrix(operand.value());
@@ -73,7 +73,7 @@ class Expander {
     for (const char* flag : {"transpose_x", "transpose_y"}) {
       if (!op.operand(flag)) arguments.emplace_back(flag, false);
     }
-    Operation& matmul = builder.createOp("matmul", arguments);
+    Operation& matmul = builder.createOp(ir::Op::matmul, arguments);
     matmul.opset = op.opset;
     matmul.attributes = op.attributes;
     Value* product = matmul.result();

@@ -27,6 +27,7 @@ constexpr std::string_view headerOpening =
 #include <array>
 #include <vector>
 
+#include "milane/constant.h"
 #include "milane/graph.h"
 
 namespace milane {
@@ -60,6 +61,23 @@ std::string returned(const OpDef& op) {
   return op.resultCount == 1 ? each[0] : fmt::format("{{{}}}", fmt::join(each, ", "));
 }
 
+/// A setting has a type of its own, and a tensor is an Argument.
+std::string typeOf(const OpDef& op, const Param& param) {
+  if (!param.choices.empty())
+    return fmt::format("Choice<\"{}\">", fmt::join(param.choices, "\", \""));
+  if (!param.isConstant || param.minRank != param.maxRank) return "Argument";
+  const DTypeSet dtypes = op.dtypesOf(param);
+  const bool isFlag = dtypes == DTypeSet{boolean};
+  const bool isWhole = dtypes.contains(int32) && !dtypes.contains(fp32);
+  if (param.maxRank == 1 && (isFlag || isWhole)) {
+    return isFlag ? "Constant<std::vector<bool>>" : "Constant<Shape>";
+  }
+  if (param.maxRank > 0) return "Argument";
+  if (isFlag) return "Constant<bool>";
+  if (isWhole) return "Constant<std::int64_t>";
+  return dtypes.contains(fp32) && !dtypes.contains(boolean) ? "Constant<double>" : "Argument";
+}
+
 /// "fp16 or fp32, rank 3 to 5, constant. By default zeros."
 std::string remarkOn(const OpDef& op, const Param& param) {
   const DTypeSet dtypes = op.dtypesOf(param);
@@ -90,10 +108,11 @@ void addFunction(const OpDef& op, std::string& header, std::string& source) {
   std::vector<std::string> passed;
   for (const Param& param : op.params) {
     if (param.isRequired) {
-      required += fmt::format("const Argument& {}, ", param.name);
+      required += fmt::format("const {}& {}, ", typeOf(op, param), param.name);
       remarks += fmt::format("/// \\param {} {}\n", param.name, remarkOn(op, param));
     } else {
-      fields += fmt::format("  Argument {}{{}};  ///< {}\n", param.name, remarkOn(op, param));
+      fields += fmt::format("  {} {}{{}};  ///< {}\n", typeOf(op, param), param.name,
+                            remarkOn(op, param));
     }
     passed.push_back(
         fmt::format("{{\"{0}\", {1}{0}}}", param.name, param.isRequired ? "" : "options."));
@@ -125,8 +144,10 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   using namespace milane::ir;
   std::string header(headerOpening);
   std::string source(sourceOpening);
-  for (const auto& [name, versions] : OpTable::get().versions()) {
-    if (isCallable(*versions.back())) addFunction(*versions.back(), header, source);
+  for (const Op op : OpTable::ops()) {
+    // A Graph is ios18, and a later opset must not change a function that users already call.
+    const OpDef* def = OpTable::get().find(op, Opset::ios18);
+    if (def && isCallable(*def)) addFunction(*def, header, source);
   }
   header += closing;
   source += closing;

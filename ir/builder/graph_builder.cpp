@@ -5,7 +5,6 @@
 #include "ir/clone.h"
 #include "ir/eval/known_values.h"
 #include "ir/names.h"
-#include "ir/schema/op_table.h"
 #include "ir/schema/signature.h"
 #include "ir/tensor/deferred.h"
 #include "ir/tensor/elements.h"
@@ -226,7 +225,7 @@ std::optional<DType> GraphBuilder::floatTypeFor(const OpDef& def, std::string_vi
 GraphBuilder::Handles GraphBuilder::op(std::string_view name, NamedArguments arguments,
                                        Where where) {
   OpBuilder builder = builderAt(where);
-  const OpDef* def = OpTable::get().find(name, function_.opset);
+  const OpDef& def = opDefNamed(name, function_.opset, builder.location);
   std::vector<NamedArgument> flattened;
   for (const auto& named : arguments) {
     const std::string_view param = named.first;
@@ -236,7 +235,7 @@ GraphBuilder::Handles GraphBuilder::op(std::string_view name, NamedArguments arg
           flattened.emplace_back(param, &own(each, builder.location));
       } else if constexpr (std::is_same_v<Given, Tensor>) {
         const auto dtype =
-            def && isFloat(given.dtype()) ? floatTypeFor(*def, param, arguments) : std::nullopt;
+            isFloat(given.dtype()) ? floatTypeFor(def, param, arguments) : std::nullopt;
         flattened.emplace_back(param,
                                converted(given, dtype.value_or(given.dtype()),
                                          fmt::format("{}: '{}'", name, param), builder.location));
@@ -248,7 +247,7 @@ GraphBuilder::Handles GraphBuilder::op(std::string_view name, NamedArguments arg
     };
     std::visit(add, named.second.given_);
   }
-  return wrapResults(builder.createOp(name, flattened));
+  return wrapResults(builder.createOp(def.kind, flattened));
 }
 
 GraphBuilder::Handles GraphBuilder::apply(std::string_view name, NamedArguments arguments,

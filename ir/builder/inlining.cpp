@@ -89,7 +89,7 @@ class Inliner {
 
   /// Null if the op needs its own opset.
   std::unique_ptr<Operation> upgraded(const Operation& op) {
-    const OpDef* later = op.opset ? op.def() : OpTable::get().find(op.name(), to_);
+    const OpDef* later = op.opset ? op.def() : OpTable::get().find(opNamed(op.name()), to_);
     if (later == op.def()) return withDefinition(op, later);
     if (!later || !op.def() || op.blockCount() > 0 ||
         later->takesAttributes != op.def()->takesAttributes) {

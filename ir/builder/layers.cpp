@@ -4,13 +4,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/tensor/half.h"
 #include "milane/ops.h"
 
 namespace milane {
 namespace {
-
-/// Added to a score, it leaves nothing of it after `softmax`, and yet stays finite in fp16.
-constexpr float hiddenScore = -40000;
 
 /// Checks the arguments of one call of a layer.
 struct LayerCall {
@@ -106,9 +104,10 @@ Value slideWindow(const std::string& name, const Value& fresh, std::size_t axis,
   return all;
 }
 
-/// [queries, keys]: 0 where a key is among the last `window` up to its query, else `hiddenScore`.
+/// [queries, keys]: 0 where a key is among the last `window` up to its query, else
+/// `float{ir::maskedScore}`.
 Tensor causalMask(std::int64_t queries, std::int64_t keys, std::int64_t window) {
-  std::vector<float> mask(queries * keys, hiddenScore);
+  std::vector<float> mask(queries * keys, float{ir::maskedScore});
   for (std::int64_t query = 0; query < queries; ++query) {
     const std::int64_t end = keys - queries + query + 1;
     const auto row = mask.begin() + query * keys;
@@ -123,7 +122,7 @@ Value cacheMask(Graph graph, DType dtype, const KvCache& cache, std::int64_t que
   const Tensor ones({1, queries}, std::vector<float>(queries, 1));
   const Value filled =
       slideWindow(cache.name + "_filled", graph.constant(ones.to(dtype)), 1, cache.window - 1);
-  Value mask = (1 - filled) * hiddenScore;
+  Value mask = (1 - filled) * float{ir::maskedScore};
   if (queries == 1) return mask;
   return minimum(mask, causalMask(queries, filled.shape()[1], cache.window));
 }

@@ -17,79 +17,103 @@ namespace {
   throw Error(std::move(diagnostics));
 }
 
+const Tensor& constantOf(const Value& value) {
+  if (const Tensor* tensor = value.constant()) return *tensor;
+  fail(value.location, Code::weightsNotLoaded,
+       "this constant is needed, but the program was read without its weights");
+}
+
 }  // namespace
 
-/// The values of one run.
-class Interpreter::Frame : public Environment {
- public:
-  Frame(const Interpreter& interpreter, const Observer& observe)
-      : interpreter_(interpreter), observe_(observe) {}
+Interpreter::Run::Run(const Interpreter& interpreter, const Tensors& inputs, Arithmetic& arithmetic,
+                      Observer observe)
+    : interpreter_(interpreter), arithmetic_(arithmetic), observe_(std::move(observe)) {
+  std::vector<Port> ports = interpreter.inputs_;
+  for (Port& port : ports) port.dtype = arithmetic.heldAs(port.dtype);
+  Tensors conformed = conformInputs(ports, inputs, interpreter.function_.location);
+  for (const Value& input : interpreter.function_.body.params()) {
+    Tensor& tensor = conformed.at(input.name);
+    if (input.type.kind() == TypeKind::state) {
+      states_.emplace_back(input.name, State{std::make_shared<Tensor>(std::move(tensor))});
+      bind(input, states_.back().second);
+    } else {
+      bind(input, std::move(tensor));
+    }
+  }
+}
 
-  Type typeOf(const Value& value) override {
-    if (!value.type.isTensor()) return value.type;
+Type Interpreter::Run::typeOf(const Value& value) {
+  Type type = value.type;
+  if (type.isTensor()) {
     const auto entry = data_.find(&value);
-    return Type::of(entry == data_.end() ? constantOf(value) : std::get<Tensor>(entry->second));
+    type = Type::of(entry == data_.end() ? constantOf(value) : std::get<Tensor>(entry->second));
   }
+  type.dtype = heldAs(type.dtype);
+  return type;
+}
 
-  std::optional<Datum> datumOf(const Value& value) override {
-    const auto entry = data_.find(&value);
-    if (entry != data_.end()) return entry->second;
-    const Tensor& constant = constantOf(value);
-    return Deferred::of(constant) ? Deferred::kept(constant) : constant;
+std::optional<Datum> Interpreter::Run::datumOf(const Value& value) {
+  const auto entry = data_.find(&value);
+  if (entry != data_.end()) return entry->second;
+  const Tensor& constant = constantOf(value);
+  if (const DType held = heldAs(constant.dtype()); held != constant.dtype())
+    return constant.to(held);
+  return Deferred::of(constant) ? Deferred::kept(constant) : constant;
+}
+
+Data Interpreter::Run::runBlock(const Block& block, Data arguments) {
+  arithmetic_.enter(block);
+  for (std::size_t i = 0; i < arguments.size(); ++i) bind(*block.param(i), std::move(arguments[i]));
+  for (const Operation& op : block) {
+    execute(op);
+    release(op);
   }
+  Data outputs;
+  for (const Operand& output : block.outputs()) outputs.push_back(*datumOf(*output.value()));
+  return outputs;
+}
 
-  Data runBlock(const Block& block, Data arguments) override {
-    for (std::size_t i = 0; i < arguments.size(); ++i)
-      bind(*block.param(i), std::move(arguments[i]));
-    for (const Operation& op : block) {
-      if (!op.is("const")) runOp(op);
-    }
-    Data outputs;
-    for (const Operand& output : block.outputs()) outputs.push_back(*datumOf(*output.value()));
-    return outputs;
+void Interpreter::Run::bind(const Value& value, Datum datum) {
+  const auto* tensor = std::get_if<Tensor>(&datum);
+  if (tensor && !compatible(tensor->shape(), value.shape())) {
+    fail(value.location, Code::resultType, "'{}' is declared as {}, but this run gives it shape {}",
+         value.name, value.type, shapeText(tensor->shape()));
   }
+  data_[&value] = std::move(datum);
+}
 
- private:
-  static const Tensor& constantOf(const Value& value) {
-    if (const Tensor* tensor = value.constant()) return *tensor;
-    fail(value.location, Code::weightsNotLoaded,
-         "this constant is needed, but the program was read without its weights");
+void Interpreter::Run::execute(const Operation& op) {
+  if (op.is(Op::const_)) return;
+  Data results;
+  try {
+    Call call(op, *this);
+    checkChoices(call);
+    results = arithmetic_.evaluate(call);
+  } catch (const Error& error) {
+    rethrowAt(error, op.location);
   }
-
-  void bind(const Value& value, Datum datum) {
-    const auto* tensor = std::get_if<Tensor>(&datum);
-    if (tensor && !compatible(tensor->shape(), value.shape())) {
-      fail(value.location, Code::resultType,
-           "'{}' is declared as {}, but this run gives it shape {}", value.name, value.type,
-           shapeText(tensor->shape()));
-    }
-    data_[&value] = std::move(datum);
+  if (results.size() != op.resultCount()) {
+    fail(op.location, Code::resultCount, "{} gives {} in this run, but the statement has {}",
+         op.name(), countOf(std::ssize(results), "result"), op.resultCount());
   }
+  if (observe_) observe_(op, results);
+  for (std::size_t i = 0; i < results.size(); ++i) bind(*op.result(i), std::move(results[i]));
+}
 
-  void runOp(const Operation& op) {
-    Data results;
-    try {
-      Call call(op, *this);
-      checkChoices(call);
-      results = call.evaluate();
-    } catch (const Error& error) {
-      rethrowAt(error, op.location);
-    }
-    if (results.size() != op.resultCount()) {
-      fail(op.location, Code::resultCount, "{} gives {} in this run, but the statement has {}",
-           op.name(), countOf(std::ssize(results), "result"), op.resultCount());
-    }
-    if (observe_) observe_(op, results);
-    for (std::size_t i = 0; i < results.size(); ++i) bind(*op.result(i), std::move(results[i]));
-    const auto dead = interpreter_.lastUses_.find(&op);
-    if (dead == interpreter_.lastUses_.end()) return;
-    for (const Value* value : dead->second) data_.erase(value);
+void Interpreter::Run::release(const Operation& op) {
+  const auto dead = interpreter_.lastUses_.find(&op);
+  if (dead == interpreter_.lastUses_.end()) return;
+  for (const Value* value : dead->second) data_.erase(value);
+}
+
+Tensors Interpreter::Run::outputs() {
+  Tensors outputs;
+  for (const Operand& output : interpreter_.function_.body.outputs()) {
+    outputs[output.param] = std::get<Tensor>(*datumOf(*output.value()));
   }
-
-  const Interpreter& interpreter_;
-  const Observer& observe_;
-  llvm::DenseMap<const Value*, Datum> data_;
-};
+  for (const auto& [name, state] : states_) outputs[name] = *state.cell;
+  return outputs;
+}
 
 Interpreter::Interpreter(const Function& function)
     : function_(function), inputs_(inputPorts(function)) {
@@ -118,7 +142,7 @@ void Interpreter::findLastUses(const Block& block, std::vector<const Value*>& us
     for (const Operand& operand : op.operands()) used.push_back(operand.value());
     for (const Block& nested : op.blocks()) findLastUses(nested, used);
     for (const Value* value : used) {
-      if (value->producer("const")) continue;
+      if (value->producer(Op::const_)) continue;
       const auto local = lastUser.find(value);
       if (local == lastUser.end()) {
         usedFromOutside.push_back(value);
@@ -128,7 +152,7 @@ void Interpreter::findLastUses(const Block& block, std::vector<const Value*>& us
     }
   };
   for (const Operation& op : block) {
-    if (op.is("const")) continue;
+    if (op.is(Op::const_)) continue;
     noteUses(op);
     for (const Value& result : op.results()) lastUser[&result] = &op;
   }
@@ -136,28 +160,16 @@ void Interpreter::findLastUses(const Block& block, std::vector<const Value*>& us
   for (const auto& [value, user] : lastUser) lastUses_[user].push_back(value);
 }
 
-Tensors Interpreter::run(const Tensors& inputs, const Observer& observe) const {
-  Tensors conformed = conformInputs(inputs_, inputs, function_.location);
-  Data arguments;
-  std::vector<std::pair<std::string, State>> states;
-  for (const Value& input : function_.body.params()) {
-    Tensor& tensor = conformed.at(input.name);
-    if (input.type.kind() == TypeKind::state) {
-      states.emplace_back(input.name, State{std::make_shared<Tensor>(std::move(tensor))});
-      arguments.emplace_back(states.back().second);
-    } else {
-      arguments.emplace_back(std::move(tensor));
-    }
-  }
+Tensors Interpreter::run(const Tensors& inputs, Arithmetic& arithmetic,
+                         const Observer& observe) const {
+  Run run(*this, inputs, arithmetic, observe);
+  run.runBlock(function_.body, {});
+  return run.outputs();
+}
 
-  Data results = Frame(*this, observe).runBlock(function_.body, std::move(arguments));
-  Tensors outputs;
-  auto result = results.begin();
-  for (const Operand& output : function_.body.outputs()) {
-    outputs[output.param] = std::get<Tensor>(std::move(*result++));
-  }
-  for (const auto& [name, state] : states) outputs[name] = *state.cell;
-  return outputs;
+Tensors Interpreter::run(const Tensors& inputs, const Observer& observe) const {
+  Arithmetic declared;
+  return run(inputs, declared, observe);
 }
 
 }  // namespace milane::ir

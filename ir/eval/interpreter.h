@@ -1,5 +1,4 @@
-// Runs a function on the CPU. It defines what a program means: each op is computed in fp32, and its
-// result is rounded to the declared type.
+// Runs a function on the CPU, under any Arithmetic.
 #pragma once
 
 #include <functional>
@@ -7,7 +6,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "ir/eval/datum.h"
+#include "ir/eval/arithmetic.h"
 #include "ir/module.h"
 #include "milane/program.h"
 
@@ -23,16 +22,47 @@ class Interpreter {
 
   /// Returns the outputs and the last value of each state. Throws Error for bad inputs, or at the
   /// op that cannot run on them. Several threads may call it at once.
+  Tensors run(const Tensors& inputs, Arithmetic& arithmetic, const Observer& observe = {}) const;
+  /// The same, as declared.
   Tensors run(const Tensors& inputs, const Observer& observe = {}) const;
 
+  class Run;
+
  private:
-  class Frame;
   void findLastUses(const Block& block, std::vector<const Value*>& usedFromOutside);
 
   const Function& function_;
   std::vector<Port> inputs_;
   /// The values that nothing needs once an op has run.
   llvm::DenseMap<const Operation*, llvm::SmallVector<const Value*, 2>> lastUses_;
+};
+
+/// The values of one run. Two of these can go through a function side by side, op by op.
+class Interpreter::Run final : public Environment {
+ public:
+  Run(const Interpreter& interpreter, const Tensors& inputs, Arithmetic& arithmetic,
+      Observer observe = {});
+
+  /// Runs `op`, which is the next one of its block.
+  void execute(const Operation& op);
+  /// Frees the values that nothing needs after `op`.
+  void release(const Operation& op);
+  /// Gives `value` a datum, in place of any that it has.
+  void bind(const Value& value, Datum datum);
+  /// Once every op has run.
+  Tensors outputs();
+
+  Type typeOf(const Value& value) override;
+  std::optional<Datum> datumOf(const Value& value) override;
+  Data runBlock(const Block& block, Data arguments) override;
+  DType heldAs(DType declared) const override { return arithmetic_.heldAs(declared); }
+
+ private:
+  const Interpreter& interpreter_;
+  Arithmetic& arithmetic_;
+  Observer observe_;
+  llvm::DenseMap<const Value*, Datum> data_;
+  std::vector<std::pair<std::string, State>> states_;
 };
 
 }  // namespace milane::ir

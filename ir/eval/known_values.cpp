@@ -1,5 +1,6 @@
 #include "ir/eval/known_values.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/Support/SaveAndRestore.h>
 
@@ -59,6 +60,26 @@ bool passesParts(const Operation& op, const Operand& operand) {
   if (!param || operand.value()->dtype() == DType::string) return false;
   if (op.def()->movesElements) return param->domain.variable == T;
   return op.def()->axes == AxisRule::elementwise && param->role == Role::data;
+}
+
+/// For an op that moves elements: its kernel moves the masks just as it moved the elements.
+std::vector<Tensor> movedMasks(const Operation& op, GivenValues& elements, GivenValues& masks) {
+  for (const Operand& operand : op.operands()) {
+    if (passesParts(op, operand)) continue;
+    const Value* value = operand.value();
+    // A value that is both data and, say, indices would need two stand-ins.
+    if (!masks.tensors.try_emplace(value, elements.tensors[value]).second) return {};
+  }
+  return tryToRun(op, masks);
+}
+
+/// For an elementwise op: an element is known where all of its operands are.
+Tensor jointMask(const Value& result, const GivenValues& masks) {
+  Tensor all = filled(result, 1);
+  for (const auto& [value, mask] : masks.tensors) {
+    all = zipElements<bool>(all, mask, result.shape(), std::logical_and());
+  }
+  return all;
 }
 
 }  // namespace
@@ -121,50 +142,45 @@ std::optional<KnownValues::Answer> KnownValues::answerFor(const Value& value) {
 }
 
 KnownValues::Answers KnownValues::compute(const Operation& op) {
+  // The verifier asks before it has reported an operand that names nothing.
+  if (llvm::any_of(op.operands(), [](const Operand& use) { return !use.value(); })) return {};
+  return op.def()->readsOnlyType ? fromType(op) : fromElements(op);
+}
+
+KnownValues::Answers KnownValues::fromType(const Operation& op) {
+  GivenValues none;
+  const std::vector<Tensor> sizes = tryToRun(op, none);
+  if (sizes.empty()) return {};
+  return {{sizes[0], mapElements<int64_t>(sizes[0], [](int64_t n) { return n != unknownSize; })}};
+}
+
+KnownValues::Answers KnownValues::fromElements(const Operation& op) {
   GivenValues elements;
-  GivenValues masks;  // The same, with each operand that may be partly known replaced by its mask.
+  GivenValues masks;  // Of each operand that may be partly known.
   bool isPartial = false;
   for (const Operand& operand : op.operands()) {
-    const Value* value = operand.value();
-    if (value && op.def()->readsOnlyType) continue;
-    if (!value || !isSmall(*value)) return {};
-    std::optional<Answer> answer = answerFor(*value);
-    if (!passesParts(op, operand)) {
-      if (!answer || answer->mask) return {};
-      elements.tensors[value] = answer->elements;
-      continue;
-    }
-    if (!answer && !op.def()->movesElements) return {};
-    if (!answer) answer = {filled(*value, 1), filled(*value, 0)};
+    const Value& value = *operand.value();
+    if (!isSmall(value)) return {};
+    const bool mayBePartial = passesParts(op, operand);
+    std::optional<Answer> answer = answerFor(value);
+    // Other operands may still give the result some elements, as in `concat`.
+    if (!answer && mayBePartial && op.def()->movesElements)
+      answer = {filled(value, 1), filled(value, 0)};
+    if (!answer || (answer->mask && !mayBePartial)) return {};
+    elements.tensors[&value] = answer->elements;
+    if (!mayBePartial) continue;
     isPartial |= answer->mask.has_value();
-    elements.tensors[value] = answer->elements;
-    masks.tensors[value] = answer->mask ? answer->mask->to(value->dtype()) : filled(*value, 1);
+    masks.tensors[&value] = answer->mask ? answer->mask->to(value.dtype()) : filled(value, 1);
   }
 
   Answers answers;
   for (Tensor& result : tryToRun(op, elements)) answers.push_back({std::move(result)});
-  if (answers.empty()) return {};
-  if (op.def()->readsOnlyType) {
-    Answer& sizes = answers.front();
-    sizes.mask = mapElements<int64_t>(sizes.elements, [](int64_t n) { return n != unknownSize; });
-  } else if (isPartial && op.def()->movesElements) {
-    // The kernel moves the flags just as it moved the elements.
-    for (const Operand& operand : op.operands()) {
-      if (passesParts(op, operand)) continue;
-      // A value that is both data and, say, indices would need two stand-ins.
-      if (!masks.tensors.try_emplace(operand.value(), elements.tensors[operand.value()]).second)
-        return {};
-    }
-    const std::vector<Tensor> moved = tryToRun(op, masks);
-    if (moved.size() != answers.size()) return {};
-    for (std::size_t i = 0; i < moved.size(); ++i) answers[i].mask = moved[i];
-  } else if (isPartial) {
-    Tensor all = filled(*op.result(), 1);
-    for (const auto& [value, mask] : masks.tensors) {
-      all = zipElements<bool>(all, mask, op.result()->shape(), std::logical_and());
-    }
-    answers.front().mask = all;
-  }
+  if (!isPartial || answers.empty()) return answers;
+  const std::vector<Tensor> known = op.def()->movesElements
+                                        ? movedMasks(op, elements, masks)
+                                        : std::vector{jointMask(*op.result(), masks)};
+  answers.resize(known.size());
+  for (std::size_t i = 0; i < known.size(); ++i) answers[i].mask = known[i];
   return answers;
 }
 

@@ -31,7 +31,10 @@ class KnownValues : public Environment {
   using Answers = std::vector<Answer>;
 
   std::optional<Answer> answerFor(const Value& value);
+  /// Each of these is empty if nothing is known of the results.
   Answers compute(const Operation& op);
+  static Answers fromType(const Operation& op);
+  Answers fromElements(const Operation& op);
 
   llvm::DenseMap<const Value*, std::optional<Answer>> answers_;
   int depth_ = 0;

@@ -61,10 +61,12 @@ Tensor mapWithAlphaAndBeta(const Call& call) {
 }
 
 /// Ends a declaration with its coefficients. From ios17, they need not have the precision of `x`.
-void addCoefficients(Declaration& op, std::initializer_list<std::string_view> names, int rank = 0) {
+Declaration addCoefficients(Declaration& op, std::initializer_list<std::string_view> names,
+                            int rank = 0) {
   for (std::string_view name : names) op.param(constant(name, T).rank(rank).as(Role::setting));
   Declaration later = op.revise(Opset::ios17).where(U, floats);
   for (std::string_view name : names) later.param(constant(name, U).rank(rank).as(Role::setting));
+  return later;
 }
 
 Type inferPerChannel(const Call& call) {
@@ -107,39 +109,51 @@ Tensor evaluateSoftmax(const Call& call) {
 }  // namespace
 
 void declareActivations(OpTable& ops) {
-  declareUnary(ops, "relu", "`max(x, 0)`.").evaluate(mapX<relu>);
-  declareUnary(ops, "sigmoid", "`1 / (1 + exp(-x))`.").evaluate(mapX<sigmoid>);
-  declareUnary(ops, "silu", "`x * sigmoid(x)`.").evaluate(mapX<silu>);
-  declareUnary(ops, "relu6", "`min(max(x, 0), 6)`.").evaluate(mapX<relu6>);
-  declareUnary(ops, "softplus", "`log(1 + exp(x))`.").evaluate(mapX<softplus>);
-  declareUnary(ops, "softsign", "`x / (1 + abs(x))`.").evaluate(mapX<softsign>);
+  declareUnary(ops, Op::relu, "`max(x, 0)`.").evaluate(mapX<relu>).idempotent().trustedOnAne();
+  declareUnary(ops, Op::sigmoid, "`1 / (1 + exp(-x))`.").evaluate(mapX<sigmoid>).trustedOnAne();
+  declareUnary(ops, Op::silu, "`x * sigmoid(x)`.").evaluate(mapX<silu>).trustedOnAne();
+  declareUnary(ops, Op::relu6, "`min(max(x, 0), 6)`.")
+      .evaluate(mapX<relu6>)
+      .idempotent()
+      .trustedOnAne();
+  declareUnary(ops, Op::softplus, "`log(1 + exp(x))`.").evaluate(mapX<softplus>);
+  declareUnary(ops, Op::softsign, "`x / (1 + abs(x))`.").evaluate(mapX<softsign>).trustedOnAne();
 
-  const auto withAlpha = [&](std::string_view name, std::string_view doc, EvaluateOne kernel) {
-    addCoefficients(declareUnary(ops, name, doc).evaluate(kernel), {"alpha"});
+  const auto withAlpha = [&](Op op, std::string_view doc, EvaluateOne kernel) {
+    return addCoefficients(declareUnary(ops, op, doc).evaluate(kernel), {"alpha"});
   };
-  withAlpha("leaky_relu", "`alpha * x` where `x` is negative, and `x` elsewhere.",
-            mapWithAlpha<leakyRelu>);
-  withAlpha("elu", "`alpha * (exp(x) - 1)` where `x` is negative, and `x` elsewhere.",
-            mapWithAlpha<elu>);
-  withAlpha("thresholded_relu", "0 where `x` is less than `alpha`, and `x` elsewhere.",
-            mapWithAlpha<thresholdedRelu>);
+  withAlpha(Op::leaky_relu, "`alpha * x` where `x` is negative, and `x` elsewhere.",
+            mapWithAlpha<leakyRelu>)
+      .trustedOnAne();
+  withAlpha(Op::elu, "`alpha * (exp(x) - 1)` where `x` is negative, and `x` elsewhere.",
+            mapWithAlpha<elu>)
+      .trustedOnAne();
+  withAlpha(Op::thresholded_relu, "0 where `x` is less than `alpha`, and `x` elsewhere.",
+            mapWithAlpha<thresholdedRelu>)
+      .trustedOnAne();
 
-  const auto withBoth = [&](std::string_view name, std::string_view doc, EvaluateOne kernel) {
-    addCoefficients(declareUnary(ops, name, doc).evaluate(kernel), {"alpha", "beta"});
+  const auto withBoth = [&](Op op, std::string_view doc, EvaluateOne kernel) {
+    return addCoefficients(declareUnary(ops, op, doc).evaluate(kernel), {"alpha", "beta"});
   };
-  withBoth("linear_activation", "`alpha * x + beta`.", mapWithAlphaAndBeta<affine>);
-  withBoth("clamped_relu", "`min(leaky_relu(x, alpha), beta)`.", mapWithAlphaAndBeta<clampedRelu>);
-  withBoth("scaled_tanh", "`alpha * tanh(beta * x)`.", mapWithAlphaAndBeta<scaledTanh>);
-  withBoth("sigmoid_hard", "`alpha * x + beta`, limited to the range from 0 to 1.",
-           mapWithAlphaAndBeta<hardSigmoid>);
+  withBoth(Op::linear_activation, "`alpha * x + beta`.", mapWithAlphaAndBeta<affine>)
+      .trustedOnAne();
+  withBoth(Op::clamped_relu, "`min(leaky_relu(x, alpha), beta)`.", mapWithAlphaAndBeta<clampedRelu>)
+      .trustedOnAne();
+  withBoth(Op::scaled_tanh, "`alpha * tanh(beta * x)`.", mapWithAlphaAndBeta<scaledTanh>)
+      .trustedOnAne();
+  withBoth(Op::sigmoid_hard, "`alpha * x + beta`, limited to the range from 0 to 1.",
+           mapWithAlphaAndBeta<hardSigmoid>)
+      .trustedOnAne();
 
-  addCoefficients(ops.declare("prelu", "`leaky_relu`, with an `alpha` for each place along axis 1.")
-                      .where(T, floats)
-                      .param(input("x", T).rank(3, 5))
-                      .infer(inferPerChannel)
-                      .evaluate(evaluatePrelu),
-                  {"alpha"}, 1);
-  addCoefficients(ops.declare("softplus_parametric",
+  addCoefficients(
+      ops.declare(Op::prelu, "`leaky_relu`, with an `alpha` for each place along axis 1.")
+          .where(T, floats)
+          .param(input("x", T).rank(3, 5))
+          .infer(inferPerChannel)
+          .evaluate(evaluatePrelu),
+      {"alpha"}, 1)
+      .trustedOnAne();
+  addCoefficients(ops.declare(Op::softplus_parametric,
                               "`alpha * softplus(beta * x)`, with an `alpha` and a `beta` for each "
                               "place along axis 1.")
                       .where(T, floats)
@@ -148,19 +162,22 @@ void declareActivations(OpTable& ops) {
                       .evaluate(evaluateParametricSoftplus),
                   {"alpha", "beta"}, 1);
 
-  declareUnary(ops, "gelu",
+  declareUnary(ops, Op::gelu,
                "`x` times the normal distribution function at `x`, or an approximation.")
       .param(choice("mode", {"EXACT", "TANH_APPROXIMATION", "SIGMOID_APPROXIMATION"})
                  .byDefault("EXACT"))
-      .evaluate(evaluateGelu);
+      .evaluate(evaluateGelu)
+      .trustedOnAne();
 
-  ops.declare("softmax", "`exp(x)`, scaled to sum to 1 along `axis`.")
+  ops.declare(Op::softmax, "`exp(x)`, scaled to sum to 1 along `axis`.")
       .where(T, floats)
       .param(input("x", T))
       .param(scalar("axis", int32).byDefault(-1).as(Role::axisNumbers))
       .infer(inferSoftmax)
       .evaluate(evaluateSoftmax)
-      .axes(AxisRule::aligned);
+      .axes(AxisRule::aligned)
+      .fails(Fails::never)
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

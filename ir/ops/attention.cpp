@@ -54,10 +54,17 @@ Tensor evaluateAttention(const Call& call) {
   return attend(query, call.tensor("key"), call.tensor("value"), mask);
 }
 
+int64_t workOfAttention(const Call& call) {
+  const Ints query = call.shape("query");
+  const int64_t scores =
+      multiplySizes(elementCount(query.first(query.size() - 1)), call.shape("key").end()[-2]);
+  return multiplySizes(scores, addSizes(query.back(), call.shape("value").back()));
+}
+
 }  // namespace
 
 void declareAttention(OpTable& ops) {
-  ops.declare("scaled_dot_product_attention",
+  ops.declare(Op::scaled_dot_product_attention,
               "`softmax(query * transpose(key) / sqrt(features) + attn_mask) * value`, over the "
               "last two axes. A bool mask adds 0 where it is true and minus infinity elsewhere, so "
               "a query that may see no key gives NaN.",
@@ -69,7 +76,9 @@ void declareAttention(OpTable& ops) {
       .param(input("value", T).rankAtLeast(3))
       .param(input("attn_mask", U).rankAtLeast(1).optional())
       .infer(inferAttention)
-      .evaluate(evaluateAttention);
+      .evaluate(evaluateAttention)
+      .sums(Sums::matrix)
+      .work(workOfAttention);
 }
 
 }  // namespace milane::ir

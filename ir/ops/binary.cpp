@@ -85,22 +85,32 @@ Type inferArithmetic(const Call& call) {
 }
 
 template <class Function>
-void declareArithmetic(OpTable& ops, std::string_view name, std::string_view doc) {
-  declareBinary(ops, name, doc).infer(inferArithmetic).evaluate(zipXY<Function>);
+Declaration declareArithmetic(OpTable& ops, Op op, std::string_view doc) {
+  return declareBinary(ops, op, doc).infer(inferArithmetic).evaluate(zipXY<Function>);
 }
 
 }  // namespace
 
 void declareBinaryOps(OpTable& ops) {
-  declareArithmetic<std::plus<>>(ops, "add", "`x + y`.");
-  declareArithmetic<std::minus<>>(ops, "sub", "`x - y`.");
-  declareArithmetic<std::multiplies<>>(ops, "mul", "`x * y`.");
-  declareArithmetic<Divide>(ops, "real_div", "`x / y`. An integer quotient is truncated.");
-  declareArithmetic<FloorDivide>(ops, "floor_div", "`x / y`, rounded towards negative infinity.");
-  declareArithmetic<Modulo>(ops, "mod", "The remainder of `floor_div`, which has the sign of `y`.");
-  declareArithmetic<Maximum>(ops, "maximum", "The larger of `x` and `y`, or NaN if either is.");
-  declareArithmetic<Minimum>(ops, "minimum", "The smaller of `x` and `y`, or NaN if either is.");
-  declareArithmetic<Power>(ops, "pow", "`x` to the power `y`.");
+  declareArithmetic<std::plus<>>(ops, Op::add, "`x + y`.").trustedOnAne();
+  declareArithmetic<std::minus<>>(ops, Op::sub, "`x - y`.").trustedOnAne();
+  declareArithmetic<std::multiplies<>>(ops, Op::mul, "`x * y`.").trustedOnAne();
+  declareArithmetic<Divide>(ops, Op::real_div, "`x / y`. An integer quotient is truncated.")
+      .fails(Fails::onIntegers)
+      .trustedOnAne();
+  declareArithmetic<FloorDivide>(ops, Op::floor_div, "`x / y`, rounded towards negative infinity.")
+      .fails(Fails::onIntegers)
+      .trustedOnAne();
+  declareArithmetic<Modulo>(ops, Op::mod,
+                            "The remainder of `floor_div`, which has the sign of `y`.")
+      .fails(Fails::onIntegers);
+  declareArithmetic<Maximum>(ops, Op::maximum, "The larger of `x` and `y`, or NaN if either is.")
+      .trustedOnAne();
+  declareArithmetic<Minimum>(ops, Op::minimum, "The smaller of `x` and `y`, or NaN if either is.")
+      .trustedOnAne();
+  declareArithmetic<Power>(ops, Op::pow, "`x` to the power `y`.")
+      .fails(Fails::onIntegers)
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

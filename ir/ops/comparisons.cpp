@@ -50,29 +50,30 @@ Tensor evaluateSelect(const Call& call) {
 }  // namespace
 
 void declareComparisons(OpTable& ops) {
-  const auto comparison = [&](std::string_view name, std::string_view doc, EvaluateOne kernel) {
-    declareBinary(ops, name, doc).infer(inferPredicate).evaluate(kernel);
+  const auto comparison = [&](Op op, std::string_view doc, EvaluateOne kernel) {
+    declareBinary(ops, op, doc).infer(inferPredicate).evaluate(kernel).trustedOnAne();
   };
-  comparison("equal", "`x == y`. NaN equals nothing.", compare<std::equal_to<>>);
-  comparison("not_equal", "`x != y`. NaN differs from everything.", compare<std::not_equal_to<>>);
-  comparison("greater", "`x > y`.", compare<std::greater<>>);
-  comparison("greater_equal", "`x >= y`.", compare<std::greater_equal<>>);
-  comparison("less", "`x < y`.", compare<std::less<>>);
-  comparison("less_equal", "`x <= y`.", compare<std::less_equal<>>);
+  comparison(Op::equal, "`x == y`. NaN equals nothing.", compare<std::equal_to<>>);
+  comparison(Op::not_equal, "`x != y`. NaN differs from everything.", compare<std::not_equal_to<>>);
+  comparison(Op::greater, "`x > y`.", compare<std::greater<>>);
+  comparison(Op::greater_equal, "`x >= y`.", compare<std::greater_equal<>>);
+  comparison(Op::less, "`x < y`.", compare<std::less<>>);
+  comparison(Op::less_equal, "`x <= y`.", compare<std::less_equal<>>);
 
-  const auto connective = [&](std::string_view name, std::string_view doc, EvaluateOne kernel) {
-    declareBinary(ops, name, doc).where(T, {boolean}).infer(inferPredicate).evaluate(kernel);
+  const auto connective = [&](Op op, std::string_view doc, EvaluateOne kernel) {
+    declareBinary(ops, op, doc).where(T, {boolean}).infer(inferPredicate).evaluate(kernel);
   };
-  connective("logical_and", "True where both `x` and `y` are.", connect<std::logical_and<>>);
-  connective("logical_or", "True where `x` or `y` is.", connect<std::logical_or<>>);
-  connective("logical_xor", "True where `x` and `y` differ.", connect<std::not_equal_to<>>);
+  connective(Op::logical_and, "True where both `x` and `y` are.", connect<std::logical_and<>>);
+  connective(Op::logical_or, "True where `x` or `y` is.", connect<std::logical_or<>>);
+  connective(Op::logical_xor, "True where `x` and `y` differ.", connect<std::not_equal_to<>>);
 
-  declareUnary(ops, "logical_not", "True where `x` is false.")
+  declareUnary(ops, Op::logical_not, "True where `x` is false.")
       .where(T, {boolean})
       .evaluate(
-          [](const Call& call) { return mapElements<bool>(call.tensor("x"), std::logical_not()); });
+          [](const Call& call) { return mapElements<bool>(call.tensor("x"), std::logical_not()); })
+      .trustedOnAne();
 
-  ops.declare("select", "`a` where `cond` is true, and `b` elsewhere. All three broadcast.")
+  ops.declare(Op::select, "`a` where `cond` is true, and `b` elsewhere. All three broadcast.")
       .where(T, numbersAndBool)
       .param(input("cond", boolean))
       .param(input("a", T))
@@ -80,7 +81,8 @@ void declareComparisons(OpTable& ops) {
       .infer(inferSelect)
       .evaluate(evaluateSelect)
       .axes(AxisRule::elementwise)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

@@ -188,7 +188,7 @@ Data evaluateSparseShiftScale(const Call& call) {
 }
 
 void declarePalettes(OpTable& ops) {
-  ops.declare("constexpr_lut_to_dense",
+  ops.declare(Op::constexpr_lut_to_dense,
               "A constant of shape `shape` whose elements are entries of `lut`. The bytes of "
               "`indices` hold as many bits for each as the length of `lut` needs, lowest first.",
               Opset::ios16)
@@ -213,7 +213,7 @@ void declarePalettes(OpTable& ops) {
       .evaluate(evaluateLut)
       .takesAttributes(false);
 
-  ops.declare("constexpr_lut_to_sparse",
+  ops.declare(Op::constexpr_lut_to_sparse,
               "`constexpr_lut_to_dense` on sparse indices. Gives the mask and the values that "
               "`constexpr_sparse_to_dense` takes.",
               Opset::ios18)
@@ -228,7 +228,7 @@ void declarePalettes(OpTable& ops) {
 }
 
 void declareBlockScales(OpTable& ops) {
-  ops.declare("constexpr_blockwise_shift_scale",
+  ops.declare(Op::constexpr_blockwise_shift_scale,
               "The constant `scale * (data - offset)`, where `scale` and `offset` have one element "
               "for each of the equal blocks that they cut `data` into.",
               Opset::ios18)
@@ -240,7 +240,7 @@ void declareBlockScales(OpTable& ops) {
       .evaluate([](const Call& call) { return shiftedAndScaled(call, call.tensor("data")); })
       .compressed();
 
-  ops.declare("constexpr_sparse_blockwise_shift_scale",
+  ops.declare(Op::constexpr_sparse_blockwise_shift_scale,
               "`constexpr_blockwise_shift_scale` on sparse data. Gives the mask and the values "
               "that `constexpr_sparse_to_dense` takes.",
               Opset::ios18)
@@ -260,7 +260,7 @@ void declareCompressedConstants(OpTable& ops) {
   declarePalettes(ops);
   declareBlockScales(ops);
 
-  ops.declare("constexpr_sparse_to_dense",
+  ops.declare(Op::constexpr_sparse_to_dense,
               "A constant of shape `shape` with `nonzero_data`, in order, where the bits of `mask` "
               "are 1, and 0 elsewhere. Each byte is read from its lowest bit.",
               Opset::ios16)
@@ -282,7 +282,7 @@ void declareCompressedConstants(OpTable& ops) {
           [](const Call& call) { return densified(call, "nonzero_data", call.tensor("mask")); })
       .takesAttributes(false);
 
-  ops.declare("constexpr_cast", "An fp32 constant that is stored as fp16.", Opset::ios16)
+  ops.declare(Op::constexpr_cast, "An fp32 constant that is stored as fp16.", Opset::ios16)
       .param(constant("source_val", fp16))
       .param(choice("output_dtype", {"fp32"}))
       .infer([](const Call& call) { return Type(fp32, call.shape("source_val")); })

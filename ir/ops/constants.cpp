@@ -24,7 +24,7 @@ Tensor evaluateConst(const Call& call) {
 }  // namespace
 
 void declareConstants(OpTable& ops) {
-  ops.declare("const", "The value of its `val` attribute.")
+  ops.declare(Op::const_, "The value of its `val` attribute.")
       .infer(inferConst)
       .evaluate(evaluateConst);
 }

@@ -100,13 +100,14 @@ Data evaluateWhileLoop(const Call& call) {
 }  // namespace
 
 void declareControlFlow(OpTable& ops) {
-  ops.declare("cond", "The outputs of the first block if `pred` is true, else those of the second.")
+  ops.declare(Op::cond,
+              "The outputs of the first block if `pred` is true, else those of the second.")
       .param(input("pred", boolean))
       .blocks(2)
       .infer(OpDef::anyCount, inferCond)
       .evaluate(evaluateCond);
 
-  ops.declare("while_loop",
+  ops.declare(Op::while_loop,
               "Replaces `loop_vars` by the outputs of the second block for as long as the first "
               "gives true. Both take the current values.")
       .param(input("loop_vars", DTypeSet::all()).ofKind(std::nullopt).variadic())

@@ -6,6 +6,7 @@
 
 #include "ir/eval/known_values.h"
 #include "ir/operation.h"
+#include "ir/ops/products.h"
 #include "ir/ops/sliding_window.h"
 #include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/map.h"
@@ -154,10 +155,15 @@ Tensor evaluateConvTranspose(const Call& call) {
                             transposedWindowOf(call), call.integer("groups"));
 }
 
+int64_t workOfTransposed(const Call& call) {
+  return multiplySizes(elementCount(call.shape("x")),
+                       elementCount(Ints(call.shape("weight")).subspan(1)));
+}
+
 }  // namespace
 
 void declareConvolutions(OpTable& ops) {
-  ops.declare("conv",
+  ops.declare(Op::conv,
               "Slides `weight`, which is [outputs, inputs / groups, kernel...], over `x`, which is "
               "[batch, inputs, spatial...], and adds `bias`. `pad` counts only if `pad_type` is "
               "\"custom\". With `dilations` above 1, `weight` must be a constant.")
@@ -172,6 +178,10 @@ void declareConvolutions(OpTable& ops) {
       .param(scalar("groups", int32).byDefault(1))
       .infer(inferConv)
       .evaluate([](const Call& call) { return convolveWith(call, call.tensor("weight")); })
+      .sums(Sums::convolution, "weight")
+      .work(workOfWeights)
+      .fails(Fails::never)
+      .trustedOnAne()
       .revise(Opset::ios16)
       .param(padType(Opset::ios16).byDefault("valid"))
       .revise(Opset::ios17)
@@ -179,7 +189,7 @@ void declareConvolutions(OpTable& ops) {
       .param(input("weight", U).rank(3, 5))
       .param(input("bias", U).rank(1).optional());
 
-  ops.declare("conv_quantized",
+  ops.declare(Op::conv_quantized,
               "`conv` with the weights `weight * quant_scale + quant_bias`. Each of those two has "
               "one element, or one for each output channel. `bias` is added as it stands.")
       .where(T, floats)
@@ -198,10 +208,12 @@ void declareConvolutions(OpTable& ops) {
       .param(scalar("groups", int32).byDefault(1))
       .infer(inferConvQuantized)
       .evaluate(evaluateConvQuantized)
+      .sums(Sums::convolution, "weight")
+      .work(workOfWeights)
       .revise(Opset::ios16)
       .param(padType(Opset::ios16).byDefault("valid"));
 
-  ops.declare("conv_transpose",
+  ops.declare(Op::conv_transpose,
               "The gradient of `conv` with respect to its `x`, plus `bias`. `weight` is [inputs, "
               "outputs / groups, kernel...], and padding trims the result. Where `conv` takes "
               "several shapes to that of `x`, `output_shape` picks one.")
@@ -217,6 +229,9 @@ void declareConvolutions(OpTable& ops) {
       .param(scalar("groups", int32).byDefault(1))
       .infer(inferConvTranspose)
       .evaluate(evaluateConvTranspose)
+      .sums(Sums::convolution, "weight")
+      .work(workOfTransposed)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(U, floats)
       .param(input("weight", U).rank(3, 5))

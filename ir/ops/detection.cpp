@@ -118,7 +118,7 @@ Data evaluateSuppression(const Call& call) {
 }  // namespace
 
 void declareDetectionOps(OpTable& ops) {
-  ops.declare("non_maximum_suppression",
+  ops.declare(Op::non_maximum_suppression,
               "Keeps up to `max_boxes` of `boxes` ([batch, boxes, 4]: centre x and y, width, "
               "height), best score first, dropping each that overlaps a kept one by more than "
               "`iou_threshold` or, unless it is the best, scores below `score_threshold`. Gives "

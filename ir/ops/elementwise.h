@@ -17,8 +17,8 @@ Tensor mapX(const Call& call) {
 }
 
 /// Declares an op that maps each element of `x`, a float tensor, to one of the same type.
-inline Declaration declareUnary(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc)
+inline Declaration declareUnary(OpTable& ops, Op op, std::string_view doc) {
+  return ops.declare(op, doc)
       .where(T, floats)
       .param(input("x", T))
       .infer(likeX)
@@ -26,8 +26,8 @@ inline Declaration declareUnary(OpTable& ops, std::string_view name, std::string
 }
 
 /// Declares an op that maps `x` and `y`, two tensors of numbers, to one. It has no inference yet.
-inline Declaration declareBinary(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc)
+inline Declaration declareBinary(OpTable& ops, Op op, std::string_view doc) {
+  return ops.declare(op, doc)
       .where(T, numbers)
       .param(input("x", T))
       .param(input("y", T))

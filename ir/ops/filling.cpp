@@ -99,21 +99,21 @@ Tensor evaluateOneHot(const Call& call) {
 }  // namespace
 
 void declareFillingOps(OpTable& ops) {
-  ops.declare("shape", "The sizes of `x`.")
+  ops.declare(Op::shape, "The sizes of `x`.")
       .where(T, numbersAndBool)
       .param(input("x", T))
       .infer([](const Call& call) { return Type(int32, {call.rank("x")}); })
       .evaluate([](const Call& call) { return intsTensor(call.shape("x")); })
       .readsOnlyType();
 
-  ops.declare("fill", "A tensor of `shape` with `value` everywhere.")
+  ops.declare(Op::fill, "A tensor of `shape` with `value` everywhere.")
       .where(T, numbersAndBool)
       .param(shapeOfResult())
       .param(fillValue(T))
       .infer([](const Call& call) { return Type(call.dtype("value"), requestedShape(call)); })
       .evaluate(evaluateFill);
 
-  ops.declare("fill_like", "A tensor of the shape of `ref_tensor` with `value` everywhere.",
+  ops.declare(Op::fill_like, "A tensor of the shape of `ref_tensor` with `value` everywhere.",
               Opset::ios16)
       .where(T, numbersAndBool)
       .where(U, numbersAndBool)
@@ -123,7 +123,7 @@ void declareFillingOps(OpTable& ops) {
       .evaluate(evaluateFill)
       .axes(AxisRule::aligned);
 
-  ops.declare("range_1d", "`start`, `start + step` and so on, stopping short of `end`.")
+  ops.declare(Op::range_1d, "`start`, `start + step` and so on, stopping short of `end`.")
       .where(T, numbers)
       .param(input("end", T).as(Role::setting))
       .param(input("start", T).as(Role::setting))
@@ -131,7 +131,7 @@ void declareFillingOps(OpTable& ops) {
       .infer(inferRange)
       .evaluate(evaluateRange);
 
-  ops.declare("one_hot",
+  ops.declare(Op::one_hot,
               "Turns each of `indices` into a vector along the new `axis`, with `on_value` at that "
               "index and `off_value` elsewhere.")
       .where(T, numbersAndBool)

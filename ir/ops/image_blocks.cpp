@@ -138,64 +138,69 @@ Tensor evaluateUnpack(const Call& call) {
   return extract(image.finish(), inside(full, marginsOf(call, "crops")));
 }
 
-Declaration declareOnImage(OpTable& ops, std::string_view name, std::string_view doc,
-                           Opset since = Opset::ios15) {
-  return ops.declare(name, doc, since).where(T, floats).param(input("x", T).rank(4));
+Declaration declareOnImage(OpTable& ops, Op op, std::string_view doc, Opset since = Opset::ios15) {
+  return ops.declare(op, doc, since).where(T, floats).param(input("x", T).rank(4));
 }
 
 }  // namespace
 
 void declareImageBlockOps(OpTable& ops) {
-  declareOnImage(ops, "space_to_depth",
+  declareOnImage(ops, Op::space_to_depth,
                  "Makes each square of `block_size` pixels a side into one pixel, which holds all "
                  "the channels of the square's first pixel, then those of the next.")
       .param(scalar("block_size", int32))
       .infer(inferPack<beforeChannel>)
       .evaluate(evaluatePack<beforeChannel>)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 
-  declareOnImage(ops, "depth_to_space",
+  declareOnImage(ops, Op::depth_to_space,
                  "Spreads each pixel over a square of `block_size` pixels a side, undoing "
                  "`space_to_depth`.")
       .param(scalar("block_size", int32))
       .infer(inferUnpack<beforeChannel>)
       .evaluate(evaluateUnpack<beforeChannel>)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 
-  declareOnImage(ops, "pixel_shuffle",
+  declareOnImage(ops, Op::pixel_shuffle,
                  "Spreads each pixel over a square of `upscale_factor` pixels a side. Neighbouring "
                  "channels of `x` fill the square in one channel of the result.")
       .param(scalar("upscale_factor", int32))
       .infer(inferUnpack<shuffled>)
       .evaluate(evaluateUnpack<shuffled>)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 
-  declareOnImage(ops, "pixel_unshuffle",
+  declareOnImage(ops, Op::pixel_unshuffle,
                  "Makes each square of `downscale_factor` pixels a side into one pixel, undoing "
                  "`pixel_shuffle`.",
                  Opset::ios16)
       .param(scalar("downscale_factor", DType::uint32))
       .infer(inferPack<unshuffled>)
       .evaluate(evaluatePack<unshuffled>)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 
-  declareOnImage(ops, "space_to_batch",
+  declareOnImage(ops, Op::space_to_batch,
                  "Pads `x` with zeros and cuts it into blocks of `block_shape`. Each place in a "
                  "block gives a batch of smaller images, and the result joins these batches.")
       .param(integers("block_shape"))
       .param(constant("paddings", int32).rank(2))
       .infer(inferPack<beforeBatch>)
-      .evaluate(evaluatePack<beforeBatch>);
+      .evaluate(evaluatePack<beforeBatch>)
+      .trustedOnAne();
 
   declareOnImage(
-      ops, "batch_to_space",
+      ops, Op::batch_to_space,
       "Weaves batches of images into blocks of `block_shape`, then takes `crops` off the "
       "edges, undoing `space_to_batch`.")
       .param(integers("block_shape"))
       .param(constant("crops", int32).rank(2))
       .infer(inferUnpack<beforeBatch>)
       .evaluate(evaluateUnpack<beforeBatch>)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

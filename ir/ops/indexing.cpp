@@ -248,8 +248,8 @@ Param axisParam() { return scalar("axis", int32).as(Role::axisNumbers).byDefault
 Param batchDims() { return scalar("batch_dims", int32).byDefault(int64_t{0}); }
 
 template <class Addressing>
-Declaration declareGather(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc)
+Declaration declareGather(OpTable& ops, Op op, std::string_view doc) {
+  return ops.declare(op, doc)
       .where(T, numbers)
       .where(U, DTypeSet{int32})
       .param(input("x", T).rankAtLeast(1))
@@ -270,9 +270,8 @@ void gatherInIos17(Declaration gather) {
 }
 
 template <class Addressing>
-Declaration declareScatter(OpTable& ops, std::string_view name, std::string_view doc,
-                           int leastIndexRank = 0) {
-  return ops.declare(name, doc)
+Declaration declareScatter(OpTable& ops, Op op, std::string_view doc, int leastIndexRank = 0) {
+  return ops.declare(op, doc)
       .where(T, numbers)
       .param(input("data", T).rankAtLeast(1))
       .param(input("indices", int32).rankAtLeast(leastIndexRank))
@@ -294,7 +293,7 @@ void addModes(Declaration scatter) {
 void declareIndexingOps(OpTable& ops) {
   gatherInIos17(
       gatherInIos16(declareGather<BySlice>(
-                        ops, "gather",
+                        ops, Op::gather,
                         "The slices of `x` at `indices` along `axis`. Any batch axes lead both "
                         "tensors. Before ios17, a negative index counts from the end.")
                         .param(input("indices", U))
@@ -303,7 +302,7 @@ void declareIndexingOps(OpTable& ops) {
 
   gatherInIos17(gatherInIos16(
       declareGather<ByElement>(
-          ops, "gather_along_axis",
+          ops, Op::gather_along_axis,
           "For each of `indices`, the element of `x` at the same place, but at that index along "
           "`axis`. Before ios17, a negative index counts from the end.")
           .param(input("indices", U))
@@ -312,26 +311,26 @@ void declareIndexingOps(OpTable& ops) {
 
   gatherInIos17(
       gatherInIos16(declareGather<ByCoordinates>(
-                        ops, "gather_nd",
+                        ops, Op::gather_nd,
                         "The slices of `x` whose first coordinates, after any batch axes, are the "
                         "rows of `indices`. Before ios17, a negative index counts from the end.")
                         .param(input("indices", U).rankAtLeast(1)))
           .param(batchDims()));
 
-  addModes(declareScatter<BySlice>(ops, "scatter",
+  addModes(declareScatter<BySlice>(ops, Op::scatter,
                                    "`data`, with `updates` combined by `mode`, in order, into the "
                                    "places that `gather` would read.")
                .param(axisParam()));
 
   addModes(
-      declareScatter<ByElement>(ops, "scatter_along_axis",
+      declareScatter<ByElement>(ops, Op::scatter_along_axis,
                                 "`data`, with `updates` combined by `mode`, in order, into the "
                                 "places that `gather_along_axis` would read.")
           .param(axisParam())
           .axes(AxisRule::aligned));
 
   addModes(
-      declareScatter<ByCoordinates>(ops, "scatter_nd",
+      declareScatter<ByCoordinates>(ops, Op::scatter_nd,
                                     "`data`, with `updates` combined by `mode`, in order, into "
                                     "the places that `gather_nd` would read.",
                                     /*leastIndexRank=*/1));

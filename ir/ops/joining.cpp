@@ -114,7 +114,7 @@ Tensor evaluateTile(const Call& call) {
 }  // namespace
 
 void declareJoiningOps(OpTable& ops) {
-  ops.declare("concat",
+  ops.declare(Op::concat,
               "Joins `values` along `axis`: end to end, or with `interleave` a slice of each in "
               "turn. Scalars join into a vector.")
       .where(T, numbersAndBool)
@@ -125,26 +125,31 @@ void declareJoiningOps(OpTable& ops) {
       .evaluate(evaluateConcat)
       .axes(AxisRule::aligned)
       .movesElements()
+      .fails(Fails::never)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers);
 
-  ops.declare("stack", "Joins `values`, which have one shape, along a new `axis`.")
+  ops.declare(Op::stack, "Joins `values`, which have one shape, along a new `axis`.")
       .where(T, numbersAndBool | smallIntegers)
       .param(input("values", T).variadic())
       .param(scalar("axis", int32).as(Role::axisNumbers))
       .infer(inferStack)
       .evaluate(evaluateStack)
       .axes(AxisRule::reduced)
-      .movesElements();
+      .movesElements()
+      .fails(Fails::never)
+      .trustedOnAne();
 
-  ops.declare("tile", "Repeats the whole of `x` `reps[i]` times along each axis i.")
+  ops.declare(Op::tile, "Repeats the whole of `x` `reps[i]` times along each axis i.")
       .where(T, numbersAndBool)
       .param(input("x", T).rankAtLeast(1))
       .param(input("reps", int32).rank(1).perAxis(1))
       .infer(inferTile)
       .evaluate(evaluateTile)
       .axes(AxisRule::aligned)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

@@ -129,14 +129,14 @@ Tensor evaluateGather(const Call& call) {
   return Tensor::zeros(call.dtype("ls"), empty);
 }
 
-Declaration declareListOp(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc).param(input("ls", numbersAndBool).ofKind(TypeKind::list));
+Declaration declareListOp(OpTable& ops, Op op, std::string_view doc) {
+  return ops.declare(op, doc).param(input("ls", numbersAndBool).ofKind(TypeKind::list));
 }
 
 }  // namespace
 
 void declareLists(OpTable& ops) {
-  ops.declare("make_list",
+  ops.declare(Op::make_list,
               "A list of `init_length` unwritten tensors. A string in `elem_shape` stands for an "
               "unknown size.")
       .param(input("init_length", int32).rank(0, 1).byDefault(1))
@@ -146,30 +146,30 @@ void declareLists(OpTable& ops) {
       .infer(inferMakeList)
       .evaluate(evaluateMakeList);
 
-  declareListOp(ops, "list_length", "How many elements `ls` has, written or not.")
+  declareListOp(ops, Op::list_length, "How many elements `ls` has, written or not.")
       .infer([](const Call&) { return Type(int32, {}); })
       .evaluate(
           [](const Call& call) { return scalarTensor(int32, givenList(call).elements.size()); });
 
-  declareListOp(ops, "list_read", "Element `index` of `ls`.")
+  declareListOp(ops, Op::list_read, "Element `index` of `ls`.")
       .param(input("index", int32).rank(0, 1))
       .infer([](const Call& call) { return call.type("ls").tensor(); })
       .evaluate([](const Call& call) { return fetch(call, "index", call.integer("index")); });
 
-  declareListOp(ops, "list_write",
+  declareListOp(ops, Op::list_write,
                 "`ls` with `value` at `index`. A dynamic list grows to have room.")
       .param(input("index", int32).rank(0, 1))
       .param(input("value", numbersAndBool))
       .infer(inferWrite)
       .evaluate(evaluateWrite);
 
-  declareListOp(ops, "list_gather",
+  declareListOp(ops, Op::list_gather,
                 "The elements of `ls` at `indices`, stacked on a new first axis.")
       .param(input("indices", int32).rank(1))
       .infer(inferGather)
       .evaluate(evaluateGather);
 
-  declareListOp(ops, "list_scatter", "`ls` with `value[i]` at `indices[i]`, for each i.")
+  declareListOp(ops, Op::list_scatter, "`ls` with `value[i]` at `indices[i]`, for each i.")
       .param(input("indices", int32).rank(1))
       .param(input("value", numbersAndBool).rankAtLeast(1))
       .infer(inferScatter)

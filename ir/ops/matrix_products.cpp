@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "ir/operation.h"
+#include "ir/ops/products.h"
 #include "ir/schema/call.h"
 #include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/map.h"
@@ -33,8 +34,8 @@ struct Factor {
 /// From ios17 a constant operand may have another type; the result follows the other one.
 DType productType(const Call& call) {
   if (call.dtype("x") == call.dtype("y")) return call.dtype("x");
-  const bool xIsConstant = call.op().operand("x")->producer("const") != nullptr;
-  const bool yIsConstant = call.op().operand("y")->producer("const") != nullptr;
+  const bool xIsConstant = call.op().operand("x")->producer(Op::const_) != nullptr;
+  const bool yIsConstant = call.op().operand("y")->producer(Op::const_) != nullptr;
   if (xIsConstant != yIsConstant) return call.dtype(xIsConstant ? "y" : "x");
   // Folding has made the other operand constant too, which must not change the result.
   if (xIsConstant && call.op().resultCount() == 1) {
@@ -70,6 +71,11 @@ Tensor evaluateMatmul(const Call& call) {
   return matmul(call.tensor("x").reshaped(x.stored), x.isTransposed,
                 call.tensor("y").reshaped(y.stored), y.isTransposed)
       .reshaped(call.resultShape());
+}
+
+int64_t workOfMatmul(const Call& call) {
+  return forEachResult(call, refined(Factor(call, "x", "transpose_x").columns(),
+                                     Factor(call, "y", "transpose_y").rows()));
 }
 
 Type inferLinear(const Call& call) {
@@ -157,7 +163,7 @@ Tensor evaluateEinsum(const Call& call) {
 }  // namespace
 
 void declareMatrixProducts(OpTable& ops) {
-  ops.declare("matmul", "The matrix product over the last two axes, as in numpy.")
+  ops.declare(Op::matmul, "The matrix product over the last two axes, as in numpy.")
       .where(T, numbers)
       .param(input("x", T).rankAtLeast(1))
       .param(input("y", T).rankAtLeast(1))
@@ -166,30 +172,40 @@ void declareMatrixProducts(OpTable& ops) {
       .infer(inferMatmul)
       .evaluate(evaluateMatmul)
       .axes(AxisRule::contracted)
+      .sums(Sums::matrix)
+      .work(workOfMatmul)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(U, numbers)
       .param(input("y", U).rankAtLeast(1));
 
-  ops.declare("linear", "`x` times the transpose of `weight`, plus `bias`.")
+  ops.declare(Op::linear, "`x` times the transpose of `weight`, plus `bias`.")
       .where(T, numbers)
       .param(input("x", T).rankAtLeast(1))
       .param(constant("weight", T).rank(2))
       .param(constant("bias", T).rank(1).byDefault("zeros", zeroBias))
       .infer(inferLinear)
       .evaluate(evaluateLinear)
+      .sums(Sums::matrix, "weight")
+      .work(workOfWeights)
+      .fails(Fails::never)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(U, numbers)
       .param(constant("weight", U).rank(2))
       .param(constant("bias", U).rank(1).byDefault("zeros", zeroBias));
 
-  ops.declare("einsum",
+  ops.declare(Op::einsum,
               "A matrix product over the axes -3 and -1, with the others broadcast. `equation` is "
               "\"nchw,nwhu->nchu\" or \"chw,whu->chu\", in any letters.")
       .where(T, floats)
       .param(input("values", T).rank(3, 4).variadic())
       .param(scalar("equation", DType::string))
       .infer(inferEinsum)
-      .evaluate(evaluateEinsum);
+      .evaluate(evaluateEinsum)
+      .sums(Sums::matrix)
+      .work([](const Call& call) { return forEachResult(call, call.shape("values").back()); })
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

@@ -129,7 +129,7 @@ Param coefficients(std::string_view name, TypeVariable type) {
 
 void declareNormalizations(OpTable& ops) {
   ops.declare(
-         "layer_norm",
+         Op::layer_norm,
          "`gamma * (x - mean) / sqrt(variance + epsilon) + beta`, with mean and variance taken "
          "over `axes`. `gamma` and `beta` have those axes, in the order that `x` has them.")
       .where(T, floats)
@@ -141,13 +141,14 @@ void declareNormalizations(OpTable& ops) {
       .infer(inferLayerNorm)
       .evaluate(evaluateLayerNorm)
       .axes(AxisRule::aligned)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(U, floats)
       .param(coefficients("gamma", U))
       .param(coefficients("beta", U))
       .param(scalar("epsilon", U).byDefault(1e-5));
 
-  ops.declare("batch_norm",
+  ops.declare(Op::batch_norm,
               "`gamma * (x - mean) / sqrt(variance + epsilon) + beta`. `x` is [batch, channels, "
               "spatial...], and the four vectors have an entry for each channel.")
       .where(T, floats)
@@ -159,6 +160,7 @@ void declareNormalizations(OpTable& ops) {
       .param(scalar("epsilon", T).byDefault(1e-5))
       .infer(inferPerChannel)
       .evaluate(evaluateBatchNorm)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(U, floats)
       .param(perChannel("mean", U))
@@ -167,7 +169,7 @@ void declareNormalizations(OpTable& ops) {
       .param(perChannel("beta", U).optional())
       .param(scalar("epsilon", U).byDefault(1e-5));
 
-  ops.declare("instance_norm",
+  ops.declare(Op::instance_norm,
               "`batch_norm` with the mean and variance that each channel of each image has over "
               "its spatial axes.")
       .where(T, floats)
@@ -177,23 +179,26 @@ void declareNormalizations(OpTable& ops) {
       .param(scalar("epsilon", T).byDefault(1e-5))
       .infer(inferPerChannel)
       .evaluate(evaluateInstanceNorm)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(U, floats)
       .param(perChannel("gamma", U).optional())
       .param(perChannel("beta", U).optional())
       .param(scalar("epsilon", U).byDefault(1e-5));
 
-  ops.declare("l2_norm", "`x / sqrt(sum(x * x) + epsilon)`, with the sum over the last three axes.")
+  ops.declare(Op::l2_norm,
+              "`x / sqrt(sum(x * x) + epsilon)`, with the sum over the last three axes.")
       .where(T, floats)
       .param(input("x", T).rankAtLeast(3))
       .param(scalar("epsilon", T).byDefault(1e-6))
       .infer(likeX)
       .evaluate(evaluateL2Norm)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(U, floats)
       .param(scalar("epsilon", U).byDefault(1e-6));
 
-  ops.declare("local_response_norm",
+  ops.declare(Op::local_response_norm,
               "`x / pow(k + alpha / size * sum(x * x), beta)`, with the sum over `size` "
               "neighbouring channels. An even `size` takes one more before than after.")
       .where(T, floats)
@@ -204,6 +209,7 @@ void declareNormalizations(OpTable& ops) {
       .param(scalar("k", T).byDefault(1.0))
       .infer(inferLocalResponseNorm)
       .evaluate(evaluateLocalResponseNorm)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(U, floats)
       .param(scalar("alpha", U).byDefault(1e-4))

@@ -98,7 +98,7 @@ Tensor evaluatePad(const Call& call) {
 }  // namespace
 
 void declarePadding(OpTable& ops) {
-  ops.declare("pad",
+  ops.declare(Op::pad,
               "Adds `pad[2i]` elements before, and `pad[2i + 1]` after, each of the last few axes: "
               "`constant_val`, a reflection about the edge, or copies of the edge.")
       .where(T, floats)
@@ -108,7 +108,8 @@ void declarePadding(OpTable& ops) {
       .param(scalar("constant_val", T).byDefault(0.0))
       .infer(inferPad)
       .evaluate(evaluatePad)
-      .axes(AxisRule::aligned);
+      .axes(AxisRule::aligned)
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

@@ -84,8 +84,8 @@ Tensor evaluateL2Pool(const Call& call) {
 }
 
 /// Adds what every pooling op has.
-void finishPool(Declaration op, int maxRank, EvaluateOne evaluate) {
-  op.where(T, floats)
+Declaration finishPool(Declaration op, int maxRank, EvaluateOne evaluate) {
+  return op.where(T, floats)
       .param(input("x", T).rank(3, maxRank))
       .param(integers("kernel_sizes"))
       .param(spatialSteps("strides"))
@@ -103,24 +103,27 @@ void finishPool(Declaration op, int maxRank, EvaluateOne evaluate) {
 void declarePooling(OpTable& ops) {
   finishPool(
       ops.declare(
-          "max_pool",
+          Op::max_pool,
           "The largest element of each window of `x`, which is [batch, channels, spatial...]. "
           "Padding never wins. With `ceil_mode`, the last window may overhang the end."),
-      5, evaluateMaxPool);
+      5, evaluateMaxPool)
+      .trustedOnAne();
 
   finishPool(
       ops.declare(
-             "avg_pool",
+             Op::avg_pool,
              "The mean of each window of `x`, which is [batch, channels, spatial...]. Padding "
              "counts as zeros unless it is excluded; the overhang of `ceil_mode` never counts.")
           .param(flag("exclude_padding_from_average", false)),
-      5, evaluateAvgPool);
+      5, evaluateAvgPool)
+      .trustedOnAne();
 
   finishPool(
-      ops.declare("l2_pool",
+      ops.declare(Op::l2_pool,
                   "The square root of the sum of squares of each window of `x`, which is [batch, "
                   "channels, spatial...]."),
-      4, evaluateL2Pool);
+      4, evaluateL2Pool)
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

@@ -75,7 +75,7 @@ Type inferAffineDequantize(const Call& call) {
 }  // namespace
 
 void declareQuantization(OpTable& ops) {
-  ops.declare("quantize",
+  ops.declare(Op::quantize,
               "`round(input / scale) + zero_point`, clipped to the range of `output_dtype`. Ties "
               "round to even. `scale` and `zero_point` are scalars, or vectors along `axis`.",
               Opset::ios17)
@@ -91,7 +91,7 @@ void declareQuantization(OpTable& ops) {
       .evaluate([](const Call& call) { return withScale(call, "input", quantised); })
       .axes(AxisRule::aligned);
 
-  ops.declare("dequantize",
+  ops.declare(Op::dequantize,
               "`scale * (input - zero_point)`. `scale` and `zero_point` are scalars, or vectors "
               "along `axis`.",
               Opset::ios17)
@@ -105,7 +105,7 @@ void declareQuantization(OpTable& ops) {
       .evaluate([](const Call& call) { return withScale(call, "input", dequantised); })
       .axes(AxisRule::aligned);
 
-  ops.declare("constexpr_affine_dequantize",
+  ops.declare(Op::constexpr_affine_dequantize,
               "The constant `scale * (quantized_data - zero_point)`. Each of `scale` and "
               "`zero_point` is a scalar, or a vector along `axis`.",
               Opset::ios16)

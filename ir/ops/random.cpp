@@ -148,9 +148,9 @@ Tensor evaluateCategorical(const Call& call) {
   return result.finish();
 }
 
-Declaration declareRandom(OpTable& ops, std::string_view name, std::string_view doc,
+Declaration declareRandom(OpTable& ops, Op op, std::string_view doc,
                           std::initializer_list<Param> params) {
-  Declaration declaration = ops.declare(name, doc).where(T, floats).effect(Effect::random);
+  Declaration declaration = ops.declare(op, doc).where(T, floats).effect(Effect::random);
   for (const Param& param : params) declaration.param(param);
   return declaration.param(scalar("seed", int32).byDefault(freshSeed));
 }
@@ -158,14 +158,14 @@ Declaration declareRandom(OpTable& ops, std::string_view name, std::string_view 
 }  // namespace
 
 void declareRandomOps(OpTable& ops) {
-  declareRandom(ops, "random_bernoulli",
+  declareRandom(ops, Op::random_bernoulli,
                 "Draws 1 with probability `prob`, else 0. Any `seed` but -1 repeats its draws.",
                 {shapeOfResult(), scalar("prob", T).byDefault(0.5)})
       .infer(inferBernoulli)
       .evaluate(evaluateBernoulli);
 
   declareRandom(
-      ops, "random_categorical",
+      ops, Op::random_categorical,
       "Draws `size` indices, with replacement, from each distribution along the last "
       "axis of `x`. Any `seed` but -1 repeats its draws.",
       {input("x", T).rankAtLeast(1), choice("mode", {"logits", "probs"}).byDefault("logits"),
@@ -174,14 +174,14 @@ void declareRandomOps(OpTable& ops) {
       .evaluate(evaluateCategorical);
 
   declareRandom(
-      ops, "random_normal",
+      ops, Op::random_normal,
       "Draws from a normal distribution. Any `seed` but -1 repeats its draws.",
       {shapeOfResult(), scalar("mean", T).byDefault(0.0), scalar("stddev", T).byDefault(1.0)})
       .infer(inferNormal)
       .evaluate(evaluateNormal);
 
   declareRandom(
-      ops, "random_uniform",
+      ops, Op::random_uniform,
       "Draws evenly from `low` up to, but not including, `high`. Any `seed` but -1 "
       "repeats its draws.",
       {shapeOfResult(), scalar("low", T).byDefault(0.0), scalar("high", T).byDefault(1.0)})

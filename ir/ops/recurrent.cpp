@@ -302,9 +302,17 @@ class Lstm {
   Buffer<float> sequence_, h_, c_;
 };
 
+int64_t workOfLayer(const Call& call) {
+  int64_t weights = 0;
+  for (const auto* param : {"weight_ih", "weight_hh", "weight_ih_back", "weight_hh_back"}) {
+    if (call.count(param) > 0) weights = addSizes(weights, elementCount(call.shape(param)));
+  }
+  return multiplySizes(elementCount(Ints(call.shape("x")).first(2)), weights);
+}
+
 /// Declares a layer with one state and one direction.
-Declaration declareLayer(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc)
+Declaration declareLayer(OpTable& ops, Op op, std::string_view doc) {
+  return ops.declare(op, doc)
       .where(T, DTypeSet{fp32})
       .param(input("x", T).rank(3))
       .param(input("initial_h", T).rank(2))
@@ -319,16 +327,17 @@ Declaration declareLayer(OpTable& ops, std::string_view name, std::string_view d
 
 void declareRecurrentOps(OpTable& ops) {
   declareLayer(
-      ops, "rnn",
+      ops, Op::rnn,
       "`h = activation(weight_ih * x + weight_hh * h + bias)` for each step of `x`, which is "
       "[steps, batch, features]. Gives `h` for every step or for the last, then the last `h`.")
       .param(activationChoice("activation").byDefault("tanh"))
       .infer(2, [](const Call& call) { return inferLayer(call, 1, {"initial_h"}); })
       .evaluate(evaluateRnn)
+      .work(workOfLayer)
       .revise(Opset::ios17)
       .where(T, floats);
 
-  declareLayer(ops, "gru",
+  declareLayer(ops, Op::gru,
                "A gated recurrent unit, with the results of `rnn`. Weights stack the reset, output "
                "and update gates. The reset gate scales `h` before its product with `weight_hh`; "
                "with `reset_after` it scales that product plus `bias`, as in PyTorch.")
@@ -336,6 +345,7 @@ void declareRecurrentOps(OpTable& ops) {
       .param(activationChoice("activation").byDefault("tanh"))
       .infer(2, inferGru)
       .evaluate([](const Call& call) { return Gru(call).run(); })
+      .work(workOfLayer)
       .revise(Opset::ios17)
       .where(T, floats)
       .revise(Opset::ios18)
@@ -343,7 +353,7 @@ void declareRecurrentOps(OpTable& ops) {
       .param(constant("input_bias", T).rank(1).optional());
 
   ops.declare(
-         "lstm",
+         Op::lstm,
          "Long short-term memory over `x`, which is [steps, batch, features]. Gives the hidden "
          "state of every step or of the last, then the last hidden and cell states. Weights "
          "stack the input, forget, output and cell gates. `clip` bounds the cell state.")
@@ -367,6 +377,7 @@ void declareRecurrentOps(OpTable& ops) {
       .param(scalar("clip", T).optional())
       .infer(3, inferLstm)
       .evaluate([](const Call& call) { return Lstm(call).run(); })
+      .work(workOfLayer)
       .revise(Opset::ios17)
       .where(T, floats);
 }

@@ -86,8 +86,8 @@ Type inferReduction(const Call& call) {
 
 /// `kernel` leaves the axes in place, with size 1.
 template <Tensor (*kernel)(const Tensor&, Ints)>
-void declareReduction(OpTable& ops, std::string_view name, std::string_view doc) {
-  ops.declare(name, doc)
+Declaration declareReduction(OpTable& ops, Op op, std::string_view doc) {
+  return ops.declare(op, doc)
       .where(T, numbers)
       .param(input("x", T))
       .param(axesOfX())
@@ -139,8 +139,8 @@ Tensor searchAs(const Call& call) {
 }
 
 template <class Beats>
-void declareSearch(OpTable& ops, std::string_view name, std::string_view doc) {
-  ops.declare(name, doc)
+void declareSearch(OpTable& ops, Op op, std::string_view doc) {
+  ops.declare(op, doc)
       .where(T, numbers)
       .param(input("x", T))
       .param(scalar("axis", int32).byDefault(-1).as(Role::axisNumbers))
@@ -158,24 +158,30 @@ void declareSearch(OpTable& ops, std::string_view name, std::string_view doc) {
 }  // namespace
 
 void declareReductions(OpTable& ops) {
-  declareReduction<sum>(ops, "reduce_sum", "The sum over `axes`.");
-  declareReduction<mean>(ops, "reduce_mean",
-                         "The mean over `axes`. That of integers is truncated.");
-  declareReduction<product>(ops, "reduce_prod", "The product over `axes`.");
-  declareReduction<largest>(ops, "reduce_max", "The largest element over `axes`.");
-  declareReduction<smallest>(ops, "reduce_min", "The smallest element over `axes`.");
-  declareReduction<sumOfSquares>(ops, "reduce_sum_square", "The sum of `x * x` over `axes`.");
-  declareReduction<l1Norm>(ops, "reduce_l1_norm", "The sum of `abs(x)` over `axes`.");
-  declareReduction<l2Norm>(ops, "reduce_l2_norm",
-                           "The square root of the sum of `x * x` over `axes`.");
-  declareReduction<logSum>(ops, "reduce_log_sum", "The natural logarithm of the sum over `axes`.");
-  declareReduction<logSumExp>(ops, "reduce_log_sum_exp",
+  declareReduction<sum>(ops, Op::reduce_sum, "The sum over `axes`.").trustedOnAne();
+  declareReduction<mean>(ops, Op::reduce_mean,
+                         "The mean over `axes`. That of integers is truncated.")
+      .trustedOnAne();
+  declareReduction<product>(ops, Op::reduce_prod, "The product over `axes`.");
+  declareReduction<largest>(ops, Op::reduce_max, "The largest element over `axes`.").trustedOnAne();
+  declareReduction<smallest>(ops, Op::reduce_min, "The smallest element over `axes`.")
+      .trustedOnAne();
+  declareReduction<sumOfSquares>(ops, Op::reduce_sum_square, "The sum of `x * x` over `axes`.")
+      .trustedOnAne();
+  declareReduction<l1Norm>(ops, Op::reduce_l1_norm, "The sum of `abs(x)` over `axes`.")
+      .trustedOnAne();
+  declareReduction<l2Norm>(ops, Op::reduce_l2_norm,
+                           "The square root of the sum of `x * x` over `axes`.")
+      .trustedOnAne();
+  declareReduction<logSum>(ops, Op::reduce_log_sum, "The natural logarithm of the sum over `axes`.")
+      .trustedOnAne();
+  declareReduction<logSumExp>(ops, Op::reduce_log_sum_exp,
                               "The natural logarithm of the sum of `exp(x)` over `axes`.");
 
-  declareSearch<std::greater<>>(ops, "reduce_argmax",
+  declareSearch<std::greater<>>(ops, Op::reduce_argmax,
                                 "The index of the largest element along `axis`. MIL leaves ties "
                                 "open; the CPU takes the first.");
-  declareSearch<std::less<>>(ops, "reduce_argmin",
+  declareSearch<std::less<>>(ops, Op::reduce_argmin,
                              "The index of the smallest element along `axis`. MIL leaves ties "
                              "open; the CPU takes the first.");
 }

@@ -92,7 +92,7 @@ Tensor evaluateSlidingWindows(const Call& call) {
 }  // namespace
 
 void declareReorderingOps(OpTable& ops) {
-  ops.declare("reverse", "Reverses the order of `x` along `axes`, or along every axis.")
+  ops.declare(Op::reverse, "Reverses the order of `x` along `axes`, or along every axis.")
       .where(T, numbersAndBool)
       .param(input("x", T))
       .param(integers("axes").as(Role::axisNumbers).optional())
@@ -100,10 +100,11 @@ void declareReorderingOps(OpTable& ops) {
       .evaluate(evaluateReverse)
       .axes(AxisRule::aligned)
       .movesElements()
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers);
 
-  ops.declare("reverse_sequence",
+  ops.declare(Op::reverse_sequence,
               "In slice i of `x` along `batch_axis`, reverses the first `lengths[i]` steps along "
               "`seq_axis`.")
       .where(T, numbersAndBool)
@@ -120,7 +121,7 @@ void declareReorderingOps(OpTable& ops) {
       .where(T, numbersAndBool | smallIntegers)
       .where(U, DTypeSet{DType::int8, DType::int16, int32});
 
-  ops.declare("sliding_windows",
+  ops.declare(Op::sliding_windows,
               "Replaces `axis` by two: one for the windows of `size` elements that start every "
               "`stride`, then one for the elements of a window.")
       .where(T, numbers)

@@ -134,9 +134,9 @@ Tensor evaluateTranspose(const Call& call) {
   return transposed(call.tensor("x"), call.axes("perm", call.rank("x")));
 }
 
-Declaration declareRegrouping(OpTable& ops, std::string_view name, std::string_view doc,
+Declaration declareRegrouping(OpTable& ops, Op op, std::string_view doc,
                               Opset since = Opset::ios15) {
-  return ops.declare(name, doc, since)
+  return ops.declare(op, doc, since)
       .where(T, numbersAndBool)
       .param(input("x", T))
       .evaluate(regroup)
@@ -147,17 +147,18 @@ Declaration declareRegrouping(OpTable& ops, std::string_view name, std::string_v
 }  // namespace
 
 void declareReshapingOps(OpTable& ops) {
-  declareRegrouping(ops, "reshape",
+  declareRegrouping(ops, Op::reshape,
                     "The elements of `x` in `shape`, where -1 is whatever size is left and 0 keeps "
                     "the size that `x` has.")
       .param(input("shape", int32).rank(1).as(Role::setting))
       .infer(inferReshape)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers)
       .param(input("shape", DTypeSet{DType::int8, DType::int16, int32}).rank(1).as(Role::setting));
 
   declareRegrouping(
-      ops, "reshape_like",
+      ops, Op::reshape_like,
       "The elements of `x` in a shape that joins the sizes `begins[i]:ends[i]` of each "
       "of `ref_tensors`. Where `end_masks` is true, they run to the last axis.",
       Opset::ios16)
@@ -171,24 +172,28 @@ void declareReshapingOps(OpTable& ops) {
       .param(input("ref_tensors", numbersAndBool | smallIntegers).variadic().as(Role::setting));
 
   declareRegrouping(
-      ops, "flatten2d",
+      ops, Op::flatten2d,
       "`x` as a matrix: the axes before `axis` make its rows, and the rest its columns.")
       .param(scalar("axis", int32).byDefault(int64_t{1}))
-      .infer(inferFlatten2d);
+      .infer(inferFlatten2d)
+      .trustedOnAne();
 
-  declareRegrouping(ops, "expand_dims", "Inserts axes of size 1, which become the result's `axes`.")
+  declareRegrouping(ops, Op::expand_dims,
+                    "Inserts axes of size 1, which become the result's `axes`.")
       .param(integers("axes"))
       .infer(inferExpandDims)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers);
 
-  declareRegrouping(ops, "squeeze", "Removes the axes of size 1: those among `axes`, or all.")
+  declareRegrouping(ops, Op::squeeze, "Removes the axes of size 1: those among `axes`, or all.")
       .param(integers("axes").optional())
       .infer(inferSqueeze)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers);
 
-  ops.declare("transpose", "Axis i of the result is axis `perm[i]` of `x`.")
+  ops.declare(Op::transpose, "Axis i of the result is axis `perm[i]` of `x`.")
       .where(T, numbersAndBool)
       .param(input("x", T))
       .param(integers("perm"))
@@ -196,6 +201,7 @@ void declareReshapingOps(OpTable& ops) {
       .evaluate(evaluateTranspose)
       .axes(AxisRule::permuted)
       .movesElements()
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers);
 }

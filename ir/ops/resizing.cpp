@@ -141,12 +141,12 @@ Tensor evaluateCrop(const Call& call) {
                      .slice(rows + 1, call.integers("crop_width")[0], shape[rows + 1]));
 }
 
-Declaration declareOnImages(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc).where(T, floats).param(input("x", T).rankAtLeast(3));
+Declaration declareOnImages(OpTable& ops, Op op, std::string_view doc) {
+  return ops.declare(op, doc).where(T, floats).param(input("x", T).rankAtLeast(3));
 }
 
-Declaration declareUpsample(OpTable& ops, std::string_view name, std::string_view doc) {
-  return declareOnImages(ops, name, doc)
+Declaration declareUpsample(OpTable& ops, Op op, std::string_view doc) {
+  return declareOnImages(ops, op, doc)
       .where(U, {fp32, int32})
       .param(scalar("scale_factor_height", U).byDefault(int64_t{1}))
       .param(scalar("scale_factor_width", U).byDefault(int64_t{1}));
@@ -155,27 +155,30 @@ Declaration declareUpsample(OpTable& ops, std::string_view name, std::string_vie
 }  // namespace
 
 void declareResizingOps(OpTable& ops) {
-  declareOnImages(ops, "crop", "Cuts a margin from each end of the last two axes.")
+  declareOnImages(ops, Op::crop, "Cuts a margin from each end of the last two axes.")
       .param(integers("crop_height"))
       .param(integers("crop_width"))
       .infer(inferCrop)
       .evaluate(evaluateCrop)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 
-  declareUpsample(ops, "upsample_nearest_neighbor",
+  declareUpsample(ops, Op::upsample_nearest_neighbor,
                   "Scales the last two sizes, rounding down. Pixel `i` of the result is pixel "
                   "`floor(i * in / out)` of `x`.")
       .infer(inferUpsample)
       .evaluate(
           [](const Call& call) { return resized(call, gridNamed("DEFAULT"), Rounding::down); })
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 
-  declareUpsample(ops, "upsample_bilinear",
+  declareUpsample(ops, Op::upsample_bilinear,
                   "Scales the last two sizes, rounding down, and interpolates linearly. The corner "
                   "pixels keep their centres if `align_corners`, else their outer edges.")
       .param(flag("align_corners", true))
       .infer(inferUpsampleBilinear)
       .evaluate(evaluateUpsampleBilinear)
+      .trustedOnAne()
       .revise(Opset::ios16)
       .doc(
           "Scales the last two sizes, rounding down, and interpolates linearly. The corner pixels "
@@ -183,7 +186,7 @@ void declareResizingOps(OpTable& ops) {
           "`half_pixel_centers` is false too, pixel `i` is read at `i * in / out`.")
       .param(scalar("half_pixel_centers", boolean).optional());
 
-  declareOnImages(ops, "resize_nearest_neighbor",
+  declareOnImages(ops, Op::resize_nearest_neighbor,
                   "Sets the last two sizes. Pixel `i` of the result is pixel "
                   "`floor((i + 0.5) * in / out)` of `x`.")
       .param(scalar("target_size_height", int32))
@@ -192,9 +195,10 @@ void declareResizingOps(OpTable& ops) {
       .evaluate([](const Call& call) {
         return resized(call, gridNamed("UNALIGN_CORNERS"), Rounding::halfUp);
       })
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 
-  declareOnImages(ops, "resize_bilinear",
+  declareOnImages(ops, Op::resize_bilinear,
                   "Sets the last two sizes, interpolating linearly on the grid that "
                   "`sampling_mode` names.")
       .param(scalar("target_size_height", int32).byDefault(int64_t{1}))
@@ -202,9 +206,10 @@ void declareResizingOps(OpTable& ops) {
       .param(samplingMode())
       .infer(inferTargetSize)
       .evaluate(
-          [](const Call& call) { return resized(call, gridNamed(call.text("sampling_mode"))); });
+          [](const Call& call) { return resized(call, gridNamed(call.text("sampling_mode"))); })
+      .trustedOnAne();
 
-  ops.declare("resize",
+  ops.declare(Op::resize,
               "Gives the last `resized_dims` axes the last sizes in `shape`, where 0 keeps a size. "
               "It samples on the grid that `sampling_mode` names, linearly or at the nearest "
               "pixel. Integer results are rounded.",
@@ -218,7 +223,8 @@ void declareResizingOps(OpTable& ops) {
       .param(choice("interpolation_mode", {"LINEAR", "NEAREST_NEIGHBOR"}).byDefault("LINEAR"))
       .param(samplingMode())
       .infer(inferResize)
-      .evaluate(evaluateResize);
+      .evaluate(evaluateResize)
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

@@ -81,7 +81,7 @@ Tensor evaluateNonZero(const Call& call) {
 }  // namespace
 
 void declareScanningOps(OpTable& ops) {
-  ops.declare("cumsum",
+  ops.declare(Op::cumsum,
               "Running sums along `axis`, from its end if `reverse`. With `exclusive`, each sum "
               "leaves out the element at its own place.")
       .where(T, numbers)
@@ -93,7 +93,7 @@ void declareScanningOps(OpTable& ops) {
       .evaluate(evaluateCumsum)
       .axes(AxisRule::aligned);
 
-  ops.declare("band_part",
+  ops.declare(Op::band_part,
               "Keeps the main diagonal of the last two axes, `lower` diagonals below it and "
               "`upper` above it, and zeroes the rest. A negative count keeps them all.")
       .where(T, numbersAndBool)
@@ -103,7 +103,7 @@ void declareScanningOps(OpTable& ops) {
       .infer(likeX)
       .evaluate(evaluateBandPart);
 
-  ops.declare("non_zero", "A row of indices for each element of `x` that is not 0, in order.")
+  ops.declare(Op::non_zero, "A row of indices for each element of `x` that is not 0, in order.")
       .where(T, numbersAndBool)
       .param(input("x", T))
       .infer(inferNonZero)

@@ -17,8 +17,9 @@ Cut cutBetween(int64_t size, std::optional<int64_t> begin, std::optional<int64_t
   const int64_t low = step > 0 ? 0 : -1;
   const int64_t high = low + size;
   const auto place = [&](int64_t i) { return std::clamp(i < 0 ? i + size : i, low, high); };
-  const int64_t first = begin ? place(*begin) : step > 0 ? low : high;
-  const int64_t last = end ? place(*end) : step > 0 ? high : low;
+  const auto [start, stop] = step > 0 ? std::pair(low, high) : std::pair(high, low);
+  const int64_t first = begin ? place(*begin) : start;
+  const int64_t last = end ? place(*end) : stop;
   const int64_t distance = step > 0 ? last - first : first - last;
   return distance <= 0 ? Cut{0, 0} : Cut{first, (distance - 1) / std::abs(step) + 1, step};
 }
@@ -143,8 +144,8 @@ Param mask(std::string_view name) {
 }
 
 template <Cuts (*cutsOf)(const Call&)>
-Declaration declareSlice(OpTable& ops, std::string_view name, std::string_view doc) {
-  return ops.declare(name, doc)
+Declaration declareSlice(OpTable& ops, Op op, std::string_view doc) {
+  return ops.declare(op, doc)
       .where(T, numbersAndBool)
       .where(U, DTypeSet{int32})
       .param(input("x", T))
@@ -161,7 +162,7 @@ Declaration withIndexBounds(Declaration slice) {
       .param(constant("stride", U).rank(1).perAxis(1).byDefault("ones", unitStrides))
       .param(mask("begin_mask"))
       .param(mask("end_mask"))
-      .param(mask("squeeze_mask"));
+      .param(mask("squeeze_mask").dropsAxes());
 }
 
 void allowSmallIntegers(Declaration slice) {
@@ -219,13 +220,17 @@ Cuts cutsBySize(const Call& call) {
 }
 
 void declareSlicingOps(OpTable& ops) {
-  allowSmallIntegers(withIndexBounds(declareSlice<cutsByIndex>(
-      ops, "slice_by_index",
-      "`x[begin:end:stride]` on each axis, as in numpy. `begin_mask` and `end_mask` leave a "
-      "bound out, and `squeeze_mask` takes the one element at `begin` and drops the axis.")));
+  allowSmallIntegers(
+      withIndexBounds(
+          declareSlice<cutsByIndex>(
+              ops, Op::slice_by_index,
+              "`x[begin:end:stride]` on each axis, as in numpy. `begin_mask` and `end_mask` leave "
+              "a "
+              "bound out, and `squeeze_mask` takes the one element at `begin` and drops the axis."))
+          .trustedOnAne());
 
   withIndexBounds(
-      ops.declare("slice_update",
+      ops.declare(Op::slice_update,
                   "`x`, with `update` in place of the part that `slice_by_index` would take.",
                   Opset::ios18)
           .where(T, numbersAndBool | smallIntegers)
@@ -240,11 +245,12 @@ void declareSlicingOps(OpTable& ops) {
 
   allowSmallIntegers(
       declareSlice<cutsBySize>(
-          ops, "slice_by_size",
+          ops, Op::slice_by_size,
           "`size` elements of each axis, from `begin` on. A size of -1 takes all that are left.")
-          .param(input("size", U).rank(1).perAxis(1)));
+          .param(input("size", U).rank(1).perAxis(1))
+          .trustedOnAne());
 
-  ops.declare("split",
+  ops.declare(Op::split,
               "Cuts `x` along `axis` into `num_splits` equal parts, or into `split_sizes`.")
       .where(T, numbersAndBool)
       .param(input("x", T).rankAtLeast(1))
@@ -254,7 +260,8 @@ void declareSlicingOps(OpTable& ops) {
       .infer(OpDef::anyCount, inferSplit)
       .evaluate(evaluateSplit)
       .axes(AxisRule::aligned)
-      .movesElements();
+      .movesElements()
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

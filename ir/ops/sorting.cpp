@@ -66,7 +66,7 @@ Data evaluateTopk(const Call& call) {
 }  // namespace
 
 void declareSortingOps(OpTable& ops) {
-  ops.declare("argsort",
+  ops.declare(Op::argsort,
               "The indices that sort `x` along `axis`, greatest first unless `ascending`. NaN "
               "counts as the greatest, and equal elements keep their order.")
       .where(T, numbers)
@@ -77,7 +77,7 @@ void declareSortingOps(OpTable& ops) {
       .evaluate(sortedIndices)
       .axes(AxisRule::aligned);
 
-  ops.declare("topk",
+  ops.declare(Op::topk,
               "The `k` greatest elements along `axis`, or the least if `ascending`, and their "
               "indices, in the order of `argsort`. From ios17, a `k` of -1 takes them all.")
       .where(T, numbers)

@@ -25,13 +25,14 @@ Param state() { return input("input", numbersAndBool | smallIntegers).ofKind(Typ
 }  // namespace
 
 void declareStateOps(OpTable& ops) {
-  ops.declare("read_state", "The tensor that the state `input` holds now.", Opset::ios18)
+  ops.declare(Op::read_state, "The tensor that the state `input` holds now.", Opset::ios18)
       .param(state())
       .infer([](const Call& call) { return call.type("input").tensor(); })
       .evaluate([](const Call& call) { return cellOf(call); })
       .effect(Effect::readsState);
 
-  ops.declare("write_state", "Makes the state `input` hold `data`. It has no result.", Opset::ios18)
+  ops.declare(Op::write_state, "Makes the state `input` hold `data`. It has no result.",
+              Opset::ios18)
       .param(state())
       .param(input("data", numbersAndBool | smallIntegers))
       .infer(0, inferWrite)

@@ -21,13 +21,13 @@ Tensor passInput(const Call& call) { return call.tensor("input"); }
 }  // namespace
 
 void declareTensorBufferOps(OpTable& ops) {
-  ops.declare("tensor_buffer_to_tensor", "The elements of the buffer `input`.", Opset::ios17)
+  ops.declare(Op::tensor_buffer_to_tensor, "The elements of the buffer `input`.", Opset::ios17)
       .param(input("input", numbersAndBool | smallIntegers).ofKind(TypeKind::buffer))
       .infer([](const Call& call) { return call.type("input").tensor(); })
       .evaluate(passInput);
 
   ops.declare(
-         "tensor_to_tensor_buffer",
+         Op::tensor_to_tensor_buffer,
          "`input` as a buffer, with `strides` in elements and an interleave factor for each axis.",
          Opset::ios17)
       .param(input("input", numbersAndBool | smallIntegers))

@@ -9,16 +9,16 @@ namespace milane::ir {
 namespace {
 
 template <class Function>
-void declareOnFloats(OpTable& ops, std::string_view name, std::string_view doc, Function) {
-  declareUnary(ops, name, doc).evaluate([](const Call& call) {
+Declaration declareOnFloats(OpTable& ops, Op op, std::string_view doc, Function) {
+  return declareUnary(ops, op, doc).evaluate([](const Call& call) {
     return mapElements<float>(call.tensor("x"), Function{});
   });
 }
 
 /// `Function` takes a float, or an int32 held in an int64.
 template <class Function>
-void declareOnNumbers(OpTable& ops, std::string_view name, std::string_view doc, Function) {
-  declareUnary(ops, name, doc).where(T, numbers).evaluate([](const Call& call) {
+Declaration declareOnNumbers(OpTable& ops, Op op, std::string_view doc, Function) {
+  return declareUnary(ops, op, doc).where(T, numbers).evaluate([](const Call& call) {
     const Tensor& x = call.tensor("x");
     return isFloat(x.dtype()) ? mapElements<float>(x, Function{})
                               : mapElements<int64_t>(x, Function{});
@@ -27,9 +27,9 @@ void declareOnNumbers(OpTable& ops, std::string_view name, std::string_view doc,
 
 /// Declares `Function(x + epsilon)`. From ios17, `epsilon` need not have the precision of `x`.
 template <class Function>
-void declareWithEpsilon(OpTable& ops, std::string_view name, std::string_view doc, double byDefault,
-                        Function) {
-  declareUnary(ops, name, doc)
+Declaration declareWithEpsilon(OpTable& ops, Op op, std::string_view doc, double byDefault,
+                               Function) {
+  return declareUnary(ops, op, doc)
       .param(scalar("epsilon", T).byDefault(byDefault))
       .evaluate([](const Call& call) {
         const auto epsilon = static_cast<float>(call.real("epsilon"));
@@ -76,75 +76,103 @@ Tensor passX(const Call& call) { return call.tensor("x"); }
 }  // namespace
 
 void declareUnaryOps(OpTable& ops) {
-  declareOnFloats(ops, "sqrt", "The square root of each element.",
-                  [](float x) { return std::sqrt(x); });
-  declareUnary(ops, "exp", "e to the power of each element.").evaluate(mapX<exponential>);
-  declareUnary(ops, "erf", "The error function of each element.").evaluate(mapX<errorFunction>);
-  declareOnFloats(ops, "ceil", "Rounds each element up to a whole number.",
-                  [](float x) { return std::ceil(x); });
-  declareOnFloats(ops, "floor", "Rounds each element down to a whole number.",
-                  [](float x) { return std::floor(x); });
-  declareOnFloats(ops, "round",
+  declareOnFloats(ops, Op::sqrt, "The square root of each element.", [](float x) {
+    return std::sqrt(x);
+  }).trustedOnAne();
+  declareUnary(ops, Op::exp, "e to the power of each element.")
+      .evaluate(mapX<exponential>)
+      .trustedOnAne();
+  declareUnary(ops, Op::erf, "The error function of each element.")
+      .evaluate(mapX<errorFunction>)
+      .trustedOnAne();
+  declareOnFloats(ops, Op::ceil, "Rounds each element up to a whole number.",
+                  [](float x) { return std::ceil(x); })
+      .idempotent()
+      .trustedOnAne();
+  declareOnFloats(ops, Op::floor, "Rounds each element down to a whole number.",
+                  [](float x) { return std::floor(x); })
+      .idempotent()
+      .trustedOnAne();
+  declareOnFloats(ops, Op::round,
                   "Rounds each element to the nearest whole number, with ties to even.",
-                  [](float x) { return std::rint(x); });
+                  [](float x) { return std::rint(x); })
+      .idempotent()
+      .trustedOnAne();
 
-  declareOnFloats(ops, "sin", "The sine of each element, an angle in radians.",
-                  [](float x) { return std::sin(x); });
-  declareOnFloats(ops, "cos", "The cosine of each element, an angle in radians.",
-                  [](float x) { return std::cos(x); });
-  declareOnFloats(ops, "tan", "The tangent of each element, an angle in radians.",
+  declareOnFloats(ops, Op::sin, "The sine of each element, an angle in radians.", [](float x) {
+    return std::sin(x);
+  }).trustedOnAne();
+  declareOnFloats(ops, Op::cos, "The cosine of each element, an angle in radians.", [](float x) {
+    return std::cos(x);
+  }).trustedOnAne();
+  declareOnFloats(ops, Op::tan, "The tangent of each element, an angle in radians.",
                   [](float x) { return std::tan(x); });
-  declareOnFloats(ops, "asin", "The inverse sine of each element, in radians.",
+  declareOnFloats(ops, Op::asin, "The inverse sine of each element, in radians.",
                   [](float x) { return std::asin(x); });
-  declareOnFloats(ops, "acos", "The inverse cosine of each element, in radians.",
+  declareOnFloats(ops, Op::acos, "The inverse cosine of each element, in radians.",
                   [](float x) { return std::acos(x); });
-  declareOnFloats(ops, "atan", "The inverse tangent of each element, in radians.",
-                  [](float x) { return std::atan(x); });
-  declareOnFloats(ops, "sinh", "The hyperbolic sine of each element.",
+  declareOnFloats(ops, Op::atan, "The inverse tangent of each element, in radians.", [](float x) {
+    return std::atan(x);
+  }).trustedOnAne();
+  declareOnFloats(ops, Op::sinh, "The hyperbolic sine of each element.",
                   [](float x) { return std::sinh(x); });
-  declareOnFloats(ops, "cosh", "The hyperbolic cosine of each element.",
+  declareOnFloats(ops, Op::cosh, "The hyperbolic cosine of each element.",
                   [](float x) { return std::cosh(x); });
-  declareUnary(ops, "tanh", "The hyperbolic tangent of each element.")
-      .evaluate(mapX<hyperbolicTangent>);
-  declareOnFloats(ops, "atanh", "The inverse hyperbolic tangent of each element.",
+  declareUnary(ops, Op::tanh, "The hyperbolic tangent of each element.")
+      .evaluate(mapX<hyperbolicTangent>)
+      .trustedOnAne();
+  declareOnFloats(ops, Op::atanh, "The inverse hyperbolic tangent of each element.",
                   [](float x) { return std::atanh(x); });
 
-  declareOnNumbers(ops, "abs", "The magnitude of each element.",
-                   [](auto x) { return std::abs(x); });
-  declareOnNumbers(ops, "sign", "-1, 0 or 1, as each element is negative, zero or positive.", sign);
-  declareOnNumbers(ops, "square", "`x * x`.", [](auto x) { return x * x; });
-  declareOnNumbers(ops, "exp2", "2 to the power of each element.",
-                   [](auto x) { return std::exp2(x); });
+  declareOnNumbers(ops, Op::abs, "The magnitude of each element.",
+                   [](auto x) { return std::abs(x); })
+      .idempotent()
+      .trustedOnAne();
+  declareOnNumbers(ops, Op::sign, "-1, 0 or 1, as each element is negative, zero or positive.",
+                   sign)
+      .idempotent()
+      .trustedOnAne();
+  declareOnNumbers(ops, Op::square, "`x * x`.", [](auto x) { return x * x; }).trustedOnAne();
+  declareOnNumbers(ops, Op::exp2, "2 to the power of each element.", [](auto x) {
+    return std::exp2(x);
+  }).trustedOnAne();
 
-  declareWithEpsilon(ops, "inverse", "`1 / (x + epsilon)`.", 1e-4, [](float x) { return 1 / x; });
-  declareWithEpsilon(ops, "log", "The natural logarithm of `x + epsilon`.", 1e-45,
-                     [](float x) { return std::log(x); });
-  declareWithEpsilon(ops, "rsqrt", "`1 / sqrt(x + epsilon)`.", 1e-12,
-                     [](float x) { return 1 / std::sqrt(x); });
+  declareWithEpsilon(ops, Op::inverse, "`1 / (x + epsilon)`.", 1e-4, [](float x) {
+    return 1 / x;
+  }).trustedOnAne();
+  declareWithEpsilon(ops, Op::log, "The natural logarithm of `x + epsilon`.", 1e-45, [](float x) {
+    return std::log(x);
+  }).trustedOnAne();
+  declareWithEpsilon(ops, Op::rsqrt, "`1 / sqrt(x + epsilon)`.", 1e-12, [](float x) {
+    return 1 / std::sqrt(x);
+  }).trustedOnAne();
 
-  declareUnary(ops, "threshold", "`max(x, alpha)`.")
+  declareUnary(ops, Op::threshold, "`max(x, alpha)`.")
       .where(T, numbers)
       .param(scalar("alpha", T))
-      .evaluate(evaluateThreshold);
+      .evaluate(evaluateThreshold)
+      .trustedOnAne();
 
-  declareUnary(ops, "clip", "Limits each element to the range from `alpha` to `beta`.")
+  declareUnary(ops, Op::clip, "Limits each element to the range from `alpha` to `beta`.")
       .param(scalar("alpha", T))
       .param(scalar("beta", T))
       .evaluate(evaluateClip)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .infer(inferOrderedClip);
 
-  declareUnary(ops, "cast", "Converts to `dtype`. A float becomes an integer by truncation.")
+  declareUnary(ops, Op::cast, "Converts to `dtype`. A float becomes an integer by truncation.")
       .where(T, numbersAndBool)
       .param(choice("dtype", {"fp16", "fp32", "int32", "bool"}))
       .infer(inferCast)
       .evaluate(passX)
+      .trustedOnAne()
       .revise(Opset::ios17)
       .where(T, numbersAndBool | smallIntegers)
       .param(
           choice("dtype", {"fp16", "fp32", "int32", "bool", "int8", "uint8", "int16", "uint16"}));
 
-  declareUnary(ops, "identity", "`x` itself, under another name.")
+  declareUnary(ops, Op::identity, "`x` itself, under another name.")
       .where(T, DTypeSet::all())
       .param(input("x", T).ofKind(std::nullopt))
       .evaluate([](const Call& call) { return Data{call.datum("x")}; })

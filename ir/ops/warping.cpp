@@ -231,7 +231,7 @@ void declareCropResize(OpTable& ops) {
   const Param padValue = scalar("pad_value", T).byDefault(0.0);
   Declaration ios16 =
       withCropSettings(
-          ops.declare("crop_resize",
+          ops.declare(Op::crop_resize,
                       "Resizes boxes of `x` as `resize_bilinear` would. A box of four numbers in "
                       "`roi` is cut from every image; one of five names its image first. Samples "
                       "outside the image are padding.")
@@ -261,7 +261,7 @@ void declareCropResize(OpTable& ops) {
 void declareWarpingOps(OpTable& ops) {
   declareCropResize(ops);
 
-  ops.declare("resample",
+  ops.declare(Op::resample,
               "Samples each image of `x` at `coordinates`, which is [batch, height, width, 2] with "
               "the horizontal one first. \"nearest\" rounds ties to even.")
       .where(T, floats)
@@ -276,12 +276,13 @@ void declareWarpingOps(OpTable& ops) {
       .param(scalar("align_corners", boolean))
       .infer(inferResample)
       .evaluate(evaluateResample)
+      .trustedOnAne()
       .revise(Opset::ios16)
       .where(U, numbers)
       .revise(Opset::ios17)
       .where(U, numbers | smallIntegers);
 
-  ops.declare("affine",
+  ops.declare(Op::affine,
               "Pixel (u, v) of the result samples `x` at (a u + b v + c, d u + e v + f), where "
               "`transform_matrix` holds a to f for each image or for all. Coordinates run from -1 "
               "to 1, and u is horizontal.")
@@ -296,7 +297,8 @@ void declareWarpingOps(OpTable& ops) {
       .param(choice("coordinates_mode", {"normalized_minus_one_to_one"}))
       .param(scalar("align_corners", boolean))
       .infer(inferAffine)
-      .evaluate(evaluateAffine);
+      .evaluate(evaluateAffine)
+      .trustedOnAne();
 }
 
 }  // namespace milane::ir

@@ -241,7 +241,8 @@ const Types& Call::infer() {
   } else {
     resultTypes_ = std::get<InferMany>(def().infer)(*this);
   }
-  for (const Type& type : resultTypes_) {
+  for (Type& type : resultTypes_) {
+    type.dtype = environment_.heldAs(type.dtype);
     if (const auto reason = exceededLimit(type.shape)) {
       fail({}, Code::limitExceeded, "the result's {}", *reason);
     }

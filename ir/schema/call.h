@@ -31,6 +31,8 @@ class Environment {
   /// For a value whose datum is not known, the elements that are.
   virtual std::optional<PartialInts> partsOf(const Value&) { return std::nullopt; }
   virtual Data runBlock(const Block& block, Data arguments);
+  /// The element type of a result for which inference gives `declared`.
+  virtual DType heldAs(DType declared) const { return declared; }
 };
 
 /// Thrown when inference asks for a value that is not known, such as a constant in a weight file

@@ -49,6 +49,11 @@ Param&& Param::as(Role axisRole) && {
   return std::move(*this);
 }
 
+Param&& Param::dropsAxes() && {
+  isDropMask = true;
+  return std::move(*this);
+}
+
 Param&& Param::perAxis(int64_t neutralEntry) && {
   neutral = neutralEntry;
   return std::move(*this).as(Role::perAxis);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/eval/datum.h"
+#include "ir/op.h"
 #include "ir/opset.h"
 #include "ir/type.h"
 #include "support/limits.h"
@@ -91,6 +92,8 @@ struct Param {
   std::vector<std::string_view> choices{};
   /// For Role::perAxis, the entry that leaves an axis of size 1 as it is.
   int64_t neutral = 0;
+  /// For Role::perAxis: the result lacks each axis whose entry is set.
+  bool isDropMask = false;
 
   bool hasDefault() const { return fallback.index() != 0; }
 
@@ -108,6 +111,7 @@ struct Param {
   Param&& oneOf(std::vector<std::string_view> allowed) &&;
   Param&& as(Role axisRole) &&;
   Param&& perAxis(int64_t neutralEntry) &&;
+  Param&& dropsAxes() &&;
 };
 
 /// A tensor that may be computed at run time.
@@ -125,6 +129,16 @@ Param choice(std::string_view name, std::vector<std::string_view> allowed);
 
 enum class Effect : std::uint8_t { none, readsState, writesState, random };
 
+/// Whether the data can fail a call whose sizes and settings are right.
+enum class Fails : std::uint8_t {
+  onData,      ///< As a bad index does.
+  onIntegers,  ///< It divides them.
+  never,
+};
+
+/// Whether each element of the result is a sum of products, and how their factors are found.
+enum class Sums : std::uint8_t { none, matrix, convolution };
+
 /// Gives the result types, or rejects the call through Call::fail. Sizes may be unknown. It runs
 /// again with the actual tensors before each evaluation, so a kernel can rely on its checks.
 using InferOne = Type (*)(const Call&);
@@ -139,6 +153,7 @@ struct OpDef {
   /// For `resultCount`: the arguments decide.
   static constexpr int anyCount = -1;
 
+  Op kind = Op::opaque;
   std::string_view name{};
   std::string_view doc{};
   Opset since = Opset::ios15;
@@ -158,6 +173,20 @@ struct OpDef {
   bool isCompressed = false;
   /// Apple writes its arguments as attributes.
   bool takesAttributes = false;
+
+  // What passes know of it. These hold in every opset.
+
+  /// Counts its multiply-accumulates, or gives unknownSize. Null if it has none. Throws NotKnown.
+  int64_t (*work)(const Call&) = nullptr;
+  Sums sums = Sums::none;
+  /// The parameter that holds its weights, if one does.
+  std::string_view weight{};
+  Fails fails = Fails::onData;
+  /// It leaves its own results as they are.
+  bool isIdempotent = false;
+  /// It is recorded to compile for the ANE and to give the right numbers, on the chips that have
+  /// it.
+  bool isTrustedOnAne = false;
 
   const Param* param(std::string_view paramName) const;
   DTypeSet dtypesOf(const Param& of) const {

@@ -1,6 +1,7 @@
 #include "ir/schema/op_table.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 namespace milane::ir {
 
@@ -8,63 +9,52 @@ namespace milane::ir {
 #include "ir/ops/families.def"
 #undef MILANE_OP_FAMILY
 
-namespace {
-
-constexpr void (*families[])(OpTable&) = {
-#define MILANE_OP_FAMILY(declareFamily) declareFamily,
+OpTable::OpTable() {
+#define MILANE_OP_FAMILY(declareFamily) declareFamily(*this);
 #include "ir/ops/families.def"
 #undef MILANE_OP_FAMILY
-};
-
-}  // namespace
+  // This stops the build, which runs it to generate the builder.
+  for (const Op op : ops()) {
+    if (versions(op).empty()) throw std::logic_error(fmt::format("Op::{} is not declared", op));
+  }
+}
 
 const OpTable& OpTable::get() {
   static auto* const table = new OpTable;  // Never freed: it outlives every program.
   return *table;
 }
 
-const std::vector<const OpDef*>* OpTable::declareUpTo(std::string_view name) const {
-  std::unique_lock lock(declaring_, std::defer_lock);
-  if (familiesDeclared_ < std::size(families)) lock.lock();
-  for (;; ++familiesDeclared_) {
-    if (const auto entry = versions_.find(name); entry != versions_.end()) return &entry->second;
-    if (familiesDeclared_ == std::size(families)) return nullptr;
-    families[familiesDeclared_](const_cast<OpTable&>(*this));
-  }
+const OpDef* OpTable::find(Op op, Opset opset) const {
+  const auto defs = versions(op);
+  const auto later = std::ranges::upper_bound(defs, opset, {}, &OpDef::since);
+  return later == defs.begin() ? nullptr : *(later - 1);
 }
 
-const OpDef* OpTable::find(std::string_view name, Opset opset) const {
-  const std::vector<const OpDef*>* defs = declareUpTo(name);
-  if (!defs) return nullptr;
-  const auto later = std::ranges::upper_bound(*defs, opset, {}, &OpDef::since);
-  return later == defs->begin() ? nullptr : *(later - 1);
-}
-
-const OpTable::Versions& OpTable::versions() const {
-  declareUpTo({});
-  return versions_;
-}
-
-std::vector<std::string_view> OpTable::names() const {
+std::vector<std::string_view> OpTable::names() {
   std::vector<std::string_view> result;
-  result.reserve(versions().size());
-  for (const auto& [name, defs] : versions_) result.push_back(name);
+  for (const Op op : ops()) result.push_back(toString(op));
   return result;
 }
 
-Declaration OpTable::declare(std::string_view name, std::string_view doc, Opset since) {
-  return add({.name = name, .doc = doc, .since = since});
+Declaration OpTable::declare(Op op, std::string_view doc, Opset since) {
+  return add({.kind = op, .name = toString(op), .doc = doc, .since = since});
 }
 
 Declaration OpTable::add(OpDef def) {
   OpDef& stored = defs_.emplace_back(std::move(def));
-  versions_[stored.name].push_back(&stored);
+  versions_[static_cast<int>(stored.kind)].push_back(&stored);
   return {*this, stored};
 }
 
 template <class Field, class Given>
 Declaration& Declaration::set(Field OpDef::* field, Given value) {
   def_->*field = value;
+  return *this;
+}
+
+template <class Field>
+Declaration& Declaration::setInAll(Field OpDef::* field, Field value) {
+  for (OpDef* def : table_->versions_[static_cast<int>(def_->kind)]) def->*field = value;
   return *this;
 }
 
@@ -99,7 +89,10 @@ Declaration& Declaration::evaluate(EvaluateMany function) {
   return set(&OpDef::evaluate, function);
 }
 Declaration& Declaration::blocks(int count) { return set(&OpDef::blockCount, count); }
-Declaration& Declaration::axes(AxisRule rule) { return set(&OpDef::axes, rule); }
+Declaration& Declaration::axes(AxisRule rule) {
+  if (rule != AxisRule::fixed && rule != AxisRule::aligned) fails(Fails::never);
+  return set(&OpDef::axes, rule);
+}
 Declaration& Declaration::effect(Effect effect) { return set(&OpDef::effect, effect); }
 Declaration& Declaration::movesElements() { return set(&OpDef::movesElements, true); }
 Declaration& Declaration::readsOnlyType() { return set(&OpDef::readsOnlyType, true); }
@@ -108,6 +101,16 @@ Declaration& Declaration::takesAttributes(bool takes) {
   return set(&OpDef::takesAttributes, takes);
 }
 Declaration& Declaration::doc(std::string_view text) { return set(&OpDef::doc, text); }
+
+Declaration& Declaration::work(int64_t (*count)(const Call&)) {
+  return setInAll(&OpDef::work, count);
+}
+Declaration& Declaration::sums(Sums kind, std::string_view weight) {
+  return setInAll(&OpDef::sums, kind).setInAll(&OpDef::weight, weight);
+}
+Declaration& Declaration::fails(Fails when) { return setInAll(&OpDef::fails, when); }
+Declaration& Declaration::idempotent() { return setInAll(&OpDef::isIdempotent, true); }
+Declaration& Declaration::trustedOnAne() { return setInAll(&OpDef::isTrustedOnAne, true); }
 
 Declaration Declaration::revise(Opset opset) {
   OpDef later = *def_;

@@ -1,12 +1,14 @@
 // Every op that milane knows, and the means to declare one.
 #pragma once
 
-#include <atomic>
+#include <array>
 #include <deque>
-#include <map>
-#include <mutex>
+#include <span>
 #include <string_view>
 #include <vector>
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/Sequence.h>
 
 #include "ir/schema/op_def.h"
 
@@ -28,6 +30,7 @@ class Declaration {
   Declaration& evaluate(EvaluateOne function);
   Declaration& evaluate(EvaluateMany function);
   Declaration& blocks(int count);
+  /// An op with any rule but `fixed` or `aligned` takes no indices, and so by default never fails.
   Declaration& axes(AxisRule rule);
   Declaration& effect(Effect effect);
   Declaration& movesElements();
@@ -36,12 +39,21 @@ class Declaration {
   Declaration& takesAttributes(bool takes = true);
   Declaration& doc(std::string_view text);
 
+  // These apply to the op's earlier definitions too.
+  Declaration& work(int64_t (*count)(const Call&));
+  Declaration& sums(Sums kind, std::string_view weight = {});
+  Declaration& fails(Fails when);
+  Declaration& idempotent();
+  Declaration& trustedOnAne();
+
   /// Starts the op's definition in a later opset, as a copy of this one.
   Declaration revise(Opset opset);
 
  private:
   template <class Field, class Given>
   Declaration& set(Field OpDef::* field, Given value);
+  template <class Field>
+  Declaration& setInAll(Field OpDef::* field, Field value);
 
   OpTable* table_;
   OpDef* def_;
@@ -49,31 +61,27 @@ class Declaration {
 
 class OpTable {
  public:
-  /// Each op's definitions, oldest first.
-  using Versions = std::map<std::string_view, std::vector<const OpDef*>>;
-
   static const OpTable& get();
 
   /// The definition in force in `opset`; null if there is none.
-  const OpDef* find(std::string_view name, Opset opset) const;
-  const Versions& versions() const;
-  std::vector<std::string_view> names() const;
+  const OpDef* find(Op op, Opset opset) const;
+  /// Oldest first. None for an opaque op.
+  std::span<const OpDef* const> versions(Op op) const { return versions_[static_cast<int>(op)]; }
+  static auto ops() {
+    return llvm::map_range(llvm::seq<int>(0, opCount), [](int i) { return static_cast<Op>(i); });
+  }
+  static std::vector<std::string_view> names();
 
   /// `doc` is a sentence or two, with parameters in backquotes. All strings must be literals.
-  Declaration declare(std::string_view name, std::string_view doc, Opset since = Opset::ios15);
+  Declaration declare(Op op, std::string_view doc, Opset since = Opset::ios15);
 
  private:
   friend class Declaration;
-  OpTable() = default;
+  OpTable();
   Declaration add(OpDef def);
 
-  /// Declaring every op takes longer than checking a small file, so it goes only as far as `name`.
-  const std::vector<const OpDef*>* declareUpTo(std::string_view name) const;
-
-  mutable std::mutex declaring_;
-  mutable std::atomic<std::size_t> familiesDeclared_ = 0;
   std::deque<OpDef> defs_;
-  Versions versions_;
+  std::array<std::vector<OpDef*>, opCount + 1> versions_;
 };
 
 }  // namespace milane::ir

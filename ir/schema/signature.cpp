@@ -35,7 +35,7 @@ std::optional<Diagnostic> wrongChoice(const Call& call, const Param& param) {
 
 /// How to make `value` one of `dtype`, as the text of a fix.
 std::string conversion(const Value& value, DType dtype) {
-  if (value.producer("const")) return fmt::format("write the constant as {}", dtype);
+  if (value.producer(Op::const_)) return fmt::format("write the constant as {}", dtype);
   if (!value.type.isTensor() || dtype == DType::string) return {};
   return fmt::format("convert it with cast(dtype = string(\"{}\"), x = {})", dtype,
                      value.name.empty() ? "..." : value.name);
@@ -68,7 +68,7 @@ class SignatureChecker {
   /// The first later definition of the op that satisfies `accepts`, as the text of a fix.
   template <class Accepts>
   std::string laterOpset(Accepts accepts) const {
-    for (const OpDef* later : OpTable::get().versions().at(def_.name)) {
+    for (const OpDef* later : OpTable::get().versions(def_.kind)) {
       if (later->since > def_.since && accepts(*later)) {
         return fmt::format("{} allows this from {} on", def_.name, nameOf(later->since));
       }

@@ -10,6 +10,8 @@ inline constexpr double largestHalf = 65504;
 inline constexpr double halfOverflow = 65520;
 inline constexpr double smallestNormalHalf = 0x1p-14;
 inline constexpr double smallestHalf = 0x1p-24;
+/// What Apple advises for a mask: it leaves nothing after `softmax`, with room left to add a score.
+inline constexpr double maskedScore = -40000;
 
 /// An epsilon or a bound as an fp16 scalar. It stays finite, since a bound of FLT_MAX means "none",
 /// and away from zero, since an epsilon is there to keep a divisor from it.

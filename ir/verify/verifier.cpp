@@ -109,10 +109,8 @@ class FunctionVerifier {
   }
 
   void reportOpaque(const Operation& op) {
-    const OpTable& table = OpTable::get();
-    const auto known = table.versions().find(op.name());
-    if (known != table.versions().end()) {
-      const std::string_view since = nameOf(known->second.front()->since);
+    if (const auto known = OpTable::get().versions(opNamed(op.name())); !known.empty()) {
+      const std::string_view since = nameOf(known.front()->since);
       diagnostics_
           .error(op.location, Code::opTooNew, "'{}' was introduced in {}, but this is {}",
                  op.name(), since, nameOf(op.opset.value_or(function_.opset)))
@@ -123,7 +121,7 @@ class FunctionVerifier {
           .warning(op.location, Code::unknownOp,
                    "unknown op '{}'; it is kept as written, but cannot be checked or run",
                    op.name())
-          .fix = spelling.empty() ? didYouMean(op.name(), table.names()) : spelling;
+          .fix = spelling.empty() ? didYouMean(op.name(), OpTable::names()) : spelling;
     }
   }
 

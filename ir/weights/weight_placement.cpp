@@ -28,7 +28,7 @@ bool isWeight(const Tensor& tensor) {
 void forEachConstant(Function& function, llvm::function_ref<void(Literal&)> visit) {
   const auto visitValue = [&](Operation& op) {
     for (auto& [name, literal] : op.attributes) {
-      if (op.is("const") && name == "val") visit(literal);
+      if (op.is(Op::const_) && name == "val") visit(literal);
     }
   };
   function.body.walk([&](Operation& op) {

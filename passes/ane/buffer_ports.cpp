@@ -20,11 +20,10 @@ constexpr Opset conversionOpset = Opset::ios17;
 
 bool hasStrides(const Value& port) { return port.type.isTensor() && port.rank() > 0; }
 
-Value* convert(Operation& position, std::string_view opName,
-               std::initializer_list<NamedArgument> arguments) {
+Value* convert(Operation& position, Op kind, std::initializer_list<NamedArgument> arguments) {
   OpBuilder builder(conversionOpset, position);
   builder.moveBefore(position);
-  Value* result = builder.create(opName, arguments);
+  Value* result = builder.create(kind, arguments);
   result->producer()->opset = conversionOpset;
   return result;
 }
@@ -44,7 +43,7 @@ void useBufferPorts(Module& step, llvm::function_ref<Type(const Type&)> bufferFo
     if (!hasStrides(input)) continue;
     const auto uses = llvm::to_vector(llvm::make_pointer_range(input.uses()));
     input.type = bufferFor(input.type);
-    Value* tensor = convert(first, "tensor_buffer_to_tensor", {{"input", &input}});
+    Value* tensor = convert(first, Op::tensor_buffer_to_tensor, {{"input", &input}});
     tensor->name = names.fresh(input.name + "_tensor");
     for (Operand* use : uses) {
       // An input that is also an output is the right buffer already.
@@ -57,7 +56,7 @@ void useBufferPorts(Module& step, llvm::function_ref<Type(const Type&)> bufferFo
     if (!hasStrides(*tensor)) continue;
     const Type buffer = bufferFor(tensor->type);
     tensor->name = names.fresh(output.param + "_tensor");
-    output.set(convert(body.terminator(), "tensor_to_tensor_buffer",
+    output.set(convert(body.terminator(), Op::tensor_to_tensor_buffer,
                        {{"input", tensor},
                         {"interleave_factors", buffer.interleave()},
                         {"strides", buffer.strides()}}));

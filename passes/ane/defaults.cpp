@@ -5,21 +5,35 @@
 #include "passes/ane/support.h"
 
 namespace milane::passes {
+namespace {
 
-bool spellOutDefaults(Function& function, PassContext& context) {
-  OpBuilder builder(function.opset, function.body.terminator());
+bool spellOutDefaultsOf(Operation& op, Opset opset) {
+  OpBuilder builder(opset, op);
+  builder.location = op.location;
   bool hasChanged = false;
-  for (Operation& op : function.body) {
-    if (!suitsAneInHalf(op, context.target)) continue;
-    builder.moveBefore(op);
-    for (const Param& param : op.def()->params) {
-      if (!param.hasDefault() || op.operand(param.name)) continue;
-      Tensor value = StaticCall(op).tensor(param.name);
-      op.setOperand(param.name, builder.constant(std::move(value)));
-      hasChanged = true;
-    }
+  for (const Param& param : op.def()->params) {
+    if (!param.hasDefault() || op.operand(param.name)) continue;
+    Tensor value = StaticCall(op).tensor(param.name);
+    op.setOperand(param.name, builder.constant(std::move(value)));
+    hasChanged = true;
   }
   return hasChanged;
+}
+
+}  // namespace
+
+bool spellOutDefaults(Function& function, PassContext& context) {
+  bool hasChanged = false;
+  for (Operation& op : function.body) {
+    if (suitsAneInHalf(op, context.target)) hasChanged |= spellOutDefaultsOf(op, function.opset);
+  }
+  return hasChanged;
+}
+
+void spellOutAllDefaults(Function& function) {
+  function.body.walk([&](Operation& op) {
+    if (op.def() && !op.def()->takesAttributes) spellOutDefaultsOf(op, function.opset);
+  });
 }
 
 }  // namespace milane::passes

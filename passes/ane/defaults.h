@@ -8,4 +8,8 @@ namespace milane::passes {
 /// would have filled in. This writes them out in every op that may go to the ANE.
 bool spellOutDefaults(Function& function, PassContext& context);
 
+/// The same in every op. Core ML is used to the arguments that coremltools fills in, and may not
+/// know their defaults.
+void spellOutAllDefaults(Function& function);
+
 }  // namespace milane::passes

@@ -11,7 +11,6 @@
 #include "ir/tensor/deferred.h"
 #include "ir/tensor/half.h"
 #include "passes/ane/support.h"
-#include "passes/legalise/masks.h"
 #include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
@@ -34,7 +33,7 @@ class Lowering {
  private:
   void lower(Operation& op) {
     builder_.moveBefore(op);
-    if (op.is("cast")) return lowerCast(op);
+    if (op.is(Op::cast)) return lowerCast(op);
     lowerOperands(op);
     builder_.moveBefore(body_.next(op));
     builder_.location = op.location;
@@ -75,14 +74,14 @@ class Lowering {
   }
 
   Value* halfOf(Value& value, Purpose purpose) {
-    const Operation* cast = value.producer("cast");
+    const Operation* cast = value.producer(Op::cast);
     if (cast && cast->operand("x")->dtype() == fp16) return cast->operand("x");
     const std::pair key(&value, static_cast<int>(purpose));
     if (Value* known = halves_.lookup(key)) return known;
     Value* half = nullptr;
     if (value.constant()) {
       half = builder_.constant(narrow(*value.constant(), purpose, value), value.name);
-    } else if (const Operation* widened = value.producer("constexpr_cast");
+    } else if (const Operation* widened = value.producer(Op::constexpr_cast);
                widened && widened->operand("source_val")->constant()) {
       half = builder_.constant(*widened->operand("source_val")->constant(), value.name);
     } else if (isStoredConstant(value.producer())) {

@@ -1,5 +1,7 @@
 #include "passes/ane/partition.h"
 
+#include <map>
+
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
@@ -33,8 +35,8 @@ llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
     for (const Operand& operand : op.operands()) {
       if (!pure.contains(operand.value())) {
         isPure = false;
-      } else if (op.def() &&
-                 (op.def()->param(operand.param)->isConstant || operand.param == "weight")) {
+      } else if (op.def() && (op.def()->param(operand.param)->isConstant ||
+                              operand.param == op.def()->weight)) {
         pending.push_back(operand.value());
       }
     }
@@ -55,14 +57,7 @@ llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
 class Partitioner {
  public:
   Partitioner(Function& source, Version version, Chip chip)
-      : source_(source), chip_(chip), schedule_(source, chip), stages_(schedule_.stageCount()) {
-    for (Stage& stage : stages_) {
-      stage.module = std::make_unique<Module>();
-      stage.module->version = version;
-      stage.module->attributes.push_back(buildInfo());
-      stage.body = &stage.module->addFunction("main", source.opset, source.location).body;
-    }
-  }
+      : source_(source), version_(version), chip_(chip), schedule_(source, chip) {}
 
   std::vector<PlannedStep> run() {
     reserveInterfaceNames();
@@ -70,23 +65,21 @@ class Partitioner {
       const auto stage = schedule_.stageOf(&op);
       if (!stage) continue;
       copyInto(*stage, op);
-      if (Schedule::isOnAne(*stage)) continue;
-      if (auto cause = whyNotOnAne(op, chip_)) stages_[*stage].causes.push_back(*std::move(cause));
+      if (stage->side == Side::ane) continue;
+      if (auto cause = whyNotOnAne(op, chip_)) stepAt(*stage).causes.push_back(*std::move(cause));
     }
     for (Operand& output : source_.body.outputs()) exportOutput(output);
 
     std::vector<PlannedStep> steps;
-    for (Stage& stage : stages_) {
-      if (stage.body->begin() == stage.body->end() && stage.body->outputs().empty()) continue;
-      finish(*stage.module);
-      steps.push_back({Schedule::isOnAne(&stage - stages_.data()), std::move(stage.module),
-                       std::move(stage.causes)});
+    for (auto& [stage, step] : steps_) {
+      finish(*step.module);
+      steps.push_back({stage.side == Side::ane, std::move(step.module), std::move(step.causes)});
     }
     return steps;
   }
 
  private:
-  struct Stage {
+  struct Draft {
     std::unique_ptr<Module> module;
     Block* body = nullptr;
     ValueMap copies;
@@ -94,6 +87,17 @@ class Partitioner {
     llvm::StringSet<> outputs;
     std::vector<Diagnostic> causes;
   };
+
+  /// A stage that is never asked for makes no step.
+  Draft& stepAt(Stage stage) {
+    Draft& step = steps_[stage];
+    if (step.module) return step;
+    step.module = std::make_unique<Module>();
+    step.module->version = version_;
+    step.module->attributes.push_back(buildInfo());
+    step.body = &step.module->addFunction("main", source_.opset, source_.location).body;
+    return step;
+  }
 
   /// A value that is an output travels between steps under that name, and so is exported once.
   void reserveInterfaceNames() {
@@ -107,17 +111,17 @@ class Partitioner {
     }
   }
 
-  void copyInto(int stage, const Operation& op) {
+  void copyInto(Stage stage, const Operation& op) {
     for (Value* value : valuesUsedBy(op)) provide(stage, value);
-    stages_[stage].body->append(clone(op, stages_[stage].copies));
+    stepAt(stage).body->append(clone(op, stepAt(stage).copies));
   }
 
   /// Makes `value` available in `stage`.
-  Value* provide(int stage, Value* value) {
-    ValueMap& copies = stages_[stage].copies;
+  Value* provide(Stage stage, Value* value) {
+    ValueMap& copies = stepAt(stage).copies;
     if (Value* copy = copies.lookup(value)) return copy;
     // As an input of the step it would be no constant, so a CPU step computes it afresh.
-    const bool mustBeLocal = !Schedule::isOnAne(stage) && neededAsConstants_.contains(value);
+    const bool mustBeLocal = stage.side == Side::cpu && neededAsConstants_.contains(value);
     if (mustBeLocal || schedule_.isConstant(value->producer())) {
       copyConstant(stage, *value->producer());
     } else if (Value* source = schedule_.unconverted(value);
@@ -130,15 +134,15 @@ class Partitioner {
   }
 
   /// Operands first, and without recursion, since a chain of constant ops can be long.
-  void copyConstant(int stage, const Operation& root) {
-    ValueMap& copies = stages_[stage].copies;
+  void copyConstant(Stage stage, const Operation& root) {
+    ValueMap& copies = stepAt(stage).copies;
     std::vector<const Operation*> pending{&root};
     while (!pending.empty()) {
       const Operation& op = *pending.back();
       const auto missing = llvm::find_if(
           op.operands(), [&](const Operand& operand) { return !copies.count(operand.value()); });
       if (missing == op.operands().end()) {
-        stages_[stage].body->append(clone(op, copies));
+        stepAt(stage).body->append(clone(op, copies));
         pending.pop_back();
       } else {
         pending.push_back(missing->value()->producer());
@@ -147,31 +151,31 @@ class Partitioner {
   }
 
   /// The runtime can convert `source` on its way in, unless the step has or needs it unconverted.
-  bool arrivesConverted(int stage, Value& source) const {
-    if (Schedule::isOnAne(stage)) return true;
+  bool arrivesConverted(Stage stage, Value& source) const {
+    if (stage.side == Side::ane) return true;
     return schedule_.stageOf(source.producer()) != stage &&
            llvm::all_of(source.uses(), [&](const Operand& use) {
              const Operation& user = use.user();
              const auto userStage = schedule_.stageOf(&user);
              if (userStage) return *userStage != stage;
-             return user.is("cast") && user.parent() == &source_.body;
+             return user.is(Op::cast) && user.parent() == &source_.body;
            });
   }
 
-  Value* importInto(int stage, Value& source, const Type& type) {
+  Value* importInto(Stage stage, Value& source, const Type& type) {
     const auto [wire, isNew] = wires_.try_emplace(&source);
     if (isNew)
       wire->second = names_.fresh(source.name.empty() ? source.producer()->name() : source.name);
     const std::string name = wire->second;
     if (const auto from = schedule_.stageOf(source.producer())) exportAs(*from, source, name);
-    Value*& input = stages_[stage].inputs[name];
-    if (!input) input = stages_[stage].body->addParam(name, type, source.location);
+    Value*& input = stepAt(stage).inputs[name];
+    if (!input) input = stepAt(stage).body->addParam(name, type, source.location);
     return input;
   }
 
-  void exportAs(int stage, Value& value, const std::string& name) {
-    if (!stages_[stage].outputs.insert(name).second) return;
-    stages_[stage].body->addOutput(name, provide(stage, &value));
+  void exportAs(Stage stage, Value& value, const std::string& name) {
+    if (!stepAt(stage).outputs.insert(name).second) return;
+    stepAt(stage).body->addOutput(name, provide(stage, &value));
   }
 
   void exportOutput(const Operand& output) {
@@ -180,14 +184,15 @@ class Partitioner {
       exportAs(*stage, *source, output.param);
     } else if (source->producer() || source->name != output.param) {
       // A constant, or an input under another name.
-      exportAs(schedule_.stageCount() - 1, *output.value(), output.param);
+      exportAs(schedule_.lastStage(), *output.value(), output.param);
     }
   }
 
   Function& source_;
+  Version version_;
   Chip chip_;
   Schedule schedule_;
-  std::vector<Stage> stages_;
+  std::map<Stage, Draft> steps_;
   llvm::DenseSet<const Value*> neededAsConstants_ = neededAsConstants(source_.body);
   NamePool names_;
   /// The name under which a value passes between steps.

@@ -16,7 +16,7 @@ using namespace ir;
 namespace {
 
 bool castsBetweenFloats(const Operation& op) {
-  return op.is("cast") && floats.contains(op.operand("x")->dtype()) &&
+  return op.is(Op::cast) && floats.contains(op.operand("x")->dtype()) &&
          floats.contains(op.result()->dtype());
 }
 
@@ -31,13 +31,12 @@ bool holdsList(const Block& body) {
 /// The CPU is done with it in far less time than a dispatch takes.
 bool isLight(const Operation& op) {
   constexpr int64_t mostElements = 1 << 14;
-  const bool multiplies =
-      op.operand("weight") || op.is("einsum") || op.def()->axes == AxisRule::contracted;
+  if (op.def()->sums != Sums::none) return false;
   int64_t elements = 0;
   for (const Operand& operand : op.operands()) {
     elements = std::max(elements, elementCount(operand.value()->shape()));
   }
-  return !multiplies && std::max(elements, elementCount(op.result()->shape())) <= mostElements;
+  return std::max(elements, elementCount(op.result()->shape())) <= mostElements;
 }
 
 }  // namespace
@@ -47,25 +46,30 @@ Schedule::Schedule(Function& function, Chip chip) {
   // With light ops on whichever device comes first, the other ops settle the number of stages.
   for (Task& task : tasks_) {
     task.stage = earliestStage(task);
-    lastStage_ = std::max(lastStage_, task.stage + isOnAne(task.stage));
+    lastStage_ = std::max(lastStage_, task.stage.firstOn(Side::cpu));
   }
 
   // Within that number, light ops go to the ANE.
-  const std::vector<int> latest = deadlines(lastStage_, false);
-  int lastBusy = 0;
+  const std::vector<Stage> latest = deadlines(lastStage_, [](const Task& task, Stage last) {
+    return last.lastOn(task.side.value_or(last.side));
+  });
+  Stage lastBusy;
   for (std::size_t i = 0; i < tasks_.size(); ++i) {
     Task& task = tasks_[i];
     task.stage = earliestStage(task);
-    if (task.place == Place::either && (task.stage | 1) <= latest[i]) task.stage |= 1;
-    if (!isOnAne(task.stage)) lastBusy = std::max(lastBusy, task.stage);
+    const Stage onAne = task.stage.firstOn(Side::ane);
+    if (!task.side && onAne <= latest[i]) task.stage = onAne;
+    if (task.stage.side == Side::cpu) lastBusy = std::max(lastBusy, task.stage);
   }
 
   // A CPU op that nothing needs yet joins a later CPU step, which often leaves the first one empty.
-  const std::vector<int> delayed = deadlines(lastBusy, true);
+  const std::vector<Stage> delayed = deadlines(lastBusy, [](const Task& task, Stage last) {
+    return task.stage.side == Side::ane ? task.stage : last.lastOn(Side::cpu);
+  });
   for (std::size_t i = 0; i < tasks_.size(); ++i) tasks_[i].stage = delayed[i];
 }
 
-std::optional<int> Schedule::stageOf(const Operation* op) const {
+std::optional<Stage> Schedule::stageOf(const Operation* op) const {
   const auto entry = taskOf_.find(op);
   return entry == taskOf_.end() ? std::nullopt : std::optional(tasks_[entry->second].stage);
 }
@@ -82,7 +86,7 @@ void Schedule::collectTasks(const Block& body, Chip chip) {
     const bool usesOnlyConstants =
         llvm::all_of(used, [&](const Value* value) { return isConstant(value->producer()); });
     // A weight that only the CPU can compute would reach an ANE step as an input.
-    const Value* weight = op.operand("weight");
+    const Value* weight = op.def() ? op.operand(op.def()->weight) : nullptr;
     const bool losesWeight = weight && !isConstant(weight->producer()) && isFixedBeforeRun(*weight);
     const bool fits = mayUseAne && !losesWeight && fitsAne(op, chip);
     if (usesOnlyConstants && (isStoredConstant(&op) || fits)) {
@@ -92,9 +96,8 @@ void Schedule::collectTasks(const Block& body, Chip chip) {
       conversions_.insert(&op);
     } else {
       const int index = taskOf_[&op] = static_cast<int>(tasks_.size());
-      Task& task = tasks_.emplace_back(Task{!fits         ? Place::cpu
-                                            : isLight(op) ? Place::either
-                                                          : Place::ane});
+      Task& task = tasks_.emplace_back();
+      if (!fits || !isLight(op)) task.side = fits ? Side::ane : Side::cpu;
       for (Value* value : used) {
         const auto source = taskOf_.find(unconverted(value)->producer());
         if (source != taskOf_.end()) task.after.push_back(source->second);
@@ -106,23 +109,17 @@ void Schedule::collectTasks(const Block& body, Chip chip) {
   }
 }
 
-int Schedule::earliestStage(const Task& task) const {
-  int stage = 0;
+Stage Schedule::earliestStage(const Task& task) const {
+  Stage stage;
   for (const int source : task.after) stage = std::max(stage, tasks_[source].stage);
-  return stage + (task.place != Place::either && isOnAne(stage) != (task.place == Place::ane));
+  return stage.firstOn(task.side.value_or(stage.side));
 }
 
-std::vector<int> Schedule::deadlines(int last, bool keepsAneStages) const {
-  std::vector<int> stages(tasks_.size(), last);
+std::vector<Stage> Schedule::deadlines(Stage last, Stage (*settle)(const Task&, Stage)) const {
+  std::vector<Stage> stages(tasks_.size(), last);
   for (std::size_t i = tasks_.size(); i-- > 0;) {
-    const Task& task = tasks_[i];
-    int& stage = stages[i];
-    if (keepsAneStages) {
-      stage = isOnAne(task.stage) ? task.stage : stage & ~1;
-    } else if (task.place != Place::either) {
-      stage -= isOnAne(stage) != (task.place == Place::ane);
-    }
-    for (const int source : task.after) stages[source] = std::min(stages[source], stage);
+    stages[i] = settle(tasks_[i], stages[i]);
+    for (const int source : tasks_[i].after) stages[source] = std::min(stages[source], stages[i]);
   }
   return stages;
 }

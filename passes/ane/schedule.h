@@ -9,7 +9,20 @@
 
 namespace milane::passes {
 
-/// Stages alternate between the devices, from the CPU at 0. Some may be empty. Each ANE stage costs
+enum class Side { cpu, ane };
+
+/// A turn of one device. In each round the CPU has one, and then the ANE.
+struct Stage {
+  int round = 0;
+  Side side = Side::cpu;
+
+  /// This stage if it is on `wanted`, else the one after it, or before it.
+  Stage firstOn(Side wanted) const { return {wanted < side ? round + 1 : round, wanted}; }
+  Stage lastOn(Side wanted) const { return {wanted > side ? round - 1 : round, wanted}; }
+  auto operator<=>(const Stage&) const = default;
+};
+
+/// Some stages may be empty. Each ANE stage costs
 /// a dispatch, so there are as few as the dependencies allow, and beyond the first, none is made
 /// for light ops alone.
 ///
@@ -19,35 +32,34 @@ class Schedule {
  public:
   Schedule(ir::Function& function, Chip chip);
 
-  static bool isOnAne(int stage) { return stage % 2 == 1; }
-  /// One more than the last stage, which is the CPU's.
-  int stageCount() const { return lastStage_ + 1; }
+  /// It is the CPU's.
+  Stage lastStage() const { return lastStage_; }
   /// Nothing for a constant, a conversion, or null: the producer of an input.
-  std::optional<int> stageOf(const ir::Operation* op) const;
+  std::optional<Stage> stageOf(const ir::Operation* op) const;
   bool isConstant(const ir::Operation* op) const { return constants_.contains(op); }
   /// What `value` is a conversion of; `value` itself if it is none.
   ir::Value* unconverted(ir::Value* value) const;
 
  private:
-  enum class Place { cpu, ane, either };
-
   struct Task {
-    Place place;
+    /// Nothing for a light op, which may run on either.
+    std::optional<Side> side;
     /// Earlier tasks that it must not run before.
     llvm::SmallVector<int, 2> after{};
-    int stage = 0;
+    Stage stage{};
   };
 
   void collectTasks(const ir::Block& body, Chip chip);
-  int earliestStage(const Task& task) const;
+  Stage earliestStage(const Task& task) const;
   /// For each task, the last stage that leaves room for those after it, which end by `last`.
-  std::vector<int> deadlines(int last, bool keepsAneStages) const;
+  /// `settle` gives a task its stage, from the last one that they leave it.
+  std::vector<Stage> deadlines(Stage last, Stage (*settle)(const Task&, Stage)) const;
 
   std::vector<Task> tasks_;
   llvm::DenseMap<const ir::Operation*, int> taskOf_;
   llvm::DenseSet<const ir::Operation*> constants_;
   llvm::DenseSet<const ir::Operation*> conversions_;
-  int lastStage_ = 2;
+  Stage lastStage_{1, Side::cpu};
 };
 
 }  // namespace milane::passes

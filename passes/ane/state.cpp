@@ -13,7 +13,7 @@ std::map<std::string, std::string> exposeStates(Function& function) {
   Block& body = function.body;
   const auto isPlainAccess = [&](const Operand& use) {
     const Operation& user = use.user();
-    return user.parent() == &body && (user.is("read_state") || user.is("write_state"));
+    return user.parent() == &body && (user.is(Op::read_state) || user.is(Op::write_state));
   };
   NamePool names;
   llvm::DenseMap<const Value*, Value*> held;
@@ -26,10 +26,10 @@ std::map<std::string, std::string> exposeStates(Function& function) {
   for (const Operand& output : body.outputs()) names.claim(output.param);
 
   for (Operation& op : llvm::make_early_inc_range(body)) {
-    if (!op.is("read_state") && !op.is("write_state")) continue;
+    if (!op.is(Op::read_state) && !op.is(Op::write_state)) continue;
     const auto state = held.find(op.operand("input"));
     if (state == held.end()) continue;
-    if (op.is("write_state")) {
+    if (op.is(Op::write_state)) {
       state->second = op.operand("data");
     } else {
       op.result()->replaceAllUsesWith(state->second);

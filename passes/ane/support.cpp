@@ -77,7 +77,7 @@ bool fits(const Operation& op, Chip chip, Overlooked overlooked) {
 }  // namespace
 
 bool isStoredConstant(const Operation* op) {
-  return op && op->def() && (op->is("const") || op->def()->isCompressed);
+  return op && op->def() && (op->is(Op::const_) || op->def()->isCompressed);
 }
 
 bool suitsAneInHalf(const Operation& op, Chip chip) {

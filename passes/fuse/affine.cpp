@@ -67,11 +67,11 @@ bool absorbAffine(Operation& op, Rewriter& rewriter) {
 /// along its channels and no other axis, if the first step has no other user. That step is no
 /// longer rounded.
 bool fuseBatchNorm(Operation& op, Rewriter& rewriter) {
-  if (op.resultCount() != 1 || op.result()->rank() != 4 || op.is("batch_norm")) return false;
+  if (op.resultCount() != 1 || op.result()->rank() != 4 || op.is(Op::batch_norm)) return false;
   const std::optional<Affine> second = Affine::of(op);
   if (!second || !second->x->hasOneUse() || !second->variesOnlyAlong(channelAxis)) return false;
   const Operation* step = second->x->producer();
-  if (!step || step->parent() != op.parent() || step->is("batch_norm")) return false;
+  if (!step || step->parent() != op.parent() || step->is(Op::batch_norm)) return false;
   const std::optional<Affine> first = Affine::of(*step);
   if (!first || !first->variesOnlyAlong(channelAxis)) return false;
 
@@ -88,27 +88,28 @@ bool fuseBatchNorm(Operation& op, Rewriter& rewriter) {
   const auto vector = [&](const Coefficients& values) {
     return values.spread(x->shape(), channelAxis, x->dtype());
   };
-  return rewriter.replace(op, rewriter.create("batch_norm", {{"x", x},
-                                                             {"mean", vector(mean)},
-                                                             {"variance", vector(1)},
-                                                             {"gamma", vector(gamma)},
-                                                             {"beta", vector(beta)},
-                                                             {"epsilon", 0.0}}));
+  return rewriter.replace(op, rewriter.create(Op::batch_norm, {{"x", x},
+                                                               {"mean", vector(mean)},
+                                                               {"variance", vector(1)},
+                                                               {"gamma", vector(gamma)},
+                                                               {"beta", vector(beta)},
+                                                               {"epsilon", 0.0}}));
 }
 
 }  // namespace
 
 std::optional<Affine> Affine::of(const Operation& op) {
   if (!op.def()) return std::nullopt;
-  if (op.is("batch_norm")) return ofBatchNorm(op);
-  if (!op.is("add") && !op.is("sub") && !op.is("mul") && !op.is("real_div")) return std::nullopt;
+  if (op.is(Op::batch_norm)) return ofBatchNorm(op);
+  if (!op.is(Op::add) && !op.is(Op::sub) && !op.is(Op::mul) && !op.is(Op::real_div))
+    return std::nullopt;
   const bool isConstantFirst = !op.operand("y")->constant();
   Value* x = op.operand(isConstantFirst ? "y" : "x");
   const auto constant = Coefficients::of(*op.operand(isConstantFirst ? "x" : "y"), x->shape());
   if (!constant) return std::nullopt;
-  if (op.is("add")) return Affine{x, 1, *constant};
-  if (op.is("mul")) return Affine{x, *constant, 0};
-  if (op.is("sub"))
+  if (op.is(Op::add)) return Affine{x, 1, *constant};
+  if (op.is(Op::mul)) return Affine{x, *constant, 0};
+  if (op.is(Op::sub))
     return isConstantFirst ? Affine{x, -1, *constant} : Affine{x, 1, -1 * *constant};
   if (isConstantFirst) return std::nullopt;
   return Affine{x, constant->reciprocal(), 0};
@@ -116,8 +117,8 @@ std::optional<Affine> Affine::of(const Operation& op) {
 
 std::span<const Pattern> affinePatterns() {
   static constexpr Pattern patterns[] = {
-      {"absorb-affine", "", absorbAffine},
-      {"fuse-batch-norm", "", fuseBatchNorm},
+      {"absorb-affine", anyOp, absorbAffine},
+      {"fuse-batch-norm", anyOp, fuseBatchNorm},
   };
   return patterns;
 }

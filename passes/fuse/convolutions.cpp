@@ -46,7 +46,7 @@ bool absorbPad(Operation& pad, Rewriter& rewriter) {
   std::vector<std::pair<Operation*, Shape>> convs;
   for (const Operand& use : padded->uses()) {
     Operation& conv = use.user();
-    if (!conv.is("conv") || use.param != "x" || !hasKnownSettings(conv)) return false;
+    if (!conv.is(Op::conv) || use.param != "x" || !hasKnownSettings(conv)) return false;
     std::optional<Shape> padding = paddingOf(conv);
     if (!padding || std::count(border.begin(), border.begin() + 4, 0) != 4) return false;
     std::transform(padding->begin(), padding->end(), border.begin() + 4, padding->begin(),
@@ -66,8 +66,9 @@ bool absorbPad(Operation& pad, Rewriter& rewriter) {
 /// batch_to_space(conv(space_to_batch(x))) -> conv(x), dilated by the block that both have. The
 /// convolution has a constant weight and no stride, and the crops take no more than was padded.
 bool fuseDilation(Operation& op, Rewriter& rewriter) {
-  const Operation* conv = privateProducer(op, op.operand("x"), "conv");
-  const Operation* cut = conv ? privateProducer(op, conv->operand("x"), "space_to_batch") : nullptr;
+  const Operation* conv = privateProducer(op, op.operand("x"), Op::conv);
+  const Operation* cut =
+      conv ? privateProducer(op, conv->operand("x"), Op::space_to_batch) : nullptr;
   if (!cut || !hasKnownSettings(op) || !isStored(*conv->operand("weight"))) return false;
   const Shape block = StaticCall(op).integers("block_shape");
   std::optional<Shape> padding = paddingOf(*conv);
@@ -100,14 +101,14 @@ Shape orderWithout(Shape perm, int64_t axis) {
 
 /// The regrouping `op` goes between `wide` and `narrow`, which only lacks the unit `axis`.
 bool differByUnit(const Operation& op, const Value& wide, const Value& narrow, int64_t axis) {
-  const bool keepsSizes = op.is("squeeze") || op.is("expand_dims") ||
+  const bool keepsSizes = op.is(Op::squeeze) || op.is(Op::expand_dims) ||
                           std::ranges::count(narrow.shape(), unknownSize) <= 1;
   return keepsSizes && wide.shape()[axis] == 1 && without(wide.shape(), axis) == narrow.shape();
 }
 
 /// Steps `value` back over a transpose that has no other use, if there is one, and gives the order.
 Shape skipTranspose(const Operation& user, Value*& value) {
-  const Operation* transpose = privateProducer(user, value, "transpose");
+  const Operation* transpose = privateProducer(user, value, Op::transpose);
   if (!transpose) return iota(value->rank());
   value = transpose->operand("x");
   return *permOf(*transpose);
@@ -121,7 +122,7 @@ bool fuseConv1d(Operation& op, Rewriter& rewriter) {
   if (!squeezed || squeezed->rank() != 4 || op.result()->rank() != 3) return false;
   Value* convolved = squeezed;
   const Shape after = skipTranspose(op, convolved);
-  const Operation* conv = privateProducer(op, convolved, "conv");
+  const Operation* conv = privateProducer(op, convolved, Op::conv);
   if (!conv) return false;
   Value* expanded = conv->operand("x");
   const Shape before = skipTranspose(op, expanded);
@@ -158,9 +159,9 @@ bool fuseConv1d(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> convolutionPatterns() {
   static constexpr Pattern patterns[] = {
-      {"absorb-pad", "pad", absorbPad},
-      {"fuse-dilation", "batch_to_space", fuseDilation},
-      {"fuse-conv1d", "", fuseConv1d},
+      {"absorb-pad", Op::pad, absorbPad},
+      {"fuse-dilation", Op::batch_to_space, fuseDilation},
+      {"fuse-conv1d", anyOp, fuseConv1d},
   };
   return patterns;
 }

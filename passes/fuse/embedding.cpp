@@ -10,7 +10,7 @@ namespace {
 /// with no other user, and the table is a stored matrix. `one_hot` demands that each index is in
 /// range. No rounding changes, but an infinity in one row no longer makes NaN of the others.
 bool fuseEmbedding(Operation& op, Rewriter& rewriter) {
-  const Operation* oneHot = op.operand("x")->producer("one_hot");
+  const Operation* oneHot = op.operand("x")->producer(Op::one_hot);
   Value* table = op.operand("y");
   if (!oneHot || !oneHot->result()->hasOneUse() || !hasKnownSettings(op)) return false;
   if (!isStored(*table) || table->rank() != 2 || table->dtype() != op.result()->dtype())
@@ -26,14 +26,14 @@ bool fuseEmbedding(Operation& op, Rewriter& rewriter) {
     return false;
   }
   return rewriter.replace(
-      op, rewriter.create("gather",
+      op, rewriter.create(Op::gather,
                           {{"x", table}, {"indices", oneHot->operand("indices")}, {"axis", 0}}));
 }
 
 }  // namespace
 
 std::span<const Pattern> embeddingPatterns() {
-  static constexpr Pattern patterns[] = {{"fuse-embedding", "matmul", fuseEmbedding}};
+  static constexpr Pattern patterns[] = {{"fuse-embedding", Op::matmul, fuseEmbedding}};
   return patterns;
 }
 

@@ -46,11 +46,11 @@ Sum single(Coefficients coefficients, std::vector<Factor> factors = {}) {
 }  // namespace
 
 bool isArithmetic(const Operation& op) {
-  if (op.is("pow")) {
+  if (op.is(Op::pow)) {
     const std::optional<double> exponent = uniformValue(*op.operand("y"));
     if (exponent != 2.0 && exponent != 3.0) return false;
-  } else if (!op.is("add") && !op.is("sub") && !op.is("mul") && !op.is("real_div") &&
-             !op.is("square")) {
+  } else if (!op.is(Op::add) && !op.is(Op::sub) && !op.is(Op::mul) && !op.is(Op::real_div) &&
+             !op.is(Op::square)) {
     return false;
   }
   return op.def() && isFloat(op.result()->dtype());
@@ -100,14 +100,14 @@ Sum Formula::read(const Value& value, int depth) {
   if (depth > deepestOp) return {};
   include(*op);
   const Sum a = read(*op->operand("x"), depth + 1);
-  if (a.terms.empty() || op->is("square")) return a * a;
+  if (a.terms.empty() || op->is(Op::square)) return a * a;
 
   const Value& y = *op->operand("y");
-  if (op->is("add")) return a + read(y, depth + 1);
-  if (op->is("sub")) return a + single(-1) * read(y, depth + 1);
-  if (op->is("mul")) return a * read(y, depth + 1);
+  if (op->is(Op::add)) return a + read(y, depth + 1);
+  if (op->is(Op::sub)) return a + single(-1) * read(y, depth + 1);
+  if (op->is(Op::mul)) return a * read(y, depth + 1);
   const std::optional<Coefficients> constant = Coefficients::of(y, x_.shape());
-  if (op->is("real_div")) {
+  if (op->is(Op::real_div)) {
     return a * (constant ? single(constant->reciprocal()) : single(1, {Factor(&y, true)}));
   }
   if (!constant) return {};

@@ -1,26 +1,26 @@
 #include "passes/fuse/fuse.h"
 
-#include <vector>
-
 namespace milane::passes {
 namespace {
 
-bool applyTogether(Function& function, std::initializer_list<std::span<const Pattern>> lists) {
-  std::vector<Pattern> patterns;
-  for (const auto& list : lists) patterns.insert(patterns.end(), list.begin(), list.end());
-  return applyPatterns(function, patterns);
+Patterns recognising() {
+  return joined(
+      {meanPatterns(), geluPatterns(), rectifierPatterns(), normPatterns(), embeddingPatterns()});
+}
+
+Patterns absorbing() {
+  return joined(
+      {affinePatterns(), convolutionPatterns(), reflectionPatterns(), pixelShufflePatterns()});
 }
 
 }  // namespace
 
-bool fuse(Function& function) {
+Patterns fusePatterns() { return joined({recognising(), absorbing()}); }
+
+bool fuse(Function& function, PassContext& context) {
   // Whole functions come first, or a `batch_norm` could be made of two of their steps.
-  const bool hasRecognised = applyTogether(
-      function,
-      {meanPatterns(), geluPatterns(), rectifierPatterns(), normPatterns(), embeddingPatterns()});
-  const bool hasAbsorbed = applyTogether(function, {affinePatterns(), convolutionPatterns(),
-                                                    reflectionPatterns(), pixelShufflePatterns()});
-  return hasRecognised || hasAbsorbed;
+  const bool hasRecognised = applyPatterns(function, recognising(), context);
+  return applyPatterns(function, absorbing(), context) || hasRecognised;
 }
 
 }  // namespace milane::passes

@@ -11,7 +11,8 @@ namespace milane::passes {
 /// Applies all of the patterns below. They expect what `simplify` leaves, with constants folded and
 /// equal ops merged, and leave it transposes and reshapes to fold. Returns whether anything
 /// changed.
-bool fuse(Function& function);
+bool fuse(Function& function, PassContext& context);
+Patterns fusePatterns();
 
 // Functions that are spelled out in arithmetic.
 std::span<const Pattern> meanPatterns();

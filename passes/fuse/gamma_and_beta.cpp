@@ -20,7 +20,7 @@ DType constantsType(const Operation& norm) {
 
 /// The axes of `x` that an `instance_norm` or a `layer_norm` takes its statistics over.
 Shape normalisedAxes(const Operation& norm) {
-  if (norm.is("layer_norm")) return namedAxes(StaticCall(norm));
+  if (norm.is(Op::layer_norm)) return namedAxes(StaticCall(norm));
   const Shape all = iota(norm.result()->rank());
   return {all.begin() + 2, all.end()};
 }
@@ -35,7 +35,7 @@ std::optional<Shape> instanceOrder(const Operation& norm) {
     return std::ranges::is_permutation(Ints(order).subspan(2), axes);
   };
   if (isSpatial(iota(x->rank()))) return iota(x->rank());
-  const Operation* transpose = privateProducer(norm, x, "transpose");
+  const Operation* transpose = privateProducer(norm, x, Op::transpose);
   if (!transpose) return std::nullopt;
   const Shape order = undoing(*permOf(*transpose));
   return isSpatial(order) ? std::optional(order) : std::nullopt;
@@ -46,13 +46,13 @@ std::optional<Shape> instanceOrder(const Operation& norm) {
 /// `gamma` and `beta` span the channels, or in a `layer_norm` its own axes. That and an
 /// `instance_norm` over the same axes differ in nothing else, so either may become the other.
 Value* absorbIntoNorm(const Operation& layer, const Affine& affine, Rewriter& rewriter) {
-  if (!layer.is("layer_norm") && !layer.is("instance_norm") && !layer.is("batch_norm")) {
+  if (!layer.is(Op::layer_norm) && !layer.is(Op::instance_norm) && !layer.is(Op::batch_norm)) {
     return nullptr;
   }
   Value* x = layer.operand("x");
   const Shape& shape = affine.x->shape();
   const DType dtype = constantsType(layer);
-  const Shape ownAxes = layer.is("layer_norm") ? normalisedAxes(layer) : Shape{1};
+  const Shape ownAxes = layer.is(Op::layer_norm) ? normalisedAxes(layer) : Shape{1};
   const auto oldGamma = Coefficients::over(layer.operand("gamma"), 1, shape, ownAxes);
   const auto oldBeta = Coefficients::over(layer.operand("beta"), 0, shape, ownAxes);
   if (!oldGamma || !oldBeta || !affine.suits(dtype)) return nullptr;
@@ -62,10 +62,10 @@ Value* absorbIntoNorm(const Operation& layer, const Affine& affine, Rewriter& re
     return count > 0 && count <= Coefficients::mostElements && affine.variesOnlyAlong(axes) &&
            Affine{affine.x, *oldGamma, *oldBeta}.variesOnlyAlong(axes);
   };
-  const auto order = layer.is("layer_norm") ? instanceOrder(layer) : std::nullopt;
+  const auto order = layer.is(Op::layer_norm) ? instanceOrder(layer) : std::nullopt;
   Shape axes = ownAxes;
   if (!canSpan(axes) && order) axes = {(*order)[1]};
-  if (!canSpan(axes) && layer.is("instance_norm")) axes = normalisedAxes(layer);
+  if (!canSpan(axes) && layer.is(Op::instance_norm)) axes = normalisedAxes(layer);
   if (!canSpan(axes)) return nullptr;
 
   const Coefficients gamma = *oldGamma * affine.scale;
@@ -73,7 +73,7 @@ Value* absorbIntoNorm(const Operation& layer, const Affine& affine, Rewriter& re
   if (!gamma.areWithin(largestHalf) || !beta.areWithin(largestHalf)) return nullptr;
   // In the other two, `gamma` multiplies numbers near 1, so a subnormal one loses no more than the
   // result would.
-  if (layer.is("batch_norm") && !affine.scale.is(1) && !gamma.areNormalHalves()) return nullptr;
+  if (layer.is(Op::batch_norm) && !affine.scale.is(1) && !gamma.areNormalHalves()) return nullptr;
 
   const auto unless = [&](double neutral, const Coefficients& values) {
     return values.is(neutral) ? nullptr : rewriter.constant(values.spread(shape, axes, dtype));
@@ -83,10 +83,10 @@ Value* absorbIntoNorm(const Operation& layer, const Affine& affine, Rewriter& re
   if (axes == ownAxes) return rebuild(rewriter, layer, {newGamma, newBeta});
   const NamedArgument epsilon{"epsilon", layer.operand("epsilon")};
   if (!order) {
-    return rewriter.create("layer_norm", {{"x", x}, {"axes", axes}, newGamma, newBeta, epsilon});
+    return rewriter.create(Op::layer_norm, {{"x", x}, {"axes", axes}, newGamma, newBeta, epsilon});
   }
   Value* image = rewriter.transpose(x, *order);
-  Value* y = rewriter.create("instance_norm", {{"x", image}, newGamma, newBeta, epsilon});
+  Value* y = rewriter.create(Op::instance_norm, {{"x", image}, newGamma, newBeta, epsilon});
   return rewriter.transpose(y, undoing(*order));
 }
 

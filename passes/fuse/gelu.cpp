@@ -27,14 +27,14 @@ std::string_view recognise(const Operation& op, const Operation& gate, const Val
   const Sum whole = formula.read(op.result());
   const Value* g = gate.result();
   const bool fits =
-      gate.is("sigmoid") ? whole.is({{1, {x, g}}}) : whole.is({{0.5, {x}}, {0.5, {x, g}}});
+      gate.is(Op::sigmoid) ? whole.is({{1, {x, g}}}) : whole.is({{0.5, {x}}, {0.5, {x, g}}});
   if (!fits) return {};
   const Sum argument = formula.readInside(gate);
   if (!formula.isPrivate()) return {};
 
-  if (gate.is("erf")) return argument.is({{1 / sqrt2, {x}}}, toleranceFor(*x)) ? "EXACT" : "";
+  if (gate.is(Op::erf)) return argument.is({{1 / sqrt2, {x}}}, toleranceFor(*x)) ? "EXACT" : "";
   // (1 + tanh(u)) / 2 is sigmoid(2u).
-  const double scale = gate.is("tanh") ? 1 : 2;
+  const double scale = gate.is(Op::tanh) ? 1 : 2;
   if (isCubic(argument, x, scale)) return "TANH_APPROXIMATION";
   if (argument.is({{scale * 1.702 / 2, {x}}}, toleranceFor(*x))) return "SIGMOID_APPROXIMATION";
   return argument.is({{scale / 2, {x}}}) ? "silu" : "";
@@ -52,13 +52,13 @@ bool fuseGate(Operation& op, Rewriter& rewriter) {
   const Values outside = ingredientsOf(op.result());
   for (const Value* value : outside) {
     const Operation* gate = value->producer();
-    if (!gate || !(gate->is("erf") || gate->is("tanh") || gate->is("sigmoid"))) continue;
+    if (!gate || !(gate->is(Op::erf) || gate->is(Op::tanh) || gate->is(Op::sigmoid))) continue;
     for (Value* x : ingredientsOf(gate->operand("x"))) {
       if (!llvm::is_contained(outside, x)) continue;
       const std::string_view kind = recognise(op, *gate, x);
       if (kind.empty()) continue;
-      if (kind == "silu") return rewriter.replace(op, rewriter.create("silu", {{"x", x}}));
-      return rewriter.replace(op, rewriter.create("gelu", {{"x", x}, {"mode", kind}}));
+      if (kind == "silu") return rewriter.replace(op, rewriter.create(Op::silu, {{"x", x}}));
+      return rewriter.replace(op, rewriter.create(Op::gelu, {{"x", x}, {"mode", kind}}));
     }
   }
   return false;
@@ -67,7 +67,7 @@ bool fuseGate(Operation& op, Rewriter& rewriter) {
 }  // namespace
 
 std::span<const Pattern> geluPatterns() {
-  static constexpr Pattern patterns[] = {{"fuse-gate", "", fuseGate}};
+  static constexpr Pattern patterns[] = {{"fuse-gate", anyOp, fuseGate}};
   return patterns;
 }
 

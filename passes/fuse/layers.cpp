@@ -22,13 +22,13 @@ bool isStored(const Value& value) {
   return value.constant() || (op && op->def() && op->def()->isCompressed);
 }
 
-Operation* knownProducer(const Value* value, std::string_view opName) {
-  Operation* op = value->producer(opName);
+Operation* knownProducer(const Value* value, Op kind) {
+  Operation* op = value->producer(kind);
   return op && hasKnownSettings(*op) ? op : nullptr;
 }
 
-Operation* privateProducer(const Operation& user, const Value* value, std::string_view opName) {
-  Operation* op = knownProducer(value, opName);
+Operation* privateProducer(const Operation& user, const Value* value, Op kind) {
+  Operation* op = knownProducer(value, kind);
   return op && value->hasOneUse() && op->parent() == user.parent() ? op : nullptr;
 }
 
@@ -39,7 +39,7 @@ Value* rebuild(Rewriter& rewriter, const Operation& op,
     if (std::ranges::count(changes, operand.param, &NamedArgument::param) > 0) continue;
     arguments.emplace_back(operand.param, operand.value());
   }
-  return rewriter.createOp(op.name(), arguments).result();
+  return rewriter.createOp(op.kind(), arguments).result();
 }
 
 Shape undoing(Ints perm) {

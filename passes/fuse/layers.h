@@ -12,12 +12,12 @@ bool hasKnownSettings(const Operation& op, std::string_view data = {});
 /// `value` is a constant, plain or compressed.
 bool isStored(const Value& value);
 
-/// The producer of `value`, if it is the op `opName` and has known settings.
-Operation* knownProducer(const Value* value, std::string_view opName);
+/// The producer of `value`, if it is a `kind` and has known settings.
+Operation* knownProducer(const Value* value, Op kind);
 
 /// As `knownProducer`, and it can be merged into `user`: nothing else uses it, and it is in the
 /// same block, so that no work moves into a loop.
-Operation* privateProducer(const Operation& user, const Value* value, std::string_view opName);
+Operation* privateProducer(const Operation& user, const Value* value, Op kind);
 
 /// A new op like `op`, with `changes` in place of the arguments of the same names.
 Value* rebuild(Rewriter& rewriter, const Operation& op,

@@ -12,7 +12,7 @@ namespace {
 
 /// The axes that `value` is a mean over, if it keeps them with size 1.
 std::optional<Shape> meanAxes(const Value* value) {
-  const Operation* mean = knownProducer(value, "reduce_mean");
+  const Operation* mean = knownProducer(value, Op::reduce_mean);
   if (!mean) return std::nullopt;
   const StaticCall call(*mean);
   return call.flag("keep_dims") ? std::optional(namedAxes(call)) : std::nullopt;
@@ -50,16 +50,16 @@ class NormReader {
   bool readSpread(Factor spread) {
     const Operation* root = spread.value->producer();
     if (!root || !hasKnownSettings(*root)) return false;
-    if (root->is("pow")) {
+    if (root->is(Op::pow)) {
       const auto exponent = Coefficients::of(*root->operand("y"), x->shape());
       if (!exponent || !exponent->is(spread.divides ? 0.5 : -0.5)) return false;
-    } else if (!root->is(spread.divides ? "sqrt" : "rsqrt")) {
+    } else if (!root->is(spread.divides ? Op::sqrt : Op::rsqrt)) {
       return false;
     }
     Sum radicand = formula_.readInside(*root);
     const std::optional<double> added = radicand.take({}).value_or(0).number();
     if (!added) return false;
-    epsilon = *added + (root->is("rsqrt") ? StaticCall(*root).real("epsilon") : 0);
+    epsilon = *added + (root->is(Op::rsqrt) ? StaticCall(*root).real("epsilon") : 0);
     return readVariance(std::move(radicand));
   }
 
@@ -87,11 +87,11 @@ bool replaceByNorm(Operation& op, Rewriter& rewriter, const NormReader& norm) {
   if (!norm.gamma.areWithin(largestHalf) || !norm.beta.areWithin(largestHalf)) return false;
   const bool isInstance = norm.x->rank() == 4 && norm.axes == Shape{2, 3};
   Value* y = isInstance
-                 ? rewriter.create("instance_norm", {{"x", norm.x}, {"epsilon", epsilon}})
-                 : rewriter.create("layer_norm",
+                 ? rewriter.create(Op::instance_norm, {{"x", norm.x}, {"epsilon", epsilon}})
+                 : rewriter.create(Op::layer_norm,
                                    {{"x", norm.x}, {"axes", norm.axes}, {"epsilon", epsilon}});
-  if (!norm.gamma.is(1)) y = rewriter.create("mul", {{"x", y}, {"y", norm.gamma.to(dtype)}});
-  if (!norm.beta.is(0)) y = rewriter.create("add", {{"x", y}, {"y", norm.beta.to(dtype)}});
+  if (!norm.gamma.is(1)) y = rewriter.create(Op::mul, {{"x", y}, {"y", norm.gamma.to(dtype)}});
+  if (!norm.beta.is(0)) y = rewriter.create(Op::add, {{"x", y}, {"y", norm.beta.to(dtype)}});
   return rewriter.replace(op, y);
 }
 
@@ -114,7 +114,7 @@ bool fuseNorm(Operation& op, Rewriter& rewriter) {
 }  // namespace
 
 std::span<const Pattern> normPatterns() {
-  static constexpr Pattern patterns[] = {{"fuse-norm", "", fuseNorm}};
+  static constexpr Pattern patterns[] = {{"fuse-norm", anyOp, fuseNorm}};
   return patterns;
 }
 

@@ -23,7 +23,7 @@ bool fusePixelShuffle(Operation& op, Rewriter& rewriter) {
   const auto n = static_cast<int64_t>(strips.size());
   std::vector<Values> images;
   for (const Value* strip : strips) {
-    const Operation* inner = privateProducer(op, strip, "concat");
+    const Operation* inner = privateProducer(op, strip, Op::concat);
     if (!inner || wovenAxis(*inner) != (*outer == 2 ? 3 : 2)) return false;
     if (std::ssize(images.emplace_back(inner->operandList("values"))) != n) return false;
   }
@@ -33,15 +33,15 @@ bool fusePixelShuffle(Operation& op, Rewriter& rewriter) {
       arguments.emplace_back("values", *outer == 2 ? images[row][column] : images[column][row]);
     }
   }
-  Value* channels = rewriter.createOp("concat", arguments).result();
+  Value* channels = rewriter.createOp(Op::concat, arguments).result();
   return rewriter.replace(
-      op, rewriter.create("pixel_shuffle", {{"x", channels}, {"upscale_factor", n}}));
+      op, rewriter.create(Op::pixel_shuffle, {{"x", channels}, {"upscale_factor", n}}));
 }
 
 }  // namespace
 
 std::span<const Pattern> pixelShufflePatterns() {
-  static constexpr Pattern patterns[] = {{"fuse-pixel-shuffle", "concat", fusePixelShuffle}};
+  static constexpr Pattern patterns[] = {{"fuse-pixel-shuffle", Op::concat, fusePixelShuffle}};
   return patterns;
 }
 

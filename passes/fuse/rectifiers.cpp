@@ -14,15 +14,15 @@ bool replaceByRectifier(Operation& op, Rewriter& rewriter, Value* x, const Coeff
   if (!alpha.areNormalHalves()) return false;
   if (alpha.number()) {
     return rewriter.replace(
-        op, rewriter.create("leaky_relu", {{"x", x}, {"alpha", alpha.to(x->dtype())}}));
+        op, rewriter.create(Op::leaky_relu, {{"x", x}, {"alpha", alpha.to(x->dtype())}}));
   }
   const Shape axes = alpha.axes(x->rank());
   if (axes.size() != 1 || x->rank() < 3 || x->rank() > 5) return false;
   // Only a formula of several steps pays for two transposes.
   if (axes[0] != 1 && !isArithmetic(op)) return false;
   const Shape perm = asChannels(axes[0], x->rank());
-  Value* y = rewriter.create("prelu", {{"x", rewriter.transpose(x, perm)},
-                                       {"alpha", alpha.spread(x->shape(), axes, x->dtype())}});
+  Value* y = rewriter.create(Op::prelu, {{"x", rewriter.transpose(x, perm)},
+                                         {"alpha", alpha.spread(x->shape(), axes, x->dtype())}});
   return rewriter.replace(op, rewriter.transpose(y, undoing(perm)));
 }
 
@@ -42,8 +42,8 @@ Value* againstZero(const Operation& op, std::string_view param) {
 /// The `v` of relu(v), maximum(v, 0) or minimum(v, 0); or null.
 Value* clippedAtZero(const Operation* op) {
   if (!op || !op->def()) return nullptr;
-  if (op->is("relu")) return op->operand("x");
-  if (!op->is("maximum") && !op->is("minimum")) return nullptr;
+  if (op->is(Op::relu)) return op->operand("x");
+  if (!op->is(Op::maximum) && !op->is(Op::minimum)) return nullptr;
   Value* first = againstZero(*op, "y");
   return first ? first : againstZero(*op, "x");
 }
@@ -52,7 +52,7 @@ Value* clippedAtZero(const Operation* op) {
 /// same for minimum, if alpha >= 1.
 bool fuseExtremum(Operation& op, Rewriter& rewriter) {
   if (!isFloat(op.result()->dtype())) return false;
-  const double sign = op.is("maximum") ? 1 : -1;
+  const double sign = op.is(Op::maximum) ? 1 : -1;
   for (const auto& [plain, scaled] : {std::pair("x", "y"), std::pair("y", "x")}) {
     Value* x = op.operand(plain);
     Formula formula(op, *x);
@@ -69,8 +69,8 @@ bool fuseExtremum(Operation& op, Rewriter& rewriter) {
 bool fuseSelect(Operation& op, Rewriter& rewriter) {
   const Operation* test = op.operand("cond")->producer();
   if (!test || !isFloat(op.result()->dtype())) return false;
-  const bool isGreater = test->is("greater") || test->is("greater_equal");
-  if (!isGreater && !test->is("less") && !test->is("less_equal")) return false;
+  const bool isGreater = test->is(Op::greater) || test->is(Op::greater_equal);
+  if (!isGreater && !test->is(Op::less) && !test->is(Op::less_equal)) return false;
   for (const std::string_view zero : {"x", "y"}) {
     Value* x = againstZero(*test, zero);
     const bool isPositive = isGreater == (zero == "y");
@@ -91,7 +91,7 @@ std::optional<Coefficients> slopeOfHalves(const Operation& op, const Value* x,
   Formula formula(op, *x);
   formula.include(positive);
   formula.include(negative);
-  const double sign = negative.is("minimum") ? 1 : -1;
+  const double sign = negative.is(Op::minimum) ? 1 : -1;
   if (!formula.read(clippedAtZero(&negative)).is({{sign, {x}}})) return std::nullopt;
   Sum whole = formula.read(op.result());
   const std::optional<Coefficients> slope = whole.take({negative.result()});
@@ -109,7 +109,7 @@ bool fuseHalves(Operation& op, Rewriter& rewriter) {
   }
   for (const Operation* positive : halves) {
     Value* x = clippedAtZero(positive);
-    if (positive->is("minimum") || x->hasOneUse()) continue;
+    if (positive->is(Op::minimum) || x->hasOneUse()) continue;
     for (const Operation* negative : halves) {
       const std::optional<Coefficients> alpha = slopeOfHalves(op, x, *positive, *negative);
       if (alpha) return replaceByRectifier(op, rewriter, x, *alpha);
@@ -125,16 +125,16 @@ bool narrowPrelu(Operation& op, Rewriter& rewriter) {
   if (!slope || op.opset) return false;
   const Tensor scalar = scalarTensor(alpha.dtype(), *slope);
   return rewriter.replace(
-      op, rewriter.create("leaky_relu", {{"x", op.operand("x")}, {"alpha", scalar}}));
+      op, rewriter.create(Op::leaky_relu, {{"x", op.operand("x")}, {"alpha", scalar}}));
 }
 
 }  // namespace
 
 std::span<const Pattern> rectifierPatterns() {
   static constexpr Pattern patterns[] = {
-      {"fuse-maximum", "maximum", fuseExtremum},     {"fuse-minimum", "minimum", fuseExtremum},
-      {"fuse-select", "select", fuseSelect},         {"fuse-added-halves", "add", fuseHalves},
-      {"fuse-subtracted-halves", "sub", fuseHalves}, {"narrow-prelu", "prelu", narrowPrelu},
+      {"fuse-maximum", Op::maximum, fuseExtremum},     {"fuse-minimum", Op::minimum, fuseExtremum},
+      {"fuse-select", Op::select, fuseSelect},         {"fuse-added-halves", Op::add, fuseHalves},
+      {"fuse-subtracted-halves", Op::sub, fuseHalves}, {"narrow-prelu", Op::prelu, narrowPrelu},
   };
   return patterns;
 }

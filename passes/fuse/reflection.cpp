@@ -12,7 +12,7 @@ namespace {
 /// reversed, that only `concat` uses. As an operand of `concat`, it has all of the other axes.
 std::optional<Shape> placesOf(const Operation& concat, const Value* piece, const Value* x,
                               int64_t axis) {
-  if (const Operation* reverse = privateProducer(concat, piece, "reverse")) {
+  if (const Operation* reverse = privateProducer(concat, piece, Op::reverse)) {
     const StaticCall call(*reverse);
     const Shape axes = call.has("axes") ? call.axes("axes", x->rank()) : iota(x->rank());
     if (axes != Shape{axis}) return std::nullopt;
@@ -20,8 +20,8 @@ std::optional<Shape> placesOf(const Operation& concat, const Value* piece, const
     if (places) std::ranges::reverse(*places);
     return places;
   }
-  const Operation* slice = privateProducer(concat, piece, "slice_by_index");
-  if (!slice) slice = privateProducer(concat, piece, "slice_by_size");
+  const Operation* slice = privateProducer(concat, piece, Op::slice_by_index);
+  if (!slice) slice = privateProducer(concat, piece, Op::slice_by_size);
   if (!slice || slice->operand("x") != x || !isStatic(piece->shape())) return std::nullopt;
 
   const StaticCall call(*slice);
@@ -81,13 +81,13 @@ bool fuseReflection(Operation& op, Rewriter& rewriter) {
   Shape pad{rankOf(*before), rankOf(*after)};
   pad.resize(2 * (rank - axis));
   return rewriter.replace(op,
-                          rewriter.create("pad", {{"x", x}, {"pad", pad}, {"mode", "reflect"}}));
+                          rewriter.create(Op::pad, {{"x", x}, {"pad", pad}, {"mode", "reflect"}}));
 }
 
 }  // namespace
 
 std::span<const Pattern> reflectionPatterns() {
-  static constexpr Pattern patterns[] = {{"fuse-reflection", "concat", fuseReflection}};
+  static constexpr Pattern patterns[] = {{"fuse-reflection", Op::concat, fuseReflection}};
   return patterns;
 }
 

@@ -26,12 +26,12 @@ struct Channels {
 };
 
 std::optional<Channels> channelsOf(const Operation& layer) {
-  if (layer.is("conv")) return Channels{"weight", 0, 1};
-  if (layer.is("conv_transpose")) {
+  if (layer.is(Op::conv)) return Channels{"weight", 0, 1};
+  if (layer.is(Op::conv_transpose)) {
     return Channels{"weight", 1, 1, StaticCall(layer).integer("groups")};
   }
-  if (layer.is("linear")) return Channels{"weight", 0, layer.result()->rank() - 1};
-  if (!layer.is("matmul")) return std::nullopt;
+  if (layer.is(Op::linear)) return Channels{"weight", 0, layer.result()->rank() - 1};
+  if (!layer.is(Op::matmul)) return std::nullopt;
   const StaticCall call(layer);
   const int64_t last = layer.result()->rank() - 1;
   if (call.rank("y") == 2 && isStored(*layer.operand("y"))) {
@@ -106,7 +106,7 @@ Value* absorbIntoProduct(const Operation& layer, const Affine& affine, Rewriter&
       Coefficients::over(layer.operand("bias"), 0, shape, axis);
   if (!oldBias) return nullptr;
   const Coefficients bias = *oldBias * affine.scale + affine.shift;
-  const bool becomesLinear = layer.is("matmul") && !bias.is(0);
+  const bool becomesLinear = layer.is(Op::matmul) && !bias.is(0);
   if (!bias.areWithin(largestBias) || (becomesLinear && !canBeLinear(layer, *channels))) {
     return nullptr;
   }
@@ -131,7 +131,7 @@ Value* absorbIntoProduct(const Operation& layer, const Affine& affine, Rewriter&
                  ? rewriter.constant(transposed(defer(*weight->constant()), swap), weight->name)
                  : rewriter.transpose(weight, swap);
   }
-  return rewriter.create("linear",
+  return rewriter.create(Op::linear,
                          {{"x", layer.operand("x")}, {"weight", weight}, {"bias", newBias}});
 }
 

@@ -18,7 +18,7 @@ Expression ofQuotient(const Backward& at) {
 }
 
 Expression ofRemainder(const Backward& at) {
-  return at.param == "x" ? at.g() : at.g() * binary("floor_div", at.in("x"), at.in("y")) * -1;
+  return at.param == "x" ? at.g() : at.g() * binary(Op::floor_div, at.in("x"), at.in("y")) * -1;
 }
 
 /// Where a formula would multiply 0 by infinity, the gradient is 0.
@@ -26,18 +26,18 @@ Expression ofPower(const Backward& at) {
   const Expression x = at.in("x");
   const Expression y = at.in("y");
   if (at.param == "y")
-    return select(binary("equal", x, 0.0), 0.0, at.g() * at.out() * logarithm(x));
-  const Expression slope = y * binary("pow", x, y - 1);
+    return select(binary(Op::equal, x, 0.0), 0.0, at.g() * at.out() * logarithm(x));
+  const Expression slope = y * binary(Op::pow, x, y - 1);
   const bool isNeverZero = uniformValue(*at.op.operand("y")).value_or(0) != 0;
-  return at.g() * (isNeverZero ? slope : select(binary("equal", y, 0.0), 0.0, slope));
+  return at.g() * (isNeverZero ? slope : select(binary(Op::equal, y, 0.0), 0.0, slope));
 }
 
 /// Equal operands get half each.
 Expression ofExtreme(const Backward& at) {
   const Expression own = at.in(at.param);
   const Expression other = otherOperand(at);
-  return select(binary(at.op.is("maximum") ? "greater" : "less", own, other), at.g(),
-                select(binary("equal", own, other), at.g() * 0.5, 0.0));
+  return select(binary(at.op.is(Op::maximum) ? Op::greater : Op::less, own, other), at.g(),
+                select(binary(Op::equal, own, other), at.g() * 0.5, 0.0));
 }
 
 Expression ofSelect(const Backward& at) {
@@ -48,11 +48,12 @@ Expression ofSelect(const Backward& at) {
 Expression oneMinusSquare(const Expression& x) { return (1 - x) * (1 + x); }
 
 Expression ofArcsine(const Backward& at) {
-  return at.g() / unary("sqrt", oneMinusSquare(at.in("x")));
+  return at.g() / unary(Op::sqrt, oneMinusSquare(at.in("x")));
 }
 
 Expression ofErf(const Backward& at) {
-  return at.g() * unary("exp", unary("square", at.in("x")) * -1) * (2 * std::numbers::inv_sqrtpi);
+  return at.g() * unary(Op::exp, unary(Op::square, at.in("x")) * -1) *
+         (2 * std::numbers::inv_sqrtpi);
 }
 
 Expression ofLog(const Backward& at) { return at.g() / (at.in("x") + at.call.real("epsilon")); }
@@ -65,44 +66,44 @@ Expression ofRsqrt(const Backward& at) { return at.g() * -0.5 * at.out() * at.ou
 std::vector<Rule> arithmeticRules() {
   using At = const Backward&;
   return {
-      {"identity", {"x"}, passedOn},
-      {"cast", {"x"}, passedOn},
-      {"add", {"x", "y"}, passedOn},
-      {"sub", {"x", "y"}, [](At at) { return at.param == "x" ? at.g() : at.g() * -1; }},
-      {"mul", {"x", "y"}, [](At at) { return at.g() * otherOperand(at); }},
-      {"real_div", {"x", "y"}, ofQuotient},
-      {"mod", {"x", "y"}, ofRemainder},
-      {"pow", {"x", "y"}, ofPower},
-      {"maximum", {"x", "y"}, ofExtreme},
-      {"minimum", {"x", "y"}, ofExtreme},
-      {"select", {"a", "b"}, ofSelect},
+      {Op::identity, {"x"}, passedOn},
+      {Op::cast, {"x"}, passedOn},
+      {Op::add, {"x", "y"}, passedOn},
+      {Op::sub, {"x", "y"}, [](At at) { return at.param == "x" ? at.g() : at.g() * -1; }},
+      {Op::mul, {"x", "y"}, [](At at) { return at.g() * otherOperand(at); }},
+      {Op::real_div, {"x", "y"}, ofQuotient},
+      {Op::mod, {"x", "y"}, ofRemainder},
+      {Op::pow, {"x", "y"}, ofPower},
+      {Op::maximum, {"x", "y"}, ofExtreme},
+      {Op::minimum, {"x", "y"}, ofExtreme},
+      {Op::select, {"a", "b"}, ofSelect},
 
-      {"abs", {"x"}, [](At at) { return at.g() * unary("sign", at.in("x")); }},
-      {"square", {"x"}, [](At at) { return at.g() * at.in("x") * 2; }},
-      {"sqrt", {"x"}, [](At at) { return at.g() * 0.5 / at.out(); }},
-      {"rsqrt", {"x"}, ofRsqrt},
-      {"inverse", {"x"}, [](At at) { return at.g() * -1 * at.out() * at.out(); }},
-      {"exp", {"x"}, [](At at) { return at.g() * at.out(); }},
-      {"exp2", {"x"}, [](At at) { return at.g() * std::numbers::ln2 * at.out(); }},
-      {"log", {"x"}, ofLog},
-      {"erf", {"x"}, ofErf},
-      {"sin", {"x"}, [](At at) { return at.g() * unary("cos", at.in("x")); }},
-      {"cos", {"x"}, [](At at) { return at.g() * unary("sin", at.in("x")) * -1; }},
-      {"tan", {"x"}, [](At at) { return at.g() + at.g() * at.out() * at.out(); }},
-      {"asin", {"x"}, ofArcsine},
-      {"acos", {"x"}, [](At at) { return ofArcsine(at) * -1; }},
-      {"atan", {"x"}, [](At at) { return at.g() / (unary("square", at.in("x")) + 1); }},
-      {"sinh", {"x"}, [](At at) { return at.g() * unary("cosh", at.in("x")); }},
-      {"cosh", {"x"}, [](At at) { return at.g() * unary("sinh", at.in("x")); }},
-      {"tanh", {"x"}, [](At at) { return at.g() * oneMinusSquare(at.out()); }},
-      {"atanh", {"x"}, [](At at) { return at.g() / oneMinusSquare(at.in("x")); }},
+      {Op::abs, {"x"}, [](At at) { return at.g() * unary(Op::sign, at.in("x")); }},
+      {Op::square, {"x"}, [](At at) { return at.g() * at.in("x") * 2; }},
+      {Op::sqrt, {"x"}, [](At at) { return at.g() * 0.5 / at.out(); }},
+      {Op::rsqrt, {"x"}, ofRsqrt},
+      {Op::inverse, {"x"}, [](At at) { return at.g() * -1 * at.out() * at.out(); }},
+      {Op::exp, {"x"}, [](At at) { return at.g() * at.out(); }},
+      {Op::exp2, {"x"}, [](At at) { return at.g() * std::numbers::ln2 * at.out(); }},
+      {Op::log, {"x"}, ofLog},
+      {Op::erf, {"x"}, ofErf},
+      {Op::sin, {"x"}, [](At at) { return at.g() * unary(Op::cos, at.in("x")); }},
+      {Op::cos, {"x"}, [](At at) { return at.g() * unary(Op::sin, at.in("x")) * -1; }},
+      {Op::tan, {"x"}, [](At at) { return at.g() + at.g() * at.out() * at.out(); }},
+      {Op::asin, {"x"}, ofArcsine},
+      {Op::acos, {"x"}, [](At at) { return ofArcsine(at) * -1; }},
+      {Op::atan, {"x"}, [](At at) { return at.g() / (unary(Op::square, at.in("x")) + 1); }},
+      {Op::sinh, {"x"}, [](At at) { return at.g() * unary(Op::cosh, at.in("x")); }},
+      {Op::cosh, {"x"}, [](At at) { return at.g() * unary(Op::sinh, at.in("x")); }},
+      {Op::tanh, {"x"}, [](At at) { return at.g() * oneMinusSquare(at.out()); }},
+      {Op::atanh, {"x"}, [](At at) { return at.g() / oneMinusSquare(at.in("x")); }},
 
-      {"ceil", {"x"}},
-      {"floor", {"x"}},
-      {"round", {"x"}},
-      {"sign", {"x"}},
-      {"floor_div", {"x", "y"}},
-      {"fill_like", {"ref_tensor"}},
+      {Op::ceil, {"x"}},
+      {Op::floor, {"x"}},
+      {Op::round, {"x"}},
+      {Op::sign, {"x"}},
+      {Op::floor_div, {"x", "y"}},
+      {Op::fill_like, {"ref_tensor"}},
   };
 }
 

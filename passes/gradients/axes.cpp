@@ -8,11 +8,11 @@ namespace milane::passes::gradients {
 
 Value* zeros(OpBuilder& builder, const Type& type) {
   if (elementCount(type.shape) <= 1) return builder.constant(Tensor::zeros(type.dtype, type.shape));
-  return builder.create("fill", {{"shape", type.shape}, {"value", scalarTensor(type.dtype, 0)}});
+  return builder.create(Op::fill, {{"shape", type.shape}, {"value", scalarTensor(type.dtype, 0)}});
 }
 
-Expression over(std::string_view opName, const Expression& x, const Shape& axes) {
-  return unary(opName, x, {{"axes", axes}, {"keep_dims", true}});
+Expression over(Op kind, const Expression& x, const Shape& axes) {
+  return unary(kind, x, {{"axes", axes}, {"keep_dims", true}});
 }
 
 Expression share(const Expression& x, int64_t count) {
@@ -42,8 +42,8 @@ Value* fitted(OpBuilder& builder, Value* x, const Shape& shape) {
     if (from[axis] < to[axis]) reps[axis] = to[axis];
   }
   x = builder.reshape(x, from);
-  if (!summed.empty()) x = over("reduce_sum", x, summed).build(builder);
-  if (elementCount(reps) > 1) x = builder.create("tile", {{"x", x}, {"reps", reps}});
+  if (!summed.empty()) x = over(Op::reduce_sum, x, summed).build(builder);
+  if (elementCount(reps) > 1) x = builder.create(Op::tile, {{"x", x}, {"reps", reps}});
   return builder.reshape(x, shape);
 }
 
@@ -63,7 +63,7 @@ Cut rising(const Cut& cut) {
 
 Value* inOrderOf(OpBuilder& builder, Value* x, int64_t axis, const Cut& cut) {
   if (cut.step > 0 || cut.count == 1) return x;
-  return builder.create("reverse", {{"x", x}, {"axes", Shape{axis}}});
+  return builder.create(Op::reverse, {{"x", x}, {"axes", Shape{axis}}});
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ Value* taken(OpBuilder& builder, Value* x, int64_t axis, const Cut& cut) {
     begin[axis] = places.first;
     end[axis] = places.first + (places.count - 1) * places.step + 1;
     stride[axis] = places.step;
-    x = builder.create("slice_by_index",
+    x = builder.create(Op::slice_by_index,
                        {{"x", x}, {"begin", begin}, {"end", end}, {"stride", stride}});
   }
   return inOrderOf(builder, x, axis, cut);
@@ -106,20 +106,20 @@ Value* bordered(OpBuilder& builder, Value* x, int64_t axis, int64_t before, int6
     Shape widths(2 * (x->rank() - axis), 0);
     widths[0] = std::max<int64_t>(before, 0);
     widths[1] = std::max<int64_t>(after, 0);
-    x = builder.create("pad", {{"x", x}, {"pad", widths}, {"constant_val", filler}});
+    x = builder.create(Op::pad, {{"x", x}, {"pad", widths}, {"constant_val", filler}});
   }
   return taken(builder, x, axis, {std::max<int64_t>(-before, 0), size});
 }
 
 Value* accumulated(OpBuilder& builder, Value* sum, Value* term) {
-  return sum ? builder.create("add", {{"x", sum}, {"y", term}}) : term;
+  return sum ? builder.create(Op::add, {{"x", sum}, {"y", term}}) : term;
 }
 
 Value* concatenation(OpBuilder& builder, const Values& parts, int64_t axis) {
   if (parts.size() == 1) return parts.front();
   std::vector<NamedArgument> arguments{{"axis", axis}};
   for (Value* part : parts) arguments.emplace_back("values", part);
-  return builder.createOp("concat", arguments).result();
+  return builder.createOp(Op::concat, arguments).result();
 }
 
 }  // namespace milane::passes::gradients

@@ -37,7 +37,7 @@ class Varying {
   void follow(const Operation& op) {
     if (!feeds(op)) return;
     for (const Value& result : op.results()) {
-      if (isFloat(result.dtype()) || op.is("quantize")) values_.insert(&result);
+      if (isFloat(result.dtype()) || op.is(Op::quantize)) values_.insert(&result);
     }
     for (const Value* used : valuesUsedBy(op)) {
       if (used->type.kind() == TypeKind::state) values_.insert(used);
@@ -172,7 +172,8 @@ bool isFloatTensor(const Value& value) {
 
 std::multimap<std::string_view, std::vector<std::string_view>> differentiableOps() {
   std::multimap<std::string_view, std::vector<std::string_view>> ops;
-  for (const gradients::Rule& rule : gradients::allRules()) ops.emplace(rule.op, rule.params);
+  for (const gradients::Rule& rule : gradients::allRules())
+    ops.emplace(toString(rule.op), rule.params);
   return ops;
 }
 

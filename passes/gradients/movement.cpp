@@ -25,7 +25,7 @@ Expression sameOpOnGradient(const Backward& at) {
   for (const Operand& operand : at.op.operands()) {
     arguments.emplace_back(operand.param, operand.param == "x" ? at.gradient() : operand.value());
   }
-  return at.builder.createOp(at.op.name(), arguments).result();
+  return at.builder.createOp(at.op.kind(), arguments).result();
 }
 
 Cuts knownCuts(const Backward& at) {
@@ -94,7 +94,8 @@ Expression ofTile(const Backward& at) {
     shape[axis] = at.shape()[axis];
     const Shape copies{elementCount(Ints(shape).first(axis)), reps,
                        elementCount(Ints(shape).subspan(axis))};
-    g = at.builder.reshape(at.build(over("reduce_sum", at.builder.reshape(g, copies), {1})), shape);
+    g = at.builder.reshape(at.build(over(Op::reduce_sum, at.builder.reshape(g, copies), {1})),
+                           shape);
   }
   return g;
 }
@@ -127,17 +128,17 @@ Expression ofPad(const Backward& at) {
   return g;
 }
 
-Value* scatteredSum(const Backward& at, std::string_view opName, const Shape& shape, Value* indices,
-                    Value* updates, int64_t axis) {
-  return at.builder.create(opName, {{"data", zeros(at.builder, {updates->dtype(), shape})},
-                                    {"indices", at.builder.cast(indices, int32)},
-                                    {"updates", updates},
-                                    {"axis", axis},
-                                    {"mode", "add"}});
+Value* scatteredSum(const Backward& at, Op kind, const Shape& shape, Value* indices, Value* updates,
+                    int64_t axis) {
+  return at.builder.create(kind, {{"data", zeros(at.builder, {updates->dtype(), shape})},
+                                  {"indices", at.builder.cast(indices, int32)},
+                                  {"updates", updates},
+                                  {"axis", axis},
+                                  {"mode", "add"}});
 }
 
 Expression ofGatherAlongAxis(const Backward& at) {
-  return scatteredSum(at, "scatter_along_axis", at.shape(), at.value("indices"), at.gradient(),
+  return scatteredSum(at, Op::scatter_along_axis, at.shape(), at.value("indices"), at.gradient(),
                       at.call.axis("axis", at.call.rank("x")));
 }
 
@@ -146,7 +147,8 @@ Expression ofGather(const Backward& at) {
   const int64_t axis = at.call.axis("axis", at.call.rank("x"));
   const int64_t batchRank = at.call.has("batch_dims") ? at.call.integer("batch_dims") : 0;
   Value* indices = at.value("indices");
-  if (batchRank == 0) return scatteredSum(at, "scatter", at.shape(), indices, at.gradient(), axis);
+  if (batchRank == 0)
+    return scatteredSum(at, Op::scatter, at.shape(), indices, at.gradient(), axis);
 
   // `scatter` has no batch axes, so every element gets an index of its own.
   const Ints table = at.shape();
@@ -158,7 +160,7 @@ Expression ofGather(const Backward& at) {
   indices = at.builder.reshape(at.builder.cast(indices, int32), {shape[0], 1, picked[2], 1});
   indices = fitted(at.builder, indices, picked);
   Value* updates = at.builder.reshape(at.gradient(), picked);
-  return at.builder.reshape(scatteredSum(at, "scatter_along_axis", shape, indices, updates, 2),
+  return at.builder.reshape(scatteredSum(at, Op::scatter_along_axis, shape, indices, updates, 2),
                             at.shape());
 }
 
@@ -172,22 +174,22 @@ Value* copyMatrix(const Backward& at, int64_t fromEnd) {
 }
 
 Expression ofNearestUpsampling(const Backward& at) {
-  const Expression rows = binary("matmul", copyMatrix(at, -2), at.g());
-  return {"matmul", {{"x", rows}, {"y", copyMatrix(at, -1)}}, {{"transpose_y", true}}};
+  const Expression rows = binary(Op::matmul, copyMatrix(at, -2), at.g());
+  return {Op::matmul, {{"x", rows}, {"y", copyMatrix(at, -1)}}, {{"transpose_y", true}}};
 }
 
 Expression ofBlockMove(const Backward& at) {
-  return unary(at.op.is("depth_to_space") ? "space_to_depth" : "depth_to_space", at.g(),
+  return unary(at.op.is(Op::depth_to_space) ? Op::space_to_depth : Op::depth_to_space, at.g(),
                {{"block_size", at.call.tensor("block_size")}});
 }
 
 Expression ofPixelShuffle(const Backward& at) {
-  return unary("pixel_unshuffle", at.g(),
+  return unary(Op::pixel_unshuffle, at.g(),
                {{"downscale_factor", at.call.tensor("upscale_factor").to(DType::uint32)}});
 }
 
 Expression ofPixelUnshuffle(const Backward& at) {
-  return unary("pixel_shuffle", at.g(),
+  return unary(Op::pixel_shuffle, at.g(),
                {{"upscale_factor", at.call.tensor("downscale_factor").to(int32)}});
 }
 
@@ -195,29 +197,29 @@ Expression ofPixelUnshuffle(const Backward& at) {
 
 std::vector<Rule> movementRules() {
   return {
-      {"reshape", {"x"}, ofRegrouping},
-      {"reshape_like", {"x", "ref_tensors"}, ofRegrouping},
-      {"flatten2d", {"x"}, ofRegrouping},
-      {"expand_dims", {"x"}, ofRegrouping},
-      {"squeeze", {"x"}, ofRegrouping},
-      {"transpose", {"x"}, ofTranspose},
-      {"reverse", {"x"}, sameOpOnGradient},
-      {"band_part", {"x"}, sameOpOnGradient},
-      {"slice_by_index", {"x"}, ofSlice},
-      {"slice_by_size", {"x"}, ofSlice},
-      {"slice_update", {"x", "update"}, ofSliceUpdate},
-      {"split", {"x"}, ofSplit},
-      {"concat", {"values"}, ofJoin},
-      {"stack", {"values"}, ofJoin},
-      {"tile", {"x"}, ofTile},
-      {"pad", {"x"}, ofPad},
-      {"gather", {"x"}, ofGather},
-      {"gather_along_axis", {"x"}, ofGatherAlongAxis},
-      {"upsample_nearest_neighbor", {"x"}, ofNearestUpsampling},
-      {"depth_to_space", {"x"}, ofBlockMove},
-      {"space_to_depth", {"x"}, ofBlockMove},
-      {"pixel_shuffle", {"x"}, ofPixelShuffle},
-      {"pixel_unshuffle", {"x"}, ofPixelUnshuffle},
+      {Op::reshape, {"x"}, ofRegrouping},
+      {Op::reshape_like, {"x", "ref_tensors"}, ofRegrouping},
+      {Op::flatten2d, {"x"}, ofRegrouping},
+      {Op::expand_dims, {"x"}, ofRegrouping},
+      {Op::squeeze, {"x"}, ofRegrouping},
+      {Op::transpose, {"x"}, ofTranspose},
+      {Op::reverse, {"x"}, sameOpOnGradient},
+      {Op::band_part, {"x"}, sameOpOnGradient},
+      {Op::slice_by_index, {"x"}, ofSlice},
+      {Op::slice_by_size, {"x"}, ofSlice},
+      {Op::slice_update, {"x", "update"}, ofSliceUpdate},
+      {Op::split, {"x"}, ofSplit},
+      {Op::concat, {"values"}, ofJoin},
+      {Op::stack, {"values"}, ofJoin},
+      {Op::tile, {"x"}, ofTile},
+      {Op::pad, {"x"}, ofPad},
+      {Op::gather, {"x"}, ofGather},
+      {Op::gather_along_axis, {"x"}, ofGatherAlongAxis},
+      {Op::upsample_nearest_neighbor, {"x"}, ofNearestUpsampling},
+      {Op::depth_to_space, {"x"}, ofBlockMove},
+      {Op::space_to_depth, {"x"}, ofBlockMove},
+      {Op::pixel_shuffle, {"x"}, ofPixelShuffle},
+      {Op::pixel_unshuffle, {"x"}, ofPixelUnshuffle},
   };
 }
 

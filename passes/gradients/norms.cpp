@@ -8,18 +8,19 @@ namespace {
 
 /// `legalise` knows this form around a mean of squares, and keeps the squares within fp16.
 Expression inverseRoot(const Site& at, const Expression& x) {
-  return unary("rsqrt", x, {{"epsilon", at.call.tensor("epsilon")}});
+  return unary(Op::rsqrt, x, {{"epsilon", at.call.tensor("epsilon")}});
 }
 
 Expression ofBareLayerNorm(const Backward& at) {
   const Shape axes = namedAxes(at.call);
-  const auto mean = [&](const Expression& x) { return over("reduce_mean", x, axes); };
-  const Expression variance = mean(unary("square", at.in("x") - mean(at.in("x"))));
+  const auto mean = [&](const Expression& x) { return over(Op::reduce_mean, x, axes); };
+  const Expression variance = mean(unary(Op::square, at.in("x") - mean(at.in("x"))));
   return (at.g() - mean(at.g()) - at.out() * mean(at.g() * at.out())) * inverseRoot(at, variance);
 }
 
 Expression standardisedOver(const Site& at, const Shape& axes) {
-  return unary("layer_norm", at.in("x"), {{"axes", axes}, {"epsilon", at.call.tensor("epsilon")}});
+  return unary(Op::layer_norm, at.in("x"),
+               {{"axes", axes}, {"epsilon", at.call.tensor("epsilon")}});
 }
 
 Value* coefficientsOf(const Site& at, std::string_view param, const Shape& axes) {
@@ -56,18 +57,18 @@ Value* expandBatchNorm(const Site& at) {
 /// With n the result and r the inverse length, (g - n * sum(g * n)) * r.
 Expression ofL2Norm(const Backward& at) {
   const Shape axes = trailingAxes(at, at.call.rank("x") - 3);
-  return (at.g() - at.out() * over("reduce_sum", at.g() * at.out(), axes)) *
-         inverseRoot(at, over("reduce_sum_square", at.in("x"), axes));
+  return (at.g() - at.out() * over(Op::reduce_sum, at.g() * at.out(), axes)) *
+         inverseRoot(at, over(Op::reduce_sum_square, at.in("x"), axes));
 }
 
 }  // namespace
 
 std::vector<Rule> normRules() {
   return {
-      {"layer_norm", {"x", "gamma", "beta"}, ofBareLayerNorm, expandLayerNorm},
-      {"instance_norm", {"x", "gamma", "beta"}, nullptr, expandInstanceNorm},
-      {"batch_norm", {"x", "mean", "variance", "gamma", "beta"}, nullptr, expandBatchNorm},
-      {"l2_norm", {"x"}, ofL2Norm},
+      {Op::layer_norm, {"x", "gamma", "beta"}, ofBareLayerNorm, expandLayerNorm},
+      {Op::instance_norm, {"x", "gamma", "beta"}, nullptr, expandInstanceNorm},
+      {Op::batch_norm, {"x", "mean", "variance", "gamma", "beta"}, nullptr, expandBatchNorm},
+      {Op::l2_norm, {"x"}, ofL2Norm},
   };
 }
 

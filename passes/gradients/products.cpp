@@ -1,9 +1,9 @@
 // Gradients of matrix products and attention.
 #include <cmath>
 
+#include "ir/tensor/half.h"
 #include "passes/gradients/axes.h"
 #include "passes/gradients/rule.h"
-#include "passes/legalise/masks.h"
 
 namespace milane::passes::gradients {
 namespace {
@@ -19,10 +19,10 @@ struct Matrices {
 };
 
 Value* multiplied(OpBuilder& builder, const Matrices& x, const Matrices& y) {
-  return builder.create("matmul", {{"x", x.stored},
-                                   {"y", y.stored},
-                                   {"transpose_x", x.isTransposed},
-                                   {"transpose_y", y.isTransposed}});
+  return builder.create(Op::matmul, {{"x", x.stored},
+                                     {"y", y.stored},
+                                     {"transpose_x", x.isTransposed},
+                                     {"transpose_y", y.isTransposed}});
 }
 
 /// A vector is one row of `x` or one column of `y`.
@@ -75,22 +75,22 @@ Value* expandEinsum(const Site& at) {
 /// In the steps that `legalise` gives the op itself, so that `compile` computes them once.
 Value* expandAttention(const Site& at) {
   const Expression query = at.in("query") * (1 / std::sqrt(at.call.shape("query").back()));
-  Expression scores("matmul", {{"x", query}, {"y", at.in("key")}}, {{"transpose_y", true}});
+  Expression scores(Op::matmul, {{"x", query}, {"y", at.in("key")}}, {{"transpose_y", true}});
   if (Value* mask = at.value("attn_mask")) {
     scores = mask->dtype() == boolean ? select(mask, scores, maskedScore)
-                                      : scores + binary("maximum", mask, maskedScore);
+                                      : scores + binary(Op::maximum, mask, maskedScore);
   }
-  return at.build(binary("matmul", unary("softmax", scores, {{"axis", -1}}), at.in("value")));
+  return at.build(binary(Op::matmul, unary(Op::softmax, scores, {{"axis", -1}}), at.in("value")));
 }
 
 }  // namespace
 
 std::vector<Rule> productRules() {
   return {
-      {"matmul", {"x", "y"}, ofMatmul},
-      {"linear", {"x", "weight", "bias"}, nullptr, expandLinear},
-      {"einsum", {"values"}, nullptr, expandEinsum},
-      {"scaled_dot_product_attention",
+      {Op::matmul, {"x", "y"}, ofMatmul},
+      {Op::linear, {"x", "weight", "bias"}, nullptr, expandLinear},
+      {Op::einsum, {"values"}, nullptr, expandEinsum},
+      {Op::scaled_dot_product_attention,
        {"query", "key", "value", "attn_mask"},
        nullptr,
        expandAttention},

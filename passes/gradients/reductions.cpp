@@ -21,44 +21,44 @@ Expression ofMean(const Backward& at) {
 }
 
 Expression asNumber(const Backward& at, const Expression& truth) {
-  return unary("cast", truth, {{"dtype", toString(at.op.result()->dtype())}});
+  return unary(Op::cast, truth, {{"dtype", toString(at.op.result()->dtype())}});
 }
 
 /// Elements that tie get equal parts.
 Expression ofLargestOrSmallest(const Backward& at) {
-  const Expression wins = asNumber(at, binary("equal", at.in("x"), keptResult(at)));
-  return wins * (ofSum(at) / over("reduce_sum", wins, namedAxes(at.call)));
+  const Expression wins = asNumber(at, binary(Op::equal, at.in("x"), keptResult(at)));
+  return wins * (ofSum(at) / over(Op::reduce_sum, wins, namedAxes(at.call)));
 }
 
 /// The product of the other elements, which dividing the result would not give at a zero.
 Expression ofProduct(const Backward& at) {
   const Shape axes = namedAxes(at.call);
-  const Expression isZero = asNumber(at, binary("equal", at.in("x"), 0.0));
+  const Expression isZero = asNumber(at, binary(Op::equal, at.in("x"), 0.0));
   const Expression factors = at.in("x") + isZero;
-  const Expression hasNoOtherZero = binary("equal", over("reduce_sum", isZero, axes), isZero);
-  return select(hasNoOtherZero, over("reduce_prod", factors, axes) / factors * ofSum(at), 0.0);
+  const Expression hasNoOtherZero = binary(Op::equal, over(Op::reduce_sum, isZero, axes), isZero);
+  return select(hasNoOtherZero, over(Op::reduce_prod, factors, axes) / factors * ofSum(at), 0.0);
 }
 
 Expression ofLength(const Backward& at) {
   const Expression length = keptResult(at);
-  return at.in("x") / select(binary("equal", length, 0.0), 1, length) * ofSum(at);
+  return at.in("x") / select(binary(Op::equal, length, 0.0), 1, length) * ofSum(at);
 }
 
 Expression ofLogSum(const Backward& at) {
-  return ofSum(at) / over("reduce_sum", at.in("x"), namedAxes(at.call));
+  return ofSum(at) / over(Op::reduce_sum, at.in("x"), namedAxes(at.call));
 }
 
 /// Not exp(x - result): in fp16, a large result has too few digits for that.
 Expression ofLogSumExp(const Backward& at) {
   const Shape axes = namedAxes(at.call);
   const Expression x = at.in("x");
-  if (axes.size() == 1) return unary("softmax", x, {{"axis", axes[0]}}) * ofSum(at);
-  const Expression powers = unary("exp", x - over("reduce_max", x, axes));
-  return powers / over("reduce_sum", powers, axes) * ofSum(at);
+  if (axes.size() == 1) return unary(Op::softmax, x, {{"axis", axes[0]}}) * ofSum(at);
+  const Expression powers = unary(Op::exp, x - over(Op::reduce_max, x, axes));
+  return powers / over(Op::reduce_sum, powers, axes) * ofSum(at);
 }
 
 Expression ofRunningSum(const Backward& at) {
-  return unary("cumsum", at.g(),
+  return unary(Op::cumsum, at.g(),
                {{"axis", at.call.integer("axis")},
                 {"exclusive", at.call.flag("exclusive")},
                 {"reverse", !at.call.flag("reverse")}});
@@ -69,17 +69,17 @@ Expression ofRunningSum(const Backward& at) {
 std::vector<Rule> reductionRules() {
   using At = const Backward&;
   return {
-      {"reduce_sum", {"x"}, ofSum},
-      {"reduce_mean", {"x"}, ofMean},
-      {"reduce_max", {"x"}, ofLargestOrSmallest},
-      {"reduce_min", {"x"}, ofLargestOrSmallest},
-      {"reduce_prod", {"x"}, ofProduct},
-      {"reduce_sum_square", {"x"}, [](At at) { return ofSum(at) * at.in("x") * 2; }},
-      {"reduce_l1_norm", {"x"}, [](At at) { return ofSum(at) * unary("sign", at.in("x")); }},
-      {"reduce_l2_norm", {"x"}, ofLength},
-      {"reduce_log_sum", {"x"}, ofLogSum},
-      {"reduce_log_sum_exp", {"x"}, ofLogSumExp},
-      {"cumsum", {"x"}, ofRunningSum},
+      {Op::reduce_sum, {"x"}, ofSum},
+      {Op::reduce_mean, {"x"}, ofMean},
+      {Op::reduce_max, {"x"}, ofLargestOrSmallest},
+      {Op::reduce_min, {"x"}, ofLargestOrSmallest},
+      {Op::reduce_prod, {"x"}, ofProduct},
+      {Op::reduce_sum_square, {"x"}, [](At at) { return ofSum(at) * at.in("x") * 2; }},
+      {Op::reduce_l1_norm, {"x"}, [](At at) { return ofSum(at) * unary(Op::sign, at.in("x")); }},
+      {Op::reduce_l2_norm, {"x"}, ofLength},
+      {Op::reduce_log_sum, {"x"}, ofLogSum},
+      {Op::reduce_log_sum_exp, {"x"}, ofLogSumExp},
+      {Op::cumsum, {"x"}, ofRunningSum},
   };
 }
 

@@ -23,8 +23,8 @@ std::span<const Rule> allRules() {
 }
 
 const Rule* ruleFor(const Operation& op) {
-  const auto found = std::ranges::find(allRules(), op.name(), &Rule::op);
-  return op.def() && found != allRules().end() ? &*found : nullptr;
+  const auto found = std::ranges::find(allRules(), op.kind(), &Rule::op);
+  return found != allRules().end() ? &*found : nullptr;
 }
 
 }  // namespace milane::passes::gradients

@@ -39,7 +39,7 @@ struct Backward : Site {
 };
 
 struct Rule {
-  std::string_view op;
+  Op op;
   /// The parameters that a gradient can reach.
   std::vector<std::string_view> params;
   /// The result is then converted to the operand's type, summed over the axes along which the

@@ -55,7 +55,7 @@ class NeededPart {
   bool isNeeded(const Operation& op) const {
     const auto isState = [](const Value* value) { return value->type.kind() == TypeKind::state; };
     return llvm::any_of(op.results(), [&](const Value& result) { return needs(&result); }) ||
-           (!op.is("read_state") && llvm::any_of(valuesUsedBy(op), isState));
+           (!op.is(Op::read_state) && llvm::any_of(valuesUsedBy(op), isState));
   }
 
   std::unique_ptr<Module> module_ = std::make_unique<Module>();

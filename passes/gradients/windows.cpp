@@ -92,7 +92,7 @@ Value* expandConv(const Site& at) {
   Values reads = readByTaps(at.builder, at.value("x"), axes);
   for (Value*& read : reads) read = groupMatrices(at, read);
   Value* columns = concatenation(at.builder, reads, 2);
-  Value* product = at.build(binary("matmul", filterMatrices(at), columns));
+  Value* product = at.build(binary(Op::matmul, filterMatrices(at), columns));
   return withChannelBias(at, at.builder.reshape(product, at.op.result()->shape()));
 }
 
@@ -101,7 +101,7 @@ Value* expandConvTranspose(const Site& at) {
   const Shape& weight = at.call.shape("weight");
   const Sliding axes = spreadWindow(at.call, spatialSizes(x), spatialSizes(weight));
   Value* columns = at.builder.create(
-      "matmul",
+      Op::matmul,
       {{"x", filterMatrices(at)}, {"y", groupMatrices(at, at.value("x"))}, {"transpose_x", true}});
   const Shape shape = slidShape(x[0], at.op.result()->shape()[1], axes);
   Values writes;
@@ -137,7 +137,7 @@ Value* windowSums(const Site& at, Value* x) {
 /// The first of equal elements wins.
 Value* expandMaxPool(const Site& at) {
   return pooled(at, at.value("x"), -HUGE_VAL, [](const Expression& best, const Expression& next) {
-    return select(binary("greater", next, best), next, best);
+    return select(binary(Op::greater, next, best), next, best);
   });
 }
 
@@ -156,28 +156,28 @@ Value* expandAvgPool(const Site& at) {
     }
     Shape shape(result->rank(), 1);
     shape[number++] = axis.output;
-    result =
-        at.builder.create("mul", {{"x", result}, {"y", Tensor(shape, shares).to(result->dtype())}});
+    result = at.builder.create(Op::mul,
+                               {{"x", result}, {"y", Tensor(shape, shares).to(result->dtype())}});
   }
   return result;
 }
 
 /// A window of zeros passes no gradient, where the root's slope is infinite.
 Value* expandL2Pool(const Site& at) {
-  const Expression sums = windowSums(at, at.build(unary("square", at.in("x"))));
-  const Expression isZero = binary("equal", sums, 0.0);
-  return at.build(select(isZero, 0.0, unary("sqrt", select(isZero, 1, sums))));
+  const Expression sums = windowSums(at, at.build(unary(Op::square, at.in("x"))));
+  const Expression isZero = binary(Op::equal, sums, 0.0);
+  return at.build(select(isZero, 0.0, unary(Op::sqrt, select(isZero, 1, sums))));
 }
 
 }  // namespace
 
 std::vector<Rule> windowRules() {
   return {
-      {"conv", {"x", "weight", "bias"}, nullptr, expandConv},
-      {"conv_transpose", {"x", "weight", "bias"}, nullptr, expandConvTranspose},
-      {"max_pool", {"x"}, nullptr, expandMaxPool},
-      {"avg_pool", {"x"}, nullptr, expandAvgPool},
-      {"l2_pool", {"x"}, nullptr, expandL2Pool},
+      {Op::conv, {"x", "weight", "bias"}, nullptr, expandConv},
+      {Op::conv_transpose, {"x", "weight", "bias"}, nullptr, expandConvTranspose},
+      {Op::max_pool, {"x"}, nullptr, expandMaxPool},
+      {Op::avg_pool, {"x"}, nullptr, expandAvgPool},
+      {Op::l2_pool, {"x"}, nullptr, expandL2Pool},
   };
 }
 

@@ -1,5 +1,9 @@
 // Ops whose tensors all share one set of axes. They run in any order of those, once the parameters
 // that speak of axes are rewritten, which each parameter's Role says how to do.
+//
+// The op's frame is the order of its own axes, and a slot is a place in it. For `softmax(axis = 2)`
+// on [1, S, C], the frame starts as {unit, 1, 2}. Asked to take [1, C, 1, S], the op offers the
+// frame {unit, 2, unit, 1}, in which axis 2 has slot 1, and so is rebuilt as `softmax(axis = 1)`.
 #include <algorithm>
 #include <bitset>
 
@@ -44,11 +48,11 @@ class AlignedOp : public FlexibleOp {
       }
       if (std::ssize(axes) != tensor->rank()) return false;
       for (int64_t i = 0; i < tensor->rank(); ++i) {
-        if (tensor->shape()[i] != 1) live_.set(axes[i]);
+        if (tensor->shape()[i] != 1) framed_.set(axes[i]);
       }
     }
     for (int64_t axis = 0; axis < rank_; ++axis)
-      placement.frame.push_back(live_[axis] ? axis : unit);
+      placement.frame.push_back(framed_[axis] ? axis : unit);
     return true;
   }
 
@@ -115,15 +119,15 @@ class AlignedOp : public FlexibleOp {
       const Shape entries = call.integers(param.name);
       for (int64_t i = 0; i < std::ssize(entries); ++i) {
         if (param.role == Role::axisNumbers) named_.set((entries[i] + rank_) % rank_);
-        if (param.name == "squeeze_mask" && entries[i] != 0) dropped_.set(i);
+        if (param.isDropMask && entries[i] != 0) dropped_.set(i);
         if (param.role == Role::padding && entries[i] != 0 &&
             (forAne || call.text("mode") != "constant")) {
-          keptLast_.set(rank_ - std::ssize(entries) / 2 + i / 2);
+          padded_.set(rank_ - std::ssize(entries) / 2 + i / 2);
         }
       }
     }
     if (dropped_.none()) dropped_ = named_;
-    live_ = named_ | dropped_;
+    framed_ = named_ | dropped_;
   }
 
   /// Puts each missing axis right after the one that it follows now.
@@ -150,7 +154,7 @@ class AlignedOp : public FlexibleOp {
     const int64_t rank = std::ssize(frame);
     if (rank < leastRank_ || rank > std::max(rank_, highestRank)) return;
     for (int64_t slot = 0; slot < rank - 2; ++slot) {
-      if (frame[slot] != unit && keptLast_[frame[slot]]) return;
+      if (frame[slot] != unit && padded_[frame[slot]]) return;
     }
     if (!found.empty() && found.front().frame == frame) return;
     Placement& result = found.emplace_back(Placement{frame});
@@ -171,9 +175,11 @@ class AlignedOp : public FlexibleOp {
 
   /// For each named axis in its new place, how many named axes were before it.
   Shape namedOrder() const {
+    Form named = orderOf(placement.frame);
+    llvm::erase_if(named, [&](int64_t axis) { return !named_[axis]; });
     Shape perm;
-    for (int64_t axis : orderOf(placement.frame)) {
-      if (named_[axis]) perm.push_back((named_ << (named_.size() - axis)).count());
+    for (int64_t axis : named) {
+      perm.push_back(llvm::count_if(named, [&](int64_t other) { return other < axis; }));
     }
     return perm;
   }
@@ -200,12 +206,14 @@ class AlignedOp : public FlexibleOp {
   int64_t leastRank_ = 1;
   /// For each tensor, the op's axis that each of its own is.
   llvm::SmallVector<Form, 3> axesOf_;
+  /// The axes that a parameter lists, such as those of a reduction.
   AxisSet named_;
   /// What a tensor of lower rank lacks.
   AxisSet dropped_;
   /// The axes that have a place in the frame: all but those that could not be told from a new unit.
-  AxisSet live_;
-  AxisSet keptLast_;
+  AxisSet framed_;
+  /// The axes that must stay among the last two, since only those can be padded like this.
+  AxisSet padded_;
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ Values FlexibleOp::rebuildWith(OpBuilder& builder, std::vector<NamedArgument> ch
                                        [&](const auto& a) { return a.param == operand.param; });
     if (!isChanged) changed.emplace_back(operand.param, operand.value());
   }
-  Operation& copy = builder.createOp(op.name(), changed);
+  Operation& copy = builder.createOp(op.kind(), changed);
   copy.attributes = op.attributes;
   return Values(llvm::make_pointer_range(copy.results()));
 }

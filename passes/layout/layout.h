@@ -1,5 +1,5 @@
-// Chooses the order of every tensor's axes for the whole graph at once. docs/compilation.md tells
-// how. Only elements move, so the numbers change by no more than the order of a sum does.
+// Chooses the order of every tensor's axes for the whole graph at once. search.cpp works through
+// an example. Only elements move, so the numbers change by no more than the order of a sum does.
 #pragma once
 
 #include "passes/pass.h"

@@ -24,7 +24,7 @@ OpenPorts::OpenPorts(Problem& problem, const std::set<std::string>& names) : pro
   for (Value& port : problem.block.params()) {
     if (!names.contains(port.name)) continue;
     Value* inner = &port;
-    if (port.dtype() == fp32 && port.hasOneUse() && port.uses().front().user().is("cast")) {
+    if (port.dtype() == fp32 && port.hasOneUse() && port.uses().front().user().is(Op::cast)) {
       inner = port.uses().front().user().result();
     }
     if (!isCandidate(*inner) || !problem.views.count(inner)) continue;
@@ -34,7 +34,7 @@ OpenPorts::OpenPorts(Problem& problem, const std::set<std::string>& names) : pro
   for (Operand& port : problem.block.outputs()) {
     if (!names.contains(port.param)) continue;
     Operand* inner = &port;
-    const Operation* cast = port.value()->producer("cast");
+    const Operation* cast = port.value()->producer(Op::cast);
     if (cast && port.value()->dtype() == fp32 && port.value()->hasOneUse()) {
       inner = &*llvm::find_if(cast->operands(), [](const Operand& o) { return o.param == "x"; });
     }

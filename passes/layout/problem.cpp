@@ -33,7 +33,7 @@ std::unique_ptr<FlexibleOp> makeFlexible(Operation& op, bool forAne) {
     case AxisRule::permuted:
     case AxisRule::fixed: break;
   }
-  return forAne && op.is("conv") ? makePointwiseOp(op) : nullptr;
+  return forAne && op.is(Op::conv) ? makePointwiseOp(op) : nullptr;
 }
 
 bool hasOnlyForms(const Operation& op) {
@@ -64,7 +64,7 @@ Problem::Problem(Block& block, std::optional<Chip> chip) : block(block), chip_(c
     }
   };
   for (Operation& op : block) {
-    if (op.is("const")) continue;
+    if (op.is(Op::const_)) continue;
     if (hasOnlyForms(op) && (!chip || fitsAneButForSize(op, *chip)) && (addView(op) || addNode(op)))
       continue;
     // What a nested block defines is a flow of its own with no link, and so stays as it is.

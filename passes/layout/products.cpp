@@ -26,10 +26,11 @@ struct Matrices {
     const Shape& shape = value->shape();
     this->sumsOverLast = sumsOverLast || shape.size() == 1;
     channels = shape[shape.size() - (this->sumsOverLast ? 1 : 2)];
+    positions = this->sumsOverLast ? 1 : shape.back();
     // Rows of size 1 would leave the ANE nothing to run along, so take the nearest longer axis.
     const auto longer =
         std::find_if(shape.rbegin() + 1, shape.rend(), [](int64_t n) { return n > 1; });
-    positions = !this->sumsOverLast ? shape.back() : longer == shape.rend() ? 1 : *longer;
+    if (this->sumsOverLast && longer != shape.rend()) positions = *longer;
     count = elementCount(shape) / (channels * positions);
   }
 
@@ -56,7 +57,7 @@ bool replaceByConv(Operation& op, Rewriter& rewriter, const Matrices& data, cons
   Value* kernel = rewriter.reshape(matrix, {outputs, weights.channels, 1, 1});
   if (kernel->name.empty()) kernel->name = weights.value->name;
   Value* product = rewriter.create(
-      "conv", {{"x", data.channelsFirst(rewriter)}, {"weight", kernel}, {"bias", bias}});
+      Op::conv, {{"x", data.channelsFirst(rewriter)}, {"weight", kernel}, {"bias", bias}});
   product->name = op.result()->name;
   if (!weightsLead) product = rewriter.transpose(product, {0, 2, 3, 1});
   return rewriter.replace(op, rewriter.reshape(product, op.result()->shape()));
@@ -88,12 +89,15 @@ bool matmulToConv(Operation& op, Rewriter& rewriter) {
 
 }  // namespace
 
-bool convertProducts(Function& function) {
-  static constexpr Pattern patterns[] = {
-      {"linear-to-conv", "linear", linearToConv},
-      {"matmul-to-conv", "matmul", matmulToConv},
+Patterns productPatterns() {
+  return {
+      {"linear-to-conv", Op::linear, linearToConv},
+      {"matmul-to-conv", Op::matmul, matmulToConv},
   };
-  return applyPatterns(function, patterns);
+}
+
+bool convertProducts(Function& function, PassContext& context) {
+  return applyPatterns(function, productPatterns(), context);
 }
 
 }  // namespace milane::passes

@@ -41,7 +41,7 @@ class Rewrite {
   bool run() {
     auto node = problem_.nodes.begin();
     for (Operation& op : problem_.block) {
-      if (op.is("const") || problem_.isView(op)) continue;
+      if (op.is(Op::const_) || problem_.isView(op)) continue;
       builder_.moveBefore(op);
       const Node* own =
           node != problem_.nodes.end() && &node->flexible->op == &op ? &*node++ : nullptr;

@@ -1,6 +1,32 @@
-// Moving one op seldom gains anything: a transpose only goes from one side of it to the other, or
-// at a residual connection becomes two. So, after Kernighan and Lin, a form floods outwards from a
-// conversion, always by the best next move even if that is a loss, and the best prefix is kept.
+// Finds forms for the ops of a block that need few conversions. Take two convolutions, which want
+// channels first, around ops that were written channels last:
+//
+//     a = conv(x)         [1, C, 1, S]
+//     b = transpose(a)    [1, S, C]
+//     c = relu(b)
+//     d = add(c, b)
+//     e = transpose(d)    [1, C, 1, S]
+//     f = conv(e)
+//
+// A Flow is a tensor along with its transposes: {a, b}, {c} and {d, e}. A Node is an op that can
+// run in several forms: relu and add. {a, b} and {d, e} are each made in one order and needed in
+// another, so the block costs two transposes, and no single move lowers that:
+//
+//     move                         transposes at              total
+//     none                         {a, b}, {d, e}             2
+//     relu goes channels first     {a, b}, {c}, {d, e}        3
+//     add goes channels first      {a, b}, {c}                2
+//     both                         none                       0
+//
+// So, after Kernighan and Lin, a search does not stop where nothing gains. It starts at a flow that
+// has a conversion, here {a, b}, and spreads one of its forms, here channels first, like a flood:
+//
+//   1. The form arrives at the flow (Arrival), and pulls at each node that touches it (Pull).
+//   2. The node whose move is cheapest takes the form (Move), even at a loss. Here add does, for
+//      nothing. The form then arrives at its other flows, {c} and {d, e}.
+//   3. That repeats. Here relu follows, and the total falls to 0.
+//   4. When the pulls run out, or have long gained nothing, the moves since the lowest total are
+//      undone.
 #include <limits>
 #include <queue>
 #include <tuple>

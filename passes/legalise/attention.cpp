@@ -1,9 +1,9 @@
 // Attention, spelled out. The ANE is reported to ignore the mask of the fused op.
 #include <cmath>
 
+#include "ir/tensor/half.h"
 #include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/masks.h"
 
 namespace milane::passes {
 namespace {
@@ -17,21 +17,21 @@ bool spellOutAttention(Operation& op, Rewriter& rewriter) {
   if (!hasAneOperands(op)) return false;
   Value* query = op.operand("query");
   const Expression scaled = Expression(query) * (1 / std::sqrt(query->shape().back()));
-  Expression scores("matmul", {{"x", scaled}, {"y", op.operand("key")}}, {{"transpose_y", true}});
+  Expression scores(Op::matmul, {{"x", scaled}, {"y", op.operand("key")}}, {{"transpose_y", true}});
   if (Value* mask = op.operand("attn_mask"); mask && mask->dtype() == boolean) {
     scores = select(mask, scores, maskedScore);
   } else if (mask) {
-    scores = scores + binary("maximum", rewriter.cast(mask, query->dtype()), maskedScore);
+    scores = scores + binary(Op::maximum, rewriter.cast(mask, query->dtype()), maskedScore);
   }
-  const Expression weights = unary("softmax", scores, {{"axis", -1}});
-  return replaceBy(op, binary("matmul", weights, op.operand("value")), rewriter);
+  const Expression weights = unary(Op::softmax, scores, {{"axis", -1}});
+  return replaceBy(op, binary(Op::matmul, weights, op.operand("value")), rewriter);
 }
 
 }  // namespace
 
 std::span<const Pattern> attentionPatterns() {
   static constexpr Pattern patterns[] = {
-      {"spell-out-attention", "scaled_dot_product_attention", spellOutAttention}};
+      {"spell-out-attention", Op::scaled_dot_product_attention, spellOutAttention}};
   return patterns;
 }
 

@@ -9,8 +9,6 @@
 namespace milane::passes {
 namespace {
 
-/// For all the loops of a function together, not counting constants.
-constexpr int64_t mostUnrolledOps = 4096;
 /// For both branches of a `cond`.
 constexpr int64_t mostBranchOps = 32;
 
@@ -103,22 +101,22 @@ bool selectBranch(Operation& cond, Opset opset, Chip chip) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     Value* pred = inliner.builder().reshape(cond.operand("pred"), Shape(results[i]->rank(), 1));
     results[i] =
-        inliner.builder().create("select", {{"cond", pred}, {"a", results[i]}, {"b", others[i]}});
+        inliner.builder().create(Op::select, {{"cond", pred}, {"a", results[i]}, {"b", others[i]}});
   }
   return inliner.replaceBy(results);
 }
 
 }  // namespace
 
-bool flattenControlFlow(Function& function, Chip chip) {
-  int64_t budget = mostUnrolledOps;
+bool flattenControlFlow(Function& function, const PassContext& context) {
+  int64_t budget = context.settings.unrolledOps;
   bool hasChanged = false;
   // Each round brings out the loops and branches that were nested one level deeper.
   for (bool goesOn = true; std::exchange(goesOn, false); hasChanged |= goesOn) {
     for (Operation& op : llvm::make_early_inc_range(function.body)) {
       if (op.blockCount() == 0 || op.hasEffects()) continue;
-      goesOn |= op.is("cond") ? selectBranch(op, function.opset, chip)
-                              : unrollLoop(op, function.opset, budget);
+      goesOn |= op.is(Op::cond) ? selectBranch(op, function.opset, context.target)
+                                : unrollLoop(op, function.opset, budget);
     }
   }
   return hasChanged;

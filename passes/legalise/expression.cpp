@@ -7,21 +7,20 @@ namespace milane::passes {
 struct Expression::Node {
   Value* value = nullptr;
   double number = 0;
-  std::string_view opName{};
+  std::optional<Op> kind{};
   Operands operands{};
   std::vector<NamedArgument> settings{};
 
-  bool isNumber() const { return !value && opName.empty(); }
+  bool isNumber() const { return !value && !kind; }
 };
 
 Expression::Expression(Value* value) : node_(std::make_shared<Node>(Node{.value = value})) {}
 
 Expression::Expression(double number) : node_(std::make_shared<Node>(Node{.number = number})) {}
 
-Expression::Expression(std::string_view opName, Operands operands,
-                       std::vector<NamedArgument> settings)
-    : node_(std::make_shared<Node>(Node{
-          .opName = opName, .operands = std::move(operands), .settings = std::move(settings)})) {}
+Expression::Expression(Op kind, Operands operands, std::vector<NamedArgument> settings)
+    : node_(std::make_shared<Node>(
+          Node{.kind = kind, .operands = std::move(operands), .settings = std::move(settings)})) {}
 
 Value* Expression::build(OpBuilder& builder) const {
   if (node_->value) return node_->value;
@@ -34,28 +33,29 @@ Value* Expression::build(OpBuilder& builder) const {
     }
   }
   for (const NamedArgument& setting : node_->settings) arguments.push_back(setting);
-  return node_->value = builder.createOp(node_->opName, arguments).result();
+  return node_->value = builder.createOp(*node_->kind, arguments).result();
 }
 
-Expression unary(std::string_view opName, const Expression& x,
-                 std::vector<NamedArgument> settings) {
-  return {opName, {{"x", x}}, std::move(settings)};
+Expression unary(Op kind, const Expression& x, std::vector<NamedArgument> settings) {
+  return {kind, {{"x", x}}, std::move(settings)};
 }
 
-Expression binary(std::string_view opName, const Expression& x, const Expression& y) {
-  return {opName, {{"x", x}, {"y", y}}};
+Expression binary(Op kind, const Expression& x, const Expression& y) {
+  return {kind, {{"x", x}, {"y", y}}};
 }
 
 Expression select(const Expression& cond, const Expression& a, const Expression& b) {
-  return {"select", {{"cond", cond}, {"a", a}, {"b", b}}};
+  return {Op::select, {{"cond", cond}, {"a", a}, {"b", b}}};
 }
 
-Expression operator+(const Expression& x, const Expression& y) { return binary("add", x, y); }
-Expression operator-(const Expression& x, const Expression& y) { return binary("sub", x, y); }
-Expression operator*(const Expression& x, const Expression& y) { return binary("mul", x, y); }
-Expression operator/(const Expression& x, const Expression& y) { return binary("real_div", x, y); }
+Expression operator+(const Expression& x, const Expression& y) { return binary(Op::add, x, y); }
+Expression operator-(const Expression& x, const Expression& y) { return binary(Op::sub, x, y); }
+Expression operator*(const Expression& x, const Expression& y) { return binary(Op::mul, x, y); }
+Expression operator/(const Expression& x, const Expression& y) {
+  return binary(Op::real_div, x, y);
+}
 
-Expression logarithm(const Expression& x) { return unary("log", x, {{"epsilon", 0.0}}); }
+Expression logarithm(const Expression& x) { return unary(Op::log, x, {{"epsilon", 0.0}}); }
 
 Expression polynomial(const Expression& x, llvm::ArrayRef<double> coefficients) {
   Expression sum = coefficients.back();

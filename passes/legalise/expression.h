@@ -20,7 +20,7 @@ class Expression {
   Expression(Value* value);
   /// It takes the type of the operand beside it.
   Expression(double number);
-  Expression(std::string_view opName, Operands operands, std::vector<NamedArgument> settings = {});
+  Expression(Op kind, Operands operands, std::vector<NamedArgument> settings = {});
 
   /// Not for a number.
   Value* build(OpBuilder& builder) const;
@@ -30,9 +30,8 @@ class Expression {
   std::shared_ptr<Node> node_;
 };
 
-Expression unary(std::string_view opName, const Expression& x,
-                 std::vector<NamedArgument> settings = {});
-Expression binary(std::string_view opName, const Expression& x, const Expression& y);
+Expression unary(Op kind, const Expression& x, std::vector<NamedArgument> settings = {});
+Expression binary(Op kind, const Expression& x, const Expression& y);
 Expression select(const Expression& cond, const Expression& a, const Expression& b);
 
 Expression operator+(const Expression& x, const Expression& y);

@@ -22,7 +22,7 @@ struct Periods {
 Periods takePeriods(const Expression& x, llvm::ArrayRef<double> pieces) {
   double period = 0;
   for (const double piece : pieces) period += piece;
-  Periods taken{unary("round", x * (1 / period)), x};
+  Periods taken{unary(Op::round, x * (1 / period)), x};
   for (const double piece : pieces) taken.rest = taken.rest - taken.count * piece;
   return taken;
 }
@@ -30,7 +30,7 @@ Periods takePeriods(const Expression& x, llvm::ArrayRef<double> pieces) {
 /// 0 for an even whole number, and 0.5 for an odd one.
 Expression halfIfOdd(const Expression& count) {
   const Expression half = count * 0.5;
-  return half - unary("floor", half);
+  return half - unary(Op::floor, half);
 }
 
 /// `x = n * pi + angle`, with `angle` within 1.71 of 0, and `sign` the cosine of `n * pi`.
@@ -67,37 +67,37 @@ Expression tangent(const Expression& x) {
   const Expression angle = (fine.rest * scale - missed) * (1 / scale);
   const Expression square = angle * angle;
   const Expression ratio = angle * (15 - square) / (15 - square * 6);  // Padé's approximant.
-  const Expression isOdd = binary("greater", halfIfOdd(coarse.count + fine.count), 0.0);
+  const Expression isOdd = binary(Op::greater, halfIfOdd(coarse.count + fine.count), 0.0);
   return select(isOdd, -1 / ratio, ratio);
 }
 
 /// By the half angle, which keeps the argument of `atan` within 1.
 Expression arcSine(const Expression& x) {
-  return unary("atan", x / (unary("sqrt", (1 - x) * (x + 1)) + 1)) * 2;
+  return unary(Op::atan, x / (unary(Op::sqrt, (1 - x) * (x + 1)) + 1)) * 2;
 }
 
 Expression arcCosine(const Expression& x) {
-  const Expression size = unary("abs", x);
-  const Expression acute = unary("atan", unary("sqrt", (1 - size) / (size + 1))) * 2;
-  return select(binary("less", x, 0.0), pi - acute, acute);
+  const Expression size = unary(Op::abs, x);
+  const Expression acute = unary(Op::atan, unary(Op::sqrt, (1 - size) / (size + 1))) * 2;
+  return select(binary(Op::less, x, 0.0), pi - acute, acute);
 }
 
 /// `exp(x)` overflows from 11.09, but half of it only from 11.78.
 Expression hyperbolicCosine(const Expression& x) {
-  const Expression root = unary("exp", unary("abs", x) * 0.5);
+  const Expression root = unary(Op::exp, unary(Op::abs, x) * 0.5);
   const Expression rising = root * 0.5 * root;
   return rising + 0.25 / rising;
 }
 
 /// The difference of two exponentials would cancel near 0.
-Expression hyperbolicSine(const Expression& x) { return unary("tanh", x) * hyperbolicCosine(x); }
+Expression hyperbolicSine(const Expression& x) { return unary(Op::tanh, x) * hyperbolicCosine(x); }
 
 /// Near 0, where 1 + x loses the digits of x, it is a series.
 Expression inverseHyperbolicTangent(const Expression& x) {
-  const Expression size = unary("abs", x);
+  const Expression size = unary(Op::abs, x);
   const Expression near = x * polynomial(x * x, {1, 1.0 / 3, 1.0 / 5});
-  const Expression far = logarithm((size + 1) / (1 - size)) * 0.5 * unary("sign", x);
-  return select(binary("less", size, 0.35), near, far);
+  const Expression far = logarithm((size + 1) / (1 - size)) * 0.5 * unary(Op::sign, x);
+  return select(binary(Op::less, size, 0.35), near, far);
 }
 
 /// f(x) -> the formula for f. Its error is that of a few roundings: absolute for sin and cos, and
@@ -117,22 +117,22 @@ bool subtractMultiple(Operation& op, Rewriter& rewriter) {
   int exponent = 0;
   const bool isExact = divisor >= 1 && divisor <= 32 && std::frexp(divisor, &exponent) == 0.5;
   return isExact && x->dtype() == fp16 && hasAneOperands(op) &&
-         replaceBy(op, x - binary("floor_div", x, y) * y, rewriter);
+         replaceBy(op, x - binary(Op::floor_div, x, y) * y, rewriter);
 }
 
 }  // namespace
 
 std::span<const Pattern> functionPatterns(Chip chip) {
   static constexpr Pattern patterns[] = {
-      {"spell-out-sin", "sin", spellOut<sine>},
-      {"spell-out-cos", "cos", spellOut<cosine>},
-      {"spell-out-tan", "tan", spellOut<tangent>},
-      {"spell-out-asin", "asin", spellOut<arcSine>},
-      {"spell-out-acos", "acos", spellOut<arcCosine>},
-      {"spell-out-sinh", "sinh", spellOut<hyperbolicSine>},
-      {"spell-out-cosh", "cosh", spellOut<hyperbolicCosine>},
-      {"spell-out-atanh", "atanh", spellOut<inverseHyperbolicTangent>},
-      {"subtract-multiple", "mod", subtractMultiple},
+      {"spell-out-sin", Op::sin, spellOut<sine>},
+      {"spell-out-cos", Op::cos, spellOut<cosine>},
+      {"spell-out-tan", Op::tan, spellOut<tangent>},
+      {"spell-out-asin", Op::asin, spellOut<arcSine>},
+      {"spell-out-acos", Op::acos, spellOut<arcCosine>},
+      {"spell-out-sinh", Op::sinh, spellOut<hyperbolicSine>},
+      {"spell-out-cosh", Op::cosh, spellOut<hyperbolicCosine>},
+      {"spell-out-atanh", Op::atanh, spellOut<inverseHyperbolicTangent>},
+      {"subtract-multiple", Op::mod, subtractMultiple},
   };
   // H15 has sin and cos of its own.
   return std::span(patterns).subspan(chip < Chip::h15 ? 0 : 2);

@@ -116,11 +116,11 @@ bool takeKnownPlaces(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> gatherPatterns() {
   static constexpr Pattern patterns[] = {
-      {"slice-for-gather", "gather", takeKnownPlaces},
-      {"slice-for-gather-along-axis", "gather_along_axis", takeKnownPlaces},
-      {"slice-for-gather-nd", "gather_nd", takeKnownPlaces},
-      {"slice-for-windows", "sliding_windows", takeKnownPlaces},
-      {"slice-for-reverse-sequence", "reverse_sequence", takeKnownPlaces},
+      {"slice-for-gather", Op::gather, takeKnownPlaces},
+      {"slice-for-gather-along-axis", Op::gather_along_axis, takeKnownPlaces},
+      {"slice-for-gather-nd", Op::gather_nd, takeKnownPlaces},
+      {"slice-for-windows", Op::sliding_windows, takeKnownPlaces},
+      {"slice-for-reverse-sequence", Op::reverse_sequence, takeKnownPlaces},
   };
   return patterns;
 }

@@ -12,24 +12,19 @@
 namespace milane::passes {
 namespace {
 
-bool rewriteOps(Function& function, Chip chip) {
-  std::vector<Pattern> patterns;
-  for (const auto& list :
-       {attentionPatterns(), functionPatterns(chip), gatherPatterns(), logicPatterns(),
-        maskPatterns(), overflowPatterns(), paddingPatterns(chip), recurrentPatterns(),
-        scanPatterns(), scatterPatterns()}) {
-    patterns.insert(patterns.end(), list.begin(), list.end());
-  }
-  return applyPatterns(function, patterns);
+Patterns opPatterns(Chip chip) {
+  return joined({attentionPatterns(), functionPatterns(chip), gatherPatterns(), logicPatterns(),
+                 maskPatterns(), overflowPatterns(), paddingPatterns(chip), recurrentPatterns(),
+                 scanPatterns(), scatterPatterns()});
 }
 
 /// Flattening makes indices constant, which lets lists go, which may settle more indices.
-void rewriteControlFlow(Function& function, Chip chip) {
-  flattenControlFlow(function, chip);
+void rewriteControlFlow(Function& function, PassContext& context) {
+  flattenControlFlow(function, context);
   do {
-    simplify(function);
-  } while (applyPatterns(function, listPatterns()));
-  rewriteOps(function, chip);
+    simplify(function, context);
+  } while (applyPatterns(function, listPatterns(), context));
+  applyPatterns(function, opPatterns(context.target), context);
 }
 
 bool makesList(const Operation& op) {
@@ -44,7 +39,7 @@ int64_t countCpuOps(const Function& function, Chip chip) {
 
 /// Tries it on a copy. A loop with a CPU op in it is better left whole than cut once in each trip,
 /// and a single list keeps the whole function on the CPU.
-bool gainsFromFlattening(const Function& function, Chip chip) {
+bool gainsFromFlattening(const Function& function, const PassContext& context) {
   const auto isControlFlow = [](const Operation& op) {
     return op.blockCount() > 0 || makesList(op);
   };
@@ -61,12 +56,14 @@ bool gainsFromFlattening(const Function& function, Chip chip) {
     copy.body.addOutput(output.param, copies.lookup(output.value()));
   }
   try {
-    rewriteControlFlow(copy, chip);
+    PassContext trial = context;
+    trial.onPattern = {};
+    rewriteControlFlow(copy, trial);
   } catch (const Error&) {
     return false;  // Some trip is ill-typed, which the run will report.
   }
   return llvm::none_of(copy.body, makesList) &&
-         countCpuOps(copy, chip) < countCpuOps(function, chip);
+         countCpuOps(copy, context.target) < countCpuOps(function, context.target);
 }
 
 }  // namespace
@@ -89,10 +86,14 @@ bool hasAneOperands(const Operation& op) {
   return llvm::all_of(op.results(), hasAneType) && llvm::all_of(op.operands(), isUsable);
 }
 
+Patterns legalisePatterns() {
+  return joined({opPatterns(Chip::h13), opPatterns(Chip::h18), listPatterns()});
+}
+
 bool legalise(Function& function, PassContext& context) {
-  const bool hasRewritten = rewriteOps(function, context.target);
-  if (!gainsFromFlattening(function, context.target)) return hasRewritten;
-  rewriteControlFlow(function, context.target);
+  const bool hasRewritten = applyPatterns(function, opPatterns(context.target), context);
+  if (!gainsFromFlattening(function, context)) return hasRewritten;
+  rewriteControlFlow(function, context);
   return true;
 }
 

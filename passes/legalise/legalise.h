@@ -10,6 +10,7 @@ namespace milane::passes {
 
 /// An op is rewritten only if what takes its place can go to the ANE. Returns whether any was.
 bool legalise(Function& function, PassContext& context);
+Patterns legalisePatterns();
 
 /// `value` is a float or bool tensor of known size, not empty, and of a rank that the ANE has.
 bool hasAneType(const Value& value);
@@ -20,7 +21,7 @@ bool hasAneOperands(const Operation& op);
 
 /// Writes out each `while_loop` whose trip count is fixed, and turns each cheap `cond` into
 /// `select`. Returns whether there was any.
-bool flattenControlFlow(Function& function, Chip chip);
+bool flattenControlFlow(Function& function, const PassContext& context);
 
 // One list for each file in this folder.
 std::span<const Pattern> attentionPatterns();

@@ -29,11 +29,11 @@ std::optional<Shape> indicesOf(const Operation& op) {
 std::optional<std::vector<Element>> elementsOf(const Value* list) {
   constexpr int64_t longest = 4096;
   std::vector<const Operation*> writes;
-  for (; list->producer("list_write") || list->producer("list_scatter");
+  for (; list->producer(Op::list_write) || list->producer(Op::list_scatter);
        list = writes.back()->operand("ls")) {
     writes.push_back(list->producer());
   }
-  const Operation* make = list->producer("make_list");
+  const Operation* make = list->producer(Op::make_list);
   if (!make) return std::nullopt;
   const StaticCall call(*make);
   if (!call.isKnown("init_length") || !call.isKnown("dynamic_length")) return std::nullopt;
@@ -46,7 +46,7 @@ std::optional<std::vector<Element>> elementsOf(const Value* list) {
     Value* value = write->operand("value");
     const std::optional<Shape> indices = indicesOf(*write);
     if (!indices || elementCount(value->shape()) <= 0) return std::nullopt;
-    const bool hasRows = write->is("list_scatter");
+    const bool hasRows = write->is(Op::list_scatter);
     if (hasRows && value->shape()[0] != std::ssize(*indices)) return std::nullopt;
     for (int64_t row = 0; row < std::ssize(*indices); ++row) {
       const int64_t index = (*indices)[row];
@@ -82,10 +82,10 @@ bool readWritten(Operation& op, Rewriter& rewriter) {
     if (element.row) part = takeRun(part, 0, {*element.row, 1}, rewriter);
     parts.push_back(rewriter.reshape(part, shapeOf(element)));
   }
-  if (op.is("list_read")) return rewriter.replace(op, parts);
+  if (op.is(Op::list_read)) return rewriter.replace(op, parts);
   std::vector<NamedArgument> arguments{{"axis", 0}};
   for (Value* part : parts) arguments.emplace_back("values", part);
-  return rewriter.replace(op, rewriter.createOp("stack", arguments).result());
+  return rewriter.replace(op, rewriter.createOp(Op::stack, arguments).result());
 }
 
 /// list_length(ls) -> a constant.
@@ -98,9 +98,9 @@ bool countElements(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> listPatterns() {
   static constexpr Pattern patterns[] = {
-      {"read-written", "list_read", readWritten},
-      {"gather-written", "list_gather", readWritten},
-      {"count-elements", "list_length", countElements},
+      {"read-written", Op::list_read, readWritten},
+      {"gather-written", Op::list_gather, readWritten},
+      {"count-elements", Op::list_length, countElements},
   };
   return patterns;
 }

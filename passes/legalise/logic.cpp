@@ -11,18 +11,18 @@ bool connectAsNumbers(Operation& op, Rewriter& rewriter) {
   if (!hasAneOperands(op)) return false;
   Value* x = rewriter.cast(op.operand("x"), fp16);
   Value* y = rewriter.cast(op.operand("y"), fp16);
-  if (op.is("logical_xor")) return replaceBy(op, binary("not_equal", x, y), rewriter);
-  const Expression number = binary(op.is("logical_and") ? "mul" : "maximum", x, y);
-  return replaceBy(op, binary("greater", number, 0.0), rewriter);
+  if (op.is(Op::logical_xor)) return replaceBy(op, binary(Op::not_equal, x, y), rewriter);
+  const Expression number = binary(op.is(Op::logical_and) ? Op::mul : Op::maximum, x, y);
+  return replaceBy(op, binary(Op::greater, number, 0.0), rewriter);
 }
 
 }  // namespace
 
 std::span<const Pattern> logicPatterns() {
   static constexpr Pattern patterns[] = {
-      {"and-as-product", "logical_and", connectAsNumbers},
-      {"or-as-maximum", "logical_or", connectAsNumbers},
-      {"xor-as-comparison", "logical_xor", connectAsNumbers},
+      {"and-as-product", Op::logical_and, connectAsNumbers},
+      {"or-as-maximum", Op::logical_or, connectAsNumbers},
+      {"xor-as-comparison", Op::logical_xor, connectAsNumbers},
   };
   return patterns;
 }

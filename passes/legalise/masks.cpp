@@ -1,11 +1,10 @@
 // Mask constants that leave no room in fp16: adding a score of -16 to -65504 gives -inf.
-#include "passes/legalise/masks.h"
-
 #include <cmath>
 
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/tensor/elements.h"
+#include "ir/tensor/half.h"
 #include "passes/legalise/legalise.h"
 #include "passes/rewrite/match.h"
 
@@ -19,8 +18,8 @@ bool onlyFeedsSoftmax(const Value& value, int reach = 6) {
   return reach > 0 && llvm::all_of(value.uses(), [&](const Operand& use) {
            const Operation& user = use.user();
            if (!user.def()) return false;
-           if (user.is("softmax")) return true;
-           const bool carries = user.is("add") || user.is("cast") || user.def()->movesElements;
+           if (user.is(Op::softmax)) return true;
+           const bool carries = user.is(Op::add) || user.is(Op::cast) || user.def()->movesElements;
            return carries && llvm::all_of(user.results(), [&](const Value& result) {
                     return isFloat(result.dtype()) && onlyFeedsSoftmax(result, reach - 1);
                   });
@@ -69,18 +68,18 @@ bool clampScaledMask(Operation& op, Rewriter& rewriter) {
   };
   if (!isFloat(op.result()->dtype()) || llvm::none_of(op.operands(), isSentinel)) return false;
   if (!hasAneOperands(op) || !onlyFeedsSoftmax(*op.result())) return false;
-  Value* product = rewriter.create("mul", {{"x", op.operand("x")}, {"y", op.operand("y")}});
-  return rewriter.replace(op,
-                          rewriter.create("maximum", {{"x", product}, {"y", double{maskedScore}}}));
+  Value* product = rewriter.create(Op::mul, {{"x", op.operand("x")}, {"y", op.operand("y")}});
+  return rewriter.replace(
+      op, rewriter.create(Op::maximum, {{"x", product}, {"y", double{maskedScore}}}));
 }
 
 }  // namespace
 
 std::span<const Pattern> maskPatterns() {
   static constexpr Pattern patterns[] = {
-      {"raise-added-mask", "add", raiseMask},
-      {"clamp-scaled-mask", "mul", clampScaledMask},
-      {"raise-selected-mask", "select", raiseMask},
+      {"raise-added-mask", Op::add, raiseMask},
+      {"clamp-scaled-mask", Op::mul, clampScaledMask},
+      {"raise-selected-mask", Op::select, raiseMask},
   };
   return patterns;
 }

@@ -15,8 +15,8 @@ namespace {
 /// So many terms of at most 1 can be summed. The ANE's running sums overflow at 32768.
 constexpr int64_t mostTerms = 32752;
 
-Expression reduced(std::string_view opName, const Expression& x, const Shape& axes) {
-  return unary(opName, x, {{"axes", axes}, {"keep_dims", true}});
+Expression reduced(Op kind, const Expression& x, const Shape& axes) {
+  return unary(kind, x, {{"axes", axes}, {"keep_dims", true}});
 }
 
 int64_t termsOf(const Operation& reduction) {
@@ -26,8 +26,8 @@ int64_t termsOf(const Operation& reduction) {
 /// relu(x) + log(1 + exp(-|x|)). The logarithm is a rational function, good to 0.06%, because the
 /// sum with 1 would round a small result away.
 Expression softplus(const Expression& x) {
-  const Expression small = unary("exp", unary("abs", x) * -1);
-  return unary("relu", x) + small / polynomial(small, {1, 0.49215, -0.0502});
+  const Expression small = unary(Op::exp, unary(Op::abs, x) * -1);
+  return unary(Op::relu, x) + small / polynomial(small, {1, 0.49215, -0.0502});
 }
 
 /// softplus(x) -> the form above. The ANE's own is reported to give 0 above 10.4.
@@ -53,9 +53,9 @@ bool subtractLargest(Operation& op, Rewriter& rewriter) {
   Value* x = op.operand("x");
   const Shape axes = namedAxes(StaticCall(op));
   if (axes.empty()) return false;
-  const Expression largest = unary("clip", reduced("reduce_max", x, axes),
+  const Expression largest = unary(Op::clip, reduced(Op::reduce_max, x, axes),
                                    {{"alpha", lowestValue(fp16)}, {"beta", highestValue(fp16)}});
-  const Expression sum = reduced("reduce_sum", unary("exp", x - largest), axes);
+  const Expression sum = reduced(Op::reduce_sum, unary(Op::exp, x - largest), axes);
   Value* result = (logarithm(sum) + largest).build(rewriter);
   return rewriter.replace(op, rewriter.reshape(result, op.result()->shape()));
 }
@@ -65,8 +65,8 @@ Value* baseOfSquare(const Value& value) {
   const Operation* op = value.producer();
   if (!op || !op->def()) return nullptr;
   Value* x = op->operand("x");
-  const bool squares = op->is("square") || (op->is("mul") && op->operand("y") == x) ||
-                       (op->is("pow") && uniformValue(*op->operand("y")) == 2);
+  const bool squares = op->is(Op::square) || (op->is(Op::mul) && op->operand("y") == x) ||
+                       (op->is(Op::pow) && uniformValue(*op->operand("y")) == 2);
   return squares && x->shape() == value.shape() ? x : nullptr;
 }
 
@@ -79,7 +79,7 @@ struct Squares {
 
 std::optional<Squares> readSquares(const Value* value) {
   double epsilon = 0;
-  if (const Operation* add = value->producer("add")) {
+  if (const Operation* add = value->producer(Op::add)) {
     const bool leads = add->operand("x")->constant() != nullptr;
     epsilon = uniformValue(*add->operand(leads ? "x" : "y")).value_or(NAN);
     value = add->operand(leads ? "y" : "x");
@@ -88,8 +88,8 @@ std::optional<Squares> readSquares(const Value* value) {
   const Operation* reduction = value->producer();
   if (!reduction || !reduction->def()) return std::nullopt;
   Value* x = nullptr;
-  if (reduction->is("reduce_sum_square")) x = reduction->operand("x");
-  if (reduction->is("reduce_mean") || reduction->is("reduce_sum")) {
+  if (reduction->is(Op::reduce_sum_square)) x = reduction->operand("x");
+  if (reduction->is(Op::reduce_mean) || reduction->is(Op::reduce_sum)) {
     x = baseOfSquare(*reduction->operand("x"));
   }
   if (!x || !hasAneOperands(*reduction) || termsOf(*reduction) > mostTerms) return std::nullopt;
@@ -98,18 +98,18 @@ std::optional<Squares> readSquares(const Value* value) {
 
 /// `x` is what `scaleBeforeSquaring` makes.
 bool isScaled(const Value& x) {
-  const Operation* division = x.producer("real_div");
-  const Operation* floored = division ? division->operand("y")->producer("maximum") : nullptr;
-  return floored && floored->operand("x")->producer("reduce_max");
+  const Operation* division = x.producer(Op::real_div);
+  const Operation* floored = division ? division->operand("y")->producer(Op::maximum) : nullptr;
+  return floored && floored->operand("x")->producer(Op::reduce_max);
 }
 
-/// The ops that are `opName(x, root)`, or a `mul` the other way round, if `root` keeps its axes.
-std::vector<Operation*> normsOf(const Value& x, const Value& root, std::string_view opName) {
+/// The ops that are `kind(x, root)`, or a `mul` the other way round, if `root` keeps its axes.
+std::vector<Operation*> normsOf(const Value& x, const Value& root, Op kind) {
   std::vector<Operation*> norms;
   for (const Operand& use : root.uses()) {
     Operation& user = use.user();
-    if (!user.is(opName) || root.rank() != x.rank()) continue;
-    if (use.param == "y" ? user.operand("x") == &x : user.is("mul") && user.operand("y") == &x) {
+    if (!user.is(kind) || root.rank() != x.rank()) continue;
+    if (use.param == "y" ? user.operand("x") == &x : user.is(Op::mul) && user.operand("y") == &x) {
       norms.push_back(&user);
     }
   }
@@ -124,29 +124,29 @@ std::vector<Operation*> normsOf(const Value& x, const Value& root, std::string_v
 /// adds up to three roundings.
 bool scaleBeforeSquaring(Operation& op, Rewriter& rewriter) {
   if (!hasAneOperands(op) || op.operand("x")->shape() != op.result()->shape()) return false;
-  double exponent = op.is("sqrt") ? 0.5 : -0.5;
-  if (op.is("pow")) exponent = uniformValue(*op.operand("y")).value_or(0);
+  double exponent = op.is(Op::sqrt) ? 0.5 : -0.5;
+  if (op.is(Op::pow)) exponent = uniformValue(*op.operand("y")).value_or(0);
   if (std::abs(exponent) != 0.5) return false;
   const std::optional<Squares> squares = readSquares(op.operand("x"));
   if (!squares || isScaled(*squares->x)) return false;
-  const double epsilon = squares->epsilon + (op.is("rsqrt") ? StaticCall(op).real("epsilon") : 0);
+  const double epsilon = squares->epsilon + (op.is(Op::rsqrt) ? StaticCall(op).real("epsilon") : 0);
   const Shape axes = namedAxes(StaticCall(*squares->reduction));
   const bool fits = epsilon >= 0 && epsilon <= highestValue(fp16);  // NaN does not.
   if (!fits || axes.empty()) return false;
 
   Value* x = squares->x;
-  const double count = squares->reduction->is("reduce_mean") ? termsOf(*squares->reduction) : 1;
-  const Expression largest = reduced("reduce_max", unary("abs", x), axes);
+  const double count = squares->reduction->is(Op::reduce_mean) ? termsOf(*squares->reduction) : 1;
+  const Expression largest = reduced(Op::reduce_max, unary(Op::abs, x), axes);
   const Expression scale =
-      binary("maximum", largest, std::max(std::sqrt(epsilon), smallestNormalHalf));
+      binary(Op::maximum, largest, std::max(std::sqrt(epsilon), smallestNormalHalf));
   const Expression scaled = x / scale;
-  Expression sum = reduced("reduce_sum_square", scaled, axes);
+  Expression sum = reduced(Op::reduce_sum_square, scaled, axes);
   if (epsilon > 0)
-    sum = sum + unary("square", std::max(std::sqrt(count * epsilon), smallestHalf) / scale);
-  Expression root = exponent > 0 ? unary("sqrt", sum) : unary("rsqrt", sum, {{"epsilon", 0.0}});
+    sum = sum + unary(Op::square, std::max(std::sqrt(count * epsilon), smallestHalf) / scale);
+  Expression root = exponent > 0 ? unary(Op::sqrt, sum) : unary(Op::rsqrt, sum, {{"epsilon", 0.0}});
   if (count > 1) root = root * std::pow(count, -exponent);
 
-  const std::string_view dividing = exponent > 0 ? "real_div" : "mul";
+  const Op dividing = exponent > 0 ? Op::real_div : Op::mul;
   for (Operation* norm : normsOf(*x, *op.result(), dividing)) {
     rewriter.replace(*norm, binary(dividing, scaled, root).build(rewriter));
   }
@@ -158,12 +158,12 @@ bool scaleBeforeSquaring(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> overflowPatterns() {
   static constexpr Pattern patterns[] = {
-      {"spell-out-softplus", "softplus", spellOutSoftplus},
-      {"spell-out-parametric-softplus", "softplus_parametric", spellOutParametricSoftplus},
-      {"subtract-largest", "reduce_log_sum_exp", subtractLargest},
-      {"scale-before-rsqrt", "rsqrt", scaleBeforeSquaring},
-      {"scale-before-sqrt", "sqrt", scaleBeforeSquaring},
-      {"scale-before-pow", "pow", scaleBeforeSquaring},
+      {"spell-out-softplus", Op::softplus, spellOutSoftplus},
+      {"spell-out-parametric-softplus", Op::softplus_parametric, spellOutParametricSoftplus},
+      {"subtract-largest", Op::reduce_log_sum_exp, subtractLargest},
+      {"scale-before-rsqrt", Op::rsqrt, scaleBeforeSquaring},
+      {"scale-before-sqrt", Op::sqrt, scaleBeforeSquaring},
+      {"scale-before-pow", Op::pow, scaleBeforeSquaring},
   };
   return patterns;
 }

@@ -27,7 +27,8 @@ Shape copiedPlaces(int64_t size, int64_t before, int64_t after, bool reflects) {
 /// A `tile`, so that a large border is not written out as a constant.
 Value* border(const Tensor& filler, Shape shape, int64_t axis, int64_t width, OpBuilder& builder) {
   shape[axis] = width;
-  return builder.create("tile", {{"x", filler.reshaped(Shape(shape.size(), 1))}, {"reps", shape}});
+  return builder.create(Op::tile,
+                        {{"x", filler.reshaped(Shape(shape.size(), 1))}, {"reps", shape}});
 }
 
 /// pad(x) -> concat(border, x, border) on each axis that the chip cannot pad, where a border is a
@@ -73,7 +74,7 @@ bool joinBorders(Operation& op, Rewriter& rewriter) {
   }
   if (x->shape() != op.result()->shape()) {
     x = rewriter.create(
-        "pad",
+        Op::pad,
         {{"x", x}, {"pad", widths}, {"mode", mode}, {"constant_val", op.operand("constant_val")}});
   }
   return rewriter.replace(op, x);
@@ -82,8 +83,8 @@ bool joinBorders(Operation& op, Rewriter& rewriter) {
 }  // namespace
 
 std::span<const Pattern> paddingPatterns(Chip chip) {
-  static constexpr Pattern before14[] = {{"join-borders", "pad", joinBorders<false>}};
-  static constexpr Pattern since14[] = {{"join-borders", "pad", joinBorders<true>}};
+  static constexpr Pattern before14[] = {{"join-borders", Op::pad, joinBorders<false>}};
+  static constexpr Pattern since14[] = {{"join-borders", Op::pad, joinBorders<true>}};
   return chip < Chip::h14 ? before14 : since14;
 }
 

@@ -11,9 +11,6 @@
 namespace milane::passes {
 namespace {
 
-/// A step is some 15 ops, each of which waits for the last. A longer layer stays on the CPU.
-constexpr int64_t mostSteps = 64;
-
 /// One direction of a layer, and the states that it has reached.
 class Sweep {
  public:
@@ -31,14 +28,14 @@ class Sweep {
     const Operation& op = call_.op();
     const int64_t steps = call_.shape("x")[0];
     const bool goesBack = isBack_ || call_.text("direction") == "reverse";
-    Value* allGates =
-        project(op.operand("x"), weight("weight_ih"), weight(op.is("gru") ? "input_bias" : "bias"));
+    Value* allGates = project(op.operand("x"), weight("weight_ih"),
+                              weight(op.is(Op::gru) ? "input_bias" : "bias"));
     Values sequence;
     for (int64_t step = 0; step < steps; ++step) {
       Value* gates = takeRun(allGates, 0, {goesBack ? steps - 1 - step : step, 1}, builder_);
-      if (op.is("rnn")) advanceRnn(gates);
-      if (op.is("gru")) advanceGru(gates);
-      if (op.is("lstm")) advanceLstm(gates);
+      if (op.is(Op::rnn)) advanceRnn(gates);
+      if (op.is(Op::gru)) advanceGru(gates);
+      if (op.is(Op::lstm)) advanceLstm(gates);
       sequence.push_back(h_);
     }
     // "reverse" lists its outputs in the order of its steps, "bidirectional" in that of `x`.
@@ -61,7 +58,7 @@ class Sweep {
   }
 
   Value* project(Value* x, Value* matrix, Value* bias = nullptr) {
-    return builder_.create("linear", {{"x", x}, {"weight", matrix}, {"bias", bias}});
+    return builder_.create(Op::linear, {{"x", x}, {"weight", matrix}, {"bias", bias}});
   }
 
   /// One gate's part of the last axis.
@@ -72,11 +69,11 @@ class Sweep {
   Expression activate(std::string_view param, const Expression& x) const {
     const std::string_view name = call_.text(param);
     if (name == "linear") return x;
-    if (name == "scaled_tanh") return unary("tanh", x);
+    if (name == "scaled_tanh") return unary(Op::tanh, x);
     if (name == "hard_sigmoid" || name == "sigmoid_hard") {
-      return unary("sigmoid_hard", x, {{"alpha", 0.2}, {"beta", 0.5}});
+      return unary(Op::sigmoid_hard, x, {{"alpha", 0.2}, {"beta", 0.5}});
     }
-    return unary(name, x);
+    return unary(opNamed(name), x);
   }
 
   Value* addState(Value* fromInput) {
@@ -100,7 +97,7 @@ class Sweep {
     if (call_.has("clip")) {
       // The op `clip` refuses equal bounds, which a limit of 0 would give it.
       const double limit = call_.real("clip");
-      cell = limit > 0 ? unary("clip", cell, {{"alpha", -limit}, {"beta", limit}}) : cell * 0.0;
+      cell = limit > 0 ? unary(Op::clip, cell, {{"alpha", -limit}, {"beta", limit}}) : cell * 0.0;
     }
     c_ = cell.build(builder_);
     const Expression shown = opening(2);  // Its peephole sees the new cell state.
@@ -147,10 +144,11 @@ class Sweep {
 };
 
 /// rnn, gru, lstm -> one `linear` of `x` for all steps, then for each step a `linear` of the state
-/// and the arithmetic of the gates, for at most `mostSteps` steps. Compressed weights stay so.
+/// and the arithmetic of the gates, if the steps are few enough. Compressed weights stay so.
 /// Gates and states are rounded in every step.
 bool unrollLayer(Operation& op, Rewriter& rewriter) {
-  if (!hasAneOperands(op) || op.operand("x")->shape()[0] > mostSteps) return false;
+  if (!hasAneOperands(op) || op.operand("x")->shape()[0] > rewriter.settings().unrolledSteps)
+    return false;
   const StaticCall call(op);
   Values results = Sweep(call, false, rewriter).run();
   const bool isBidirectional = call.text("direction") == "bidirectional";
@@ -166,9 +164,9 @@ bool unrollLayer(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> recurrentPatterns() {
   static constexpr Pattern patterns[] = {
-      {"unroll-rnn", "rnn", unrollLayer},
-      {"unroll-gru", "gru", unrollLayer},
-      {"unroll-lstm", "lstm", unrollLayer},
+      {"unroll-rnn", Op::rnn, unrollLayer},
+      {"unroll-gru", Op::gru, unrollLayer},
+      {"unroll-lstm", Op::lstm, unrollLayer},
   };
   return patterns;
 }

@@ -43,7 +43,7 @@ bool selectBand(Operation& op, Rewriter& rewriter) {
   const int64_t rows = x->shape().end()[-2];
   const int64_t columns = x->shape().back();
   if (rows > largestCount || columns > largestCount) return false;
-  const auto keepWhere = [&](int64_t rowOffset, std::string_view comparison, int64_t columnOffset) {
+  const auto keepWhere = [&](int64_t rowOffset, Op comparison, int64_t columnOffset) {
     Value* row = counting({rows, 1}, rowOffset, rewriter);
     Value* column = counting({1, columns}, columnOffset, rewriter);
     Value* zero = rewriter.constant(scalarTensor(x->dtype(), 0));
@@ -51,8 +51,8 @@ bool selectBand(Operation& op, Rewriter& rewriter) {
   };
   const int64_t lower = call.integer("lower");
   const int64_t upper = call.integer("upper");
-  if (lower >= 0 && lower < rows - 1) keepWhere(-lower, "less_equal", 0);
-  if (upper >= 0 && upper < columns - 1) keepWhere(0, "greater_equal", -upper);
+  if (lower >= 0 && lower < rows - 1) keepWhere(-lower, Op::less_equal, 0);
+  if (upper >= 0 && upper < columns - 1) keepWhere(0, Op::greater_equal, -upper);
   return rewriter.replace(op, x);
 }
 
@@ -60,8 +60,8 @@ bool selectBand(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> scanPatterns() {
   static constexpr Pattern patterns[] = {
-      {"multiply-by-triangle", "cumsum", multiplyByTriangle},
-      {"select-band", "band_part", selectBand},
+      {"multiply-by-triangle", Op::cumsum, multiplyByTriangle},
+      {"select-band", Op::band_part, selectBand},
   };
   return patterns;
 }

@@ -60,7 +60,7 @@ struct Writes {
 /// Nothing if an index is out of range.
 std::optional<Writes> writesOf(const Call& call) {
   const Shape& data = call.shape("data");
-  const bool hasCoordinates = call.op().is("scatter_nd");
+  const bool hasCoordinates = call.op().is(Op::scatter_nd);
   const int64_t axis = hasCoordinates ? 0 : call.axis("axis", rankOf(data));
   const int64_t depth = hasCoordinates ? call.shape("indices").back() : 1;
   Shape places;
@@ -73,7 +73,7 @@ std::optional<Writes> writesOf(const Call& call) {
     places.back() = places.back() * size + index;
     turn = (turn + 1) % depth;
   }
-  if (call.op().is("scatter_along_axis")) {
+  if (call.op().is(Op::scatter_along_axis)) {
     const AxisSplit split(data, axis);
     const int64_t block = call.shape("indices")[axis] * split.inner;
     for (int64_t i = 0; i < std::ssize(places); ++i) {
@@ -92,10 +92,10 @@ bool hasRepeats(Shape places) {
   return std::ranges::adjacent_find(places) != places.end();
 }
 
-std::string_view opForMode(std::string_view mode) {
-  if (mode == "div") return "real_div";
-  if (mode == "max") return "maximum";
-  return mode == "min" ? "minimum" : mode;
+Op opForMode(std::string_view mode) {
+  if (mode == "div") return Op::real_div;
+  if (mode == "max") return Op::maximum;
+  return mode == "min" ? Op::minimum : opNamed(mode);
 }
 
 /// scatter(data, constant, updates) -> concat(slices of data and of updates), and likewise for the
@@ -128,10 +128,10 @@ bool joinAroundScatter(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> scatterPatterns() {
   static constexpr Pattern patterns[] = {
-      {"join-around-update", "slice_update", joinAroundUpdate},
-      {"join-around-scatter", "scatter", joinAroundScatter},
-      {"join-around-scatter-along-axis", "scatter_along_axis", joinAroundScatter},
-      {"join-around-scatter-nd", "scatter_nd", joinAroundScatter},
+      {"join-around-update", Op::slice_update, joinAroundUpdate},
+      {"join-around-scatter", Op::scatter, joinAroundScatter},
+      {"join-around-scatter-along-axis", Op::scatter_along_axis, joinAroundScatter},
+      {"join-around-scatter-nd", Op::scatter_nd, joinAroundScatter},
   };
   return patterns;
 }

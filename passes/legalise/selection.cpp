@@ -15,30 +15,30 @@ Value* takeRun(Value* x, int64_t axis, Run run, OpBuilder& builder) {
   if (begin[axis] > 0 || end != x->shape() || stride[axis] > 1) {
     std::vector<NamedArgument> arguments{{"x", x}, {"begin", begin}, {"end", end}};
     if (stride[axis] > 1) arguments.emplace_back("stride", stride);
-    x = builder.createOp("slice_by_index", arguments).result();
+    x = builder.createOp(Op::slice_by_index, arguments).result();
   }
   if (run.count == 1 || run.step > 0) return x;
-  if (run.step < 0) return builder.create("reverse", {{"x", x}, {"axes", Shape{axis}}});
+  if (run.step < 0) return builder.create(Op::reverse, {{"x", x}, {"axes", Shape{axis}}});
   Shape repeats(x->rank(), 1);
   repeats[axis] = run.count;
-  return builder.create("tile", {{"x", x}, {"reps", repeats}});
+  return builder.create(Op::tile, {{"x", x}, {"reps", repeats}});
 }
 
 Value* join(const Values& parts, int64_t axis, OpBuilder& builder, bool interleaves) {
   if (parts.size() == 1) return parts[0];
   std::vector<NamedArgument> arguments{{"axis", axis}, {"interleave", interleaves}};
   for (Value* part : parts) arguments.emplace_back("values", part);
-  return builder.createOp("concat", arguments).result();
+  return builder.createOp(Op::concat, arguments).result();
 }
 
 Value* multiplyLines(Value* x, int64_t axis, const Tensor& matrix, OpBuilder& builder) {
   const Tensor factor = matrix.to(x->dtype());
-  if (axis == x->rank() - 1) return builder.create("linear", {{"x", x}, {"weight", factor}});
+  if (axis == x->rank() - 1) return builder.create(Op::linear, {{"x", x}, {"weight", factor}});
   Shape shape = x->shape();
   const Shape columns{elementCount(Ints(shape).first(axis)), shape[axis],
                       elementCount(Ints(shape).subspan(axis + 1))};
   shape[axis] = matrix.shape()[0];
-  Value* product = builder.create("matmul", {{"x", factor}, {"y", builder.reshape(x, columns)}});
+  Value* product = builder.create(Op::matmul, {{"x", factor}, {"y", builder.reshape(x, columns)}});
   return builder.reshape(product, shape);
 }
 

@@ -7,8 +7,8 @@
 
 namespace milane::passes {
 
-Operation* soleProducer(const Value* value, std::string_view opName) {
-  return value && value->hasOneUse() ? value->producer(opName) : nullptr;
+Operation* soleProducer(const Value* value, Op kind) {
+  return value && value->hasOneUse() ? value->producer(kind) : nullptr;
 }
 
 std::optional<double> uniformValue(const Value& value) {
@@ -34,7 +34,7 @@ std::optional<double> uniformValue(const Value& value) {
 }
 
 std::optional<Shape> permOf(const Operation& op) {
-  if (!op.is("transpose") || !op.def() || !op.operand("perm")->constant()) return std::nullopt;
+  if (!op.is(Op::transpose) || !op.def() || !op.operand("perm")->constant()) return std::nullopt;
   return StaticCall(op).axes("perm", op.result()->rank());
 }
 

@@ -9,8 +9,8 @@
 
 namespace milane::passes {
 
-/// The producer of `value`, if it is the op `opName` and `value` has no other use.
-Operation* soleProducer(const Value* value, std::string_view opName);
+/// The producer of `value`, if it is a `kind` and `value` has no other use.
+Operation* soleProducer(const Value* value, Op kind);
 
 /// The number that every element of a numeric or bool constant has. It has at least one.
 std::optional<double> uniformValue(const Value& value);

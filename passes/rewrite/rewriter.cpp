@@ -1,12 +1,12 @@
 #include "passes/rewrite/rewriter.h"
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/prefetch.h"
 #include "ir/walk.h"
 #include "support/diagnostics.h"
 
@@ -25,11 +25,18 @@ bool isDead(const Operation& op) {
   return llvm::all_of(op.results(), std::mem_fn(&Value::isUnused)) && !leavesTrace(op);
 }
 
-[[gnu::always_inline]] inline void prefetchAhead(std::span<Operation* const> coming) {
-  constexpr std::size_t lead = 6;
-  if (coming.size() <= 2 * lead) return;
-  if (const Operation* op = coming[2 * lead]) prefetch(op);
-  if (const Operation* op = coming[lead]) prefetchParts(*op);
+/// For each op, the patterns that may start from it, in order.
+using PatternsByRoot = std::array<llvm::SmallVector<const Pattern*>, opCount>;
+
+PatternsByRoot sortedByRoot(std::span<const Pattern> patterns, const PassContext& context) {
+  PatternsByRoot sorted;
+  for (const Pattern& pattern : patterns) {
+    if (context.disabledPatterns.contains(pattern.name)) continue;
+    for (std::size_t root = 0; root < opCount; ++root) {
+      if (!pattern.root || pattern.root == static_cast<Op>(root)) sorted[root].push_back(&pattern);
+    }
+  }
+  return sorted;
 }
 
 }  // namespace
@@ -109,16 +116,22 @@ void Rewriter::revisitAfterRelease(Value& value) {
   if (value.hasOneUse()) revisit(&value.uses().front().user());
 }
 
-bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
-  Rewriter rewriter(function);
+Patterns joined(std::initializer_list<std::span<const Pattern>> lists) {
+  Patterns all;
+  for (const auto& list : lists) llvm::append_range(all, list);
+  return all;
+}
+
+bool applyPatterns(Function& function, std::span<const Pattern> patterns,
+                   const PassContext& context) {
+  Rewriter rewriter(function, context);
   function.body.walk([&](Operation& op) { rewriter.revisit(&op); });
-  llvm::DenseMap<const OpDef*, llvm::SmallVector<const Pattern*>> patternsByRoot;
+  const PatternsByRoot byRoot = sortedByRoot(patterns, context);
   // Patterns that undo each other are a bug, which must not show as a hang.
   const std::size_t mostRewrites = 1000 * (rewriter.queue_.size() + 100);
   std::size_t rewrites = 0;
   bool hasErased = false;
   for (std::size_t next = 0; next < rewriter.queue_.size(); ++next) {
-    prefetchAhead(std::span(rewriter.queue_).subspan(next));
     Operation* op = rewriter.queue_[next];
     if (!op) continue;
     rewriter.dequeue(op);
@@ -128,17 +141,14 @@ bool applyPatterns(Function& function, std::span<const Pattern> patterns) {
       hasErased = true;
       continue;
     }
-    if (op->is("const")) continue;
+    if (op->is(Op::const_)) continue;
     rewriter.moveBefore(*op);
-    auto [entry, isNew] = patternsByRoot.try_emplace(op->def());
-    auto& fitting = entry->second;
-    for (const Pattern& pattern : isNew ? patterns : patterns.first(0)) {
-      if (pattern.root.empty() || op->is(pattern.root)) fitting.push_back(&pattern);
-    }
-    auto* const applied = llvm::find_if(
-        fitting, [&](const Pattern* pattern) { return pattern->apply(*op, rewriter); });
-    if (applied != fitting.end() && ++rewrites > mostRewrites) {
-      throw std::logic_error(fmt::format("the pattern {} does not settle", (*applied)->name));
+    const Location location = context.onPattern ? op->location : Location();
+    for (const Pattern* pattern : byRoot[static_cast<int>(op->kind())]) {
+      if (!pattern->apply(*op, rewriter)) continue;
+      if (context.onPattern) context.onPattern(pattern->name, location);
+      if (++rewrites <= mostRewrites) break;
+      throw std::logic_error(fmt::format("the pattern {} does not settle", pattern->name));
     }
   }
   return hasErased || rewrites > 0;

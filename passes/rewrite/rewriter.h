@@ -1,6 +1,7 @@
 // Small local rewrites, and the driver that applies them until none fits.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -10,7 +11,7 @@
 
 #include "ir/module.h"
 #include "ir/op_builder.h"
-#include "passes/vocabulary.h"
+#include "passes/context.h"
 
 namespace milane::passes {
 
@@ -19,15 +20,25 @@ class Rewriter;
 /// `apply` checks everything before it changes anything, makes its changes through the Rewriter,
 /// and returns whether it made any. New ops go before the op that it is given.
 struct Pattern {
+  /// Users trace it and switch it off by this.
   std::string_view name;
-  /// The op that it starts from; empty for any op that is not opaque.
-  std::string_view root;
+  /// The op that it starts from, or `anyOp`.
+  std::optional<Op> root;
   bool (*apply)(Operation& op, Rewriter& rewriter);
 };
+
+using Patterns = std::vector<Pattern>;
+
+/// Any that is not opaque.
+inline constexpr std::nullopt_t anyOp = std::nullopt;
+
+Patterns joined(std::initializer_list<std::span<const Pattern>> lists);
 
 /// Tells the driver what changed, so that it looks again only there.
 class Rewriter : public OpBuilder {
  public:
+  const PassSettings& settings() const { return context_.settings; }
+
   /// Moves every use of `op`'s results to `values`, of the same types, and erases it. A value that
   /// has no name takes that of the result. Returns true, for a pattern to return.
   bool replace(Operation& op, llvm::ArrayRef<Value*> values);
@@ -41,15 +52,18 @@ class Rewriter : public OpBuilder {
   void changed(Value& value);
 
  private:
-  friend bool applyPatterns(Function& function, std::span<const Pattern> patterns);
+  friend bool applyPatterns(Function& function, std::span<const Pattern> patterns,
+                            const PassContext& context);
 
-  explicit Rewriter(Function& function) : OpBuilder(function.opset, function.body.terminator()) {}
+  Rewriter(Function& function, const PassContext& context)
+      : OpBuilder(function.opset, function.body.terminator()), context_(context) {}
   void inserted(Operation& op) override;
   void revisit(Operation* op);
   void dequeue(Operation* op);
   /// `value` has just lost a use: its producer may be dead, or its one other user free to change.
   void revisitAfterRelease(Value& value);
 
+  const PassContext& context_;
   /// Every op that was ever queued, in order; null once it is erased or taken. Were it left there,
   /// a new op at the same address would take its turn, and the output would depend on the
   /// allocator. A waiting op's `mark` is its place here, from 1.
@@ -60,8 +74,9 @@ class Rewriter : public OpBuilder {
 /// changed, and erases dead ops as it goes. Returns whether the function changed.
 ///
 /// Patterns that undo each other must not be applied together.
-bool applyPatterns(Function& function, std::span<const Pattern> patterns);
+bool applyPatterns(Function& function, std::span<const Pattern> patterns,
+                   const PassContext& context);
 
-inline bool removeDeadCode(Function& function) { return applyPatterns(function, {}); }
+inline bool removeDeadCode(Function& function) { return applyPatterns(function, {}, {}); }
 
 }  // namespace milane::passes

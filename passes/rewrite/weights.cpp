@@ -119,7 +119,7 @@ class Rearrangement {
              (!isRead || operand.value()->constant());
     };
     if (elementCount(sizes()) <= 0 || !llvm::all_of(op_.operands(), isSettled)) return false;
-    if (view_.order.empty() && !op_.is("constexpr_cast")) return false;
+    if (view_.order.empty() && !op_.is(Op::constexpr_cast)) return false;
     if (const Value* lut = op_.operand("lut"); lut && op_.operand("vector_axis")) {
       const int64_t length = lut->shape().back();
       if (view_.first[axis()] % length != 0 || view_.count[axis()] % length != 0) return false;
@@ -141,7 +141,7 @@ class Rearrangement {
         arguments.push_back(argumentFor(operand, builder));
       }
     }
-    return builder.createOp(op_.name(), arguments);
+    return builder.createOp(op_.kind(), arguments);
   }
 
  private:

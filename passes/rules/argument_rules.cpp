@@ -13,12 +13,12 @@ Answer hasRefusedIndices(const Operation& op, const Context& context) {
   if (isConstant && indices.dtype() != int32) return {};
   return Problem{.message = fmt::format("{}: 'indices' is {}", op.name(),
                                         isConstant ? "int32" : "computed at run time"),
-                 .isDoubtful = op.is("gather_along_axis") && indices.dtype() != int32,
+                 .isDoubtful = op.is(Op::gather_along_axis) && indices.dtype() != int32,
                  .cure = isConstant ? Cure::sometimes : Cure::no};
 }
 
 Answer hasRunTimeSetting(const Operation& op, const Context& context) {
-  if (!op.def() || op.is("reshape_like")) return {};  // It reads only its references' shapes.
+  if (!op.def() || op.is(Op::reshape_like)) return {};  // It reads only its references' shapes.
   for (const Operand& operand : op.operands()) {
     if (op.def()->param(operand.param)->role == Role::data) continue;
     if (context.isConstant(*operand.value())) continue;
@@ -75,7 +75,7 @@ Rules argumentRules() {
        .severities = alwaysError,
        .meaning = "The indices are int32, or are computed at run time. Run-time 16-bit indices of "
                   "`gather_along_axis` only warn.",
-       .ops = {"gather", "gather_along_axis"},
+       .ops = {Op::gather, Op::gather_along_axis},
        .condition = hasRefusedIndices,
        .confidence = Confidence::independentSources,
        .evidence = "Refused in ironmill, ANEForge and the M6 study. In the last, constant uint16 "
@@ -98,7 +98,7 @@ Rules argumentRules() {
        .topic = Topic::op,
        .severities = errorOn(Chip::h13, Chip::h13) | warningOn(Chip::h14, Chip::h15),
        .meaning = "The channel axis is padded: axis 1 at ranks 4 and 5, and axis 0 at rank 3.",
-       .ops = {"pad"},
+       .ops = {Op::pad},
        .condition = padsChannels,
        .isWorthTheRisk = true,
        .confidence = Confidence::oneSource,
@@ -110,7 +110,7 @@ Rules argumentRules() {
        .topic = Topic::op,
        .severities = errorOn(Chip::h13, Chip::h13),
        .meaning = "Padding by reflection came with h14.",
-       .ops = {"pad"},
+       .ops = {Op::pad},
        .condition = reflects,
        .confidence = Confidence::oneSource,
        .evidence = "ane-guide measured an M1 and an M2.",
@@ -120,7 +120,7 @@ Rules argumentRules() {
        .topic = Topic::op,
        .severities = errorOn(Chip::h13, Chip::h13) | alwaysWarning,
        .meaning = "A convolution with a run-time weight has groups, or a batch of 2 or more.",
-       .ops = {"conv"},
+       .ops = {Op::conv},
        .condition = hasRiskyRunTimeWeight,
        .confidence = Confidence::oneSource,
        .evidence = "On an M1 the batch killed the compiler's service (ane-guide), and groups were "
@@ -130,7 +130,7 @@ Rules argumentRules() {
        .topic = Topic::op,
        .severities = alwaysWarning,
        .meaning = "A convolution has three spatial axes.",
-       .ops = {"conv"},
+       .ops = {Op::conv},
        .condition = hasDepth,
        .isWorthTheRisk = true,
        .confidence = Confidence::disputed,
@@ -144,7 +144,7 @@ Rules argumentRules() {
        .severities = warningOn(Chip::h13, Chip::h14),
        .meaning =
            "A [128, 8192] matrix multiplies the transpose of a constant with 2048 rows or more.",
-       .ops = {"matmul"},
+       .ops = {Op::matmul},
        .condition = hasUnluckyShape,
        .isWorthTheRisk = true,
        .confidence = Confidence::oneSource,

@@ -42,7 +42,7 @@ std::string effectsText(std::span<const AffectedChip> effects, Severity worst) {
 
 Answer ask(const Rule& rule, const ir::Operation& op, const Context& context) {
   // An op that is newer than its function has a known name, and no parameters to ask about.
-  if (!rule.ops.empty() && (!op.def() || !llvm::is_contained(rule.ops, op.name()))) return {};
+  if (!rule.ops.empty() && !llvm::is_contained(rule.ops, op.kind())) return {};
   return askAbout(rule, op, context);
 }
 

@@ -31,7 +31,7 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE lacks this mathematical function.",
-       .ops = {"acos", "asin", "atanh", "cosh", "mod", "sinh", "tan"},
+       .ops = {Op::acos, Op::asin, Op::atanh, Op::cosh, Op::mod, Op::sinh, Op::tan},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
        .evidence = "Each is refused on an M5 (ANEForge) and by the M4's validator (the M6 study). "
@@ -43,7 +43,7 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = errorOn(Chip::h13, Chip::h14),
        .meaning = "Sine and cosine came with h15.",
-       .ops = {"cos", "sin"},
+       .ops = {Op::cos, Op::sin},
        .condition = isLacking,
        .confidence = Confidence::oneSource,
        .evidence = "Only ane-guide gives the boundary. ironmill saw both refused on a chip that it "
@@ -55,7 +55,7 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE has no recurrent layers.",
-       .ops = {"gru", "lstm", "rnn"},
+       .ops = {Op::gru, Op::lstm, Op::rnn},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
        .evidence = "Refused on an M5 (ANEForge) and by the M4's validator (the M6 study).",
@@ -65,8 +65,8 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE has no branches, loops or lists.",
-       .ops = {"cond", "while_loop", "make_list", "list_gather", "list_length", "list_read",
-               "list_scatter", "list_write"},
+       .ops = {Op::cond, Op::while_loop, Op::make_list, Op::list_gather, Op::list_length,
+               Op::list_read, Op::list_scatter, Op::list_write},
        .condition = isLacking,
        .confidence = Confidence::oneSource,
        .evidence = "Each was refused in ANEForge's sweep of an M5.",
@@ -76,7 +76,7 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE has no running sum.",
-       .ops = {"cumsum"},
+       .ops = {Op::cumsum},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
        .evidence = "Refused for h16 as an unsupported operation (the M6 study), and on an M5 "
@@ -87,7 +87,7 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE has no logical or, inclusive or exclusive.",
-       .ops = {"logical_or", "logical_xor"},
+       .ops = {Op::logical_or, Op::logical_xor},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
        .evidence = "Refused in ironmill and ANEForge, both before macOS 27.",
@@ -97,8 +97,8 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE lacks this way of masking or copying elements.",
-       .ops = {"band_part", "gather_nd", "reverse_sequence", "scatter", "scatter_along_axis",
-               "scatter_nd", "sliding_windows"},
+       .ops = {Op::band_part, Op::gather_nd, Op::reverse_sequence, Op::scatter,
+               Op::scatter_along_axis, Op::scatter_nd, Op::sliding_windows},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
        .evidence = "Each was refused in ANEForge's sweep of an M5. The M6 study, for h16, or "
@@ -109,9 +109,9 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE lacks this op.",
-       .ops = {"argsort", "conv_quantized", "crop_resize", "non_zero", "one_hot",
-               "random_bernoulli", "random_categorical", "random_normal", "range_1d",
-               "reduce_prod"},
+       .ops = {Op::argsort, Op::conv_quantized, Op::crop_resize, Op::non_zero, Op::one_hot,
+               Op::random_bernoulli, Op::random_categorical, Op::random_normal, Op::range_1d,
+               Op::reduce_prod},
        .condition = isLacking,
        .confidence = Confidence::independentSources,
        .evidence = "ANEForge's sweep of an M5 and the M4's validator (the M6 study) refuse most of "
@@ -121,7 +121,7 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "The ANE cannot give a tensor's shape as a value.",
-       .ops = {"shape"},
+       .ops = {Op::shape},
        .condition = isLacking,
        .confidence = Confidence::oneSource,
        .evidence = "Refused in ANEForge's sweep of an M5. Its result is int32 in any case.",
@@ -131,7 +131,7 @@ Rules lackingOps() {
        .topic = Topic::op,
        .severities = errorOn(Chip::h13, Chip::h13),
        .meaning = "Warping and `topk` came with h14.",
-       .ops = {"affine", "resample", "topk"},
+       .ops = {Op::affine, Op::resample, Op::topk},
        .condition = isLacking,
        .confidence = Confidence::oneSource,
        .evidence = "ane-guide measured an M1 and an M2."},
@@ -144,7 +144,7 @@ Rules doubtfulOps() {
        .topic = Topic::op,
        .severities = alwaysWarning,
        .meaning = "`logical_and` seems to need macOS 27.",
-       .ops = {"logical_and"},
+       .ops = {Op::logical_and},
        .condition = isInDoubt,
        .confidence = Confidence::disputed,
        .evidence = "Refused in ironmill and ANEForge on earlier systems. The M4's validator passes "
@@ -155,8 +155,8 @@ Rules doubtfulOps() {
        .topic = Topic::op,
        .severities = warningOn(Chip::h13, Chip::h13),
        .meaning = "Hardware for resizing came with h14.",
-       .ops = {"resize", "resize_bilinear", "resize_nearest_neighbor", "upsample_bilinear",
-               "upsample_nearest_neighbor"},
+       .ops = {Op::resize, Op::resize_bilinear, Op::resize_nearest_neighbor, Op::upsample_bilinear,
+               Op::upsample_nearest_neighbor},
        .condition = isInDoubt,
        .confidence = Confidence::oneSource,
        .evidence = "ane-guide has h13 reach these only by decomposition or another route. No "
@@ -165,7 +165,7 @@ Rules doubtfulOps() {
        .topic = Topic::op,
        .severities = warningOn(Chip::h14, Chip::h18),
        .meaning = "`topk` may fail, and is slow where it works.",
-       .ops = {"topk"},
+       .ops = {Op::topk},
        .condition = isInDoubt,
        .confidence = Confidence::disputed,
        .evidence = "Alone it failed to compile for h16, and within a network it took 6 to 10 ms "
@@ -174,7 +174,7 @@ Rules doubtfulOps() {
        .topic = Topic::op,
        .severities = alwaysWarning,
        .meaning = "States may work only through Core ML.",
-       .ops = {"read_state", "write_state"},
+       .ops = {Op::read_state, Op::write_state},
        .condition = isInDoubt,
        .confidence = Confidence::disputed,
        .evidence = "ane-guide lists both ops for every chip, but `read_state` was refused when "
@@ -185,11 +185,12 @@ Rules doubtfulOps() {
        .topic = Topic::op,
        .severities = alwaysWarning,
        .meaning = "Reports disagree on whether the ANE has this op.",
-       .ops = {"non_maximum_suppression", "random_uniform", "reshape_like", "slice_update"},
+       .ops = {Op::non_maximum_suppression, Op::random_uniform, Op::reshape_like, Op::slice_update},
        .condition =
            [](const Operation& op, const Context& context) {
              Answer problem = isInDoubt(op, context);
-             if (op.is("reshape_like") || op.is("slice_update")) problem->cure = Cure::sometimes;
+             if (op.is(Op::reshape_like) || op.is(Op::slice_update))
+               problem->cure = Cure::sometimes;
              return problem;
            },
        .confidence = Confidence::disputed,
@@ -202,7 +203,7 @@ Rules doubtfulOps() {
        .topic = Topic::op,
        .severities = alwaysWarning,
        .meaning = "The op compiles, but its exponential overflows fp16 where the result would fit.",
-       .ops = {"reduce_log_sum_exp", "softplus"},
+       .ops = {Op::reduce_log_sum_exp, Op::softplus},
        .condition = overflowsInside,
        .confidence = Confidence::oneSource,
        .evidence = "`softplus` gave 0 above about 10.4 (coremltools issue 2687), and "
@@ -213,7 +214,7 @@ Rules doubtfulOps() {
        .topic = Topic::op,
        .severities = alwaysWarning,
        .meaning = "The mask of fused attention may be ignored.",
-       .ops = {"scaled_dot_product_attention"},
+       .ops = {Op::scaled_dot_product_attention},
        .condition = hasMask,
        .confidence = Confidence::disputed,
        .evidence = "maderix/ANE and Orion report it, though the first's test may have swapped two "

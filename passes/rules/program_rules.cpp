@@ -38,7 +38,7 @@ Answer isDeep(const Function& function, const Context& context) {
 Answer isHeavy(const Function& function, const Context&) {
   int64_t bytes = 0;
   for (const Operation& op : function.body) {
-    if (!op.is("const") || !isStatic(op.result()->shape())) continue;
+    if (!op.is(Op::const_) || !isStatic(op.result()->shape())) continue;
     const Value& constant = *op.result();
     bytes = addSizes(bytes,
                      multiplySizes(elementCount(constant.shape()), bitWidth(constant.dtype())) / 8);
@@ -52,7 +52,8 @@ Answer isHeavy(const Function& function, const Context&) {
 const Operation* loneOp(const Function& function, const Context& context) {
   const Operation* lone = nullptr;
   for (const Operation& op : function.body) {
-    const bool convertsPort = op.is("tensor_buffer_to_tensor") || op.is("tensor_to_tensor_buffer");
+    const bool convertsPort =
+        op.is(Op::tensor_buffer_to_tensor) || op.is(Op::tensor_to_tensor_buffer);
     if (convertsPort || !isComputed(op, context)) continue;
     if (lone) return nullptr;
     lone = &op;
@@ -61,17 +62,17 @@ const Operation* loneOp(const Function& function, const Context& context) {
 }
 
 Answer onlyCopies(const Function& function, const Context& context) {
-  static constexpr std::string_view copies[] = {"identity", "reshape", "slice_by_index",
-                                                "slice_by_size", "tile"};
+  static constexpr Op copies[] = {Op::identity, Op::reshape, Op::slice_by_index, Op::slice_by_size,
+                                  Op::tile};
   const Operation* op = loneOp(function, context);
-  if (!op || !llvm::is_contained(copies, op->name())) return {};
+  if (!op || !llvm::is_contained(copies, op->kind())) return {};
   return Problem{fmt::format("function '{}' is a lone '{}', which is sometimes refused",
                              function.name, op->name())};
 }
 
 Answer onlyRanks(const Function& function, const Context& context) {
   const Operation* op = loneOp(function, context);
-  if (!op || !op->is("topk")) return {};
+  if (!op || !op->is(Op::topk)) return {};
   return Problem{fmt::format("function '{}' is a lone 'topk'", function.name)};
 }
 

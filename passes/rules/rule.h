@@ -101,7 +101,7 @@ struct Rule {
   /// The condition, in a sentence.
   std::string_view meaning;
   /// If not empty, an OpCondition is asked about these alone.
-  std::vector<std::string_view> ops{};
+  std::vector<ir::Op> ops{};
   std::variant<std::monostate, OpCondition, ValueCondition, OutputCondition, FunctionCondition,
                ModuleCondition>
       condition{};

@@ -33,13 +33,12 @@ Answer isUnknown(const Operation& op, const Context&) {
         .isDoubtful = true};
   }
   const std::string spelling = spellingOfForeignOp(op.name());
-  return Problem{
-      .message = fmt::format("MIL has no op '{}'", op.name()),
-      .advice = spelling.empty() ? didYouMean(op.name(), OpTable::get().names()) : spelling};
+  return Problem{.message = fmt::format("MIL has no op '{}'", op.name()),
+                 .advice = spelling.empty() ? didYouMean(op.name(), OpTable::names()) : spelling};
 }
 
 bool appleOmits(const Operation& op, const Param& param) {
-  return op.is("slice_by_index") || (op.is("gather") && param.name == "batch_dims");
+  return op.is(Op::slice_by_index) || (op.is(Op::gather) && param.name == "batch_dims");
 }
 
 Answer omitsDefault(const Operation& op, const Context&) {

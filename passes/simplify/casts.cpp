@@ -42,7 +42,7 @@ bool canSkip(DType from, DType middle, DType last) {
 
 /// cast(cast(x, middle), t) -> cast(x, t), if the first loses nothing that the second would keep.
 bool skipCast(Operation& op, Rewriter& rewriter) {
-  const Operation* first = op.operand("x")->producer("cast");
+  const Operation* first = op.operand("x")->producer(Op::cast);
   if (!first) return false;
   Value* x = first->operand("x");
   if (!canSkip(x->dtype(), first->result()->dtype(), op.result()->dtype())) return false;
@@ -53,7 +53,7 @@ bool skipCast(Operation& op, Rewriter& rewriter) {
 /// quantize(dequantize(q)) -> q, with the same type, scale, zero point and axis. Even fp16 rounds a
 /// product by far less than half a step, if the scale is normal and no product overflows.
 bool cancelQuantization(Operation& op, Rewriter& rewriter) {
-  const Operation* first = op.operand("input")->producer("dequantize");
+  const Operation* first = op.operand("input")->producer(Op::dequantize);
   if (!first || first->operand("input")->dtype() != op.result()->dtype()) return false;
   for (const std::string_view param : {"scale", "zero_point", "axis"}) {
     if (first->operand(param) != op.operand(param)) return false;
@@ -71,9 +71,9 @@ bool cancelQuantization(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> castPatterns() {
   static constexpr Pattern patterns[] = {
-      {"drop-cast", "cast", dropCast},
-      {"skip-cast", "cast", skipCast},
-      {"cancel-quantization", "quantize", cancelQuantization},
+      {"drop-cast", Op::cast, dropCast},
+      {"skip-cast", Op::cast, skipCast},
+      {"cancel-quantization", Op::quantize, cancelQuantization},
   };
   return patterns;
 }

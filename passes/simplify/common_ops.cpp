@@ -7,7 +7,6 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "ir/prefetch.h"
 #include "ir/tensor/deferred.h"
 #include "passes/simplify/simplify.h"
 
@@ -46,14 +45,14 @@ llvm::hash_code sampleHash(const Tensor& tensor) {
 }
 
 unsigned hashOf(const Operation& op) {
-  if (op.is("const")) return sampleHash(*op.result()->constant());
+  if (op.is(Op::const_)) return sampleHash(*op.result()->constant());
   const Arguments arguments = sortedArguments(op);
   return llvm::hash_combine(op.def(), llvm::hash_combine_range(arguments.begin(), arguments.end()));
 }
 
 bool computeTheSame(const Operation& a, const Operation& b) {
   if (a.def() != b.def()) return false;
-  if (a.is("const")) return *a.result()->constant() == *b.result()->constant();
+  if (a.is(Op::const_)) return *a.result()->constant() == *b.result()->constant();
   return sortedArguments(a) == sortedArguments(b) &&
          std::equal(a.results().begin(), a.results().end(), b.results().begin(), b.results().end(),
                     [](const Value& x, const Value& y) { return x.type == y.type; });
@@ -73,7 +72,7 @@ struct Computation {
 };
 
 bool isMergeable(const Operation& op) {
-  if (op.is("const")) return op.result()->constant() != nullptr;
+  if (op.is(Op::const_)) return op.result()->constant() != nullptr;
   return !op.hasEffects() && op.blockCount() == 0;
 }
 
@@ -83,9 +82,7 @@ class Merger {
 
   void run(Block& block) {
     std::vector<Computation> added;
-    Lookahead lookahead(block);
     for (Operation& op : llvm::make_early_inc_range(block)) {
-      lookahead.pass(op);
       for (Block& nested : op.blocks()) run(nested);
       if (!isMergeable(op)) continue;
       const auto [earlier, isNew] = inScope_.insert({&op, hashOf(op)});

@@ -45,7 +45,7 @@ bool rearrangeCompressed(Operation& op, Rewriter& rewriter) {
 }  // namespace
 
 std::span<const Pattern> compressedWeightPatterns() {
-  static constexpr Pattern patterns[] = {{"rearrange-compressed", "", rearrangeCompressed}};
+  static constexpr Pattern patterns[] = {{"rearrange-compressed", anyOp, rearrangeCompressed}};
   return patterns;
 }
 

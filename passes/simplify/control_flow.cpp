@@ -66,12 +66,9 @@ bool dropUnchangedCarried(Operation& op, Rewriter& rewriter) {
 /// No data can make it fail: the verifier has seen all of its sizes and settings, and it neither
 /// takes indices nor divides integers.
 bool cannotFail(const Operation& op) {
-  static constexpr std::string_view dividing[] = {"floor_div", "mod", "pow", "real_div"};
-  static constexpr std::string_view others[] = {"concat", "conv", "linear", "softmax", "stack"};
-  const AxisRule axes = op.def()->axes;
-  const bool mayCheckData = axes == AxisRule::fixed || axes == AxisRule::aligned;
-  if (mayCheckData && !llvm::is_contained(others, op.name())) return false;
-  if (llvm::is_contained(dividing, op.name()) && !isFloat(op.result()->dtype())) return false;
+  const Fails fails = op.def()->fails;
+  if (fails == Fails::onData) return false;
+  if (fails == Fails::onIntegers && !isFloat(op.result()->dtype())) return false;
   return llvm::all_of(op.operands(), [&](const Operand& operand) {
     const Value& value = *operand.value();
     return value.constant() ||
@@ -84,7 +81,7 @@ bool cannotFail(const Operation& op) {
 bool hoistInvariant(Operation& op, Rewriter& rewriter) {
   Block& block = *op.parent();
   Operation* loop = block.parent();
-  if (!loop || !loop->is("while_loop") || !cannotFail(op) || op.hasEffects()) return false;
+  if (!loop || !loop->is(Op::while_loop) || !cannotFail(op) || op.hasEffects()) return false;
   const auto varies = [&](const Operand& operand) {
     const Value* value = operand.value();
     if (value->producer()) return value->producer()->parent() == &block && !value->constant();
@@ -104,9 +101,9 @@ bool hoistInvariant(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> controlFlowPatterns() {
   static constexpr Pattern patterns[] = {
-      {"inline-taken-branch", "cond", inlineTakenBranch},
-      {"drop-unchanged-carried", "while_loop", dropUnchangedCarried},
-      {"hoist-invariant", "", hoistInvariant},
+      {"inline-taken-branch", Op::cond, inlineTakenBranch},
+      {"drop-unchanged-carried", Op::while_loop, dropUnchangedCarried},
+      {"hoist-invariant", anyOp, hoistInvariant},
   };
   return patterns;
 }

@@ -17,8 +17,9 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 const Value* shapeSource(const Value& value) {
   const Operation* fill = value.producer();
   if (!fill || !fill->def()) return nullptr;
-  if (fill->is("fill_like")) return fill->operand("ref_tensor");
-  const Operation* shape = fill->is("fill") ? fill->operand("shape")->producer("shape") : nullptr;
+  if (fill->is(Op::fill_like)) return fill->operand("ref_tensor");
+  const Operation* shape =
+      fill->is(Op::fill) ? fill->operand("shape")->producer(Op::shape) : nullptr;
   return shape ? shape->operand("x") : nullptr;
 }
 
@@ -36,26 +37,26 @@ bool covers(const Value& x, const Value& other) {
 /// `floor_div` by 1 rounds a float, so it stays. A -0 that `x + 0` would make 0 stays -0.
 bool dropNeutralOperand(Operation& op, Rewriter& rewriter) {
   struct Neutral {
-    std::string_view op;
+    Op op;
     double value;
     bool commutes;
   };
   static constexpr Neutral neutrals[] = {
-      {"add", 0, true},
-      {"sub", 0, false},
-      {"mul", 1, true},
-      {"real_div", 1, false},
-      {"floor_div", 1, false},
-      {"pow", 1, false},
-      {"maximum", -infinity, true},
-      {"minimum", infinity, true},
-      {"logical_and", 1, true},
-      {"logical_or", 0, true},
-      {"logical_xor", 0, true},
+      {Op::add, 0, true},
+      {Op::sub, 0, false},
+      {Op::mul, 1, true},
+      {Op::real_div, 1, false},
+      {Op::floor_div, 1, false},
+      {Op::pow, 1, false},
+      {Op::maximum, -infinity, true},
+      {Op::minimum, infinity, true},
+      {Op::logical_and, 1, true},
+      {Op::logical_or, 0, true},
+      {Op::logical_xor, 0, true},
   };
-  const auto* neutral = std::ranges::find(neutrals, op.name(), &Neutral::op);
+  const auto* neutral = std::ranges::find(neutrals, op.kind(), &Neutral::op);
   if (neutral == std::end(neutrals)) return false;
-  if (op.is("floor_div") && isFloat(op.result()->dtype())) return false;
+  if (op.is(Op::floor_div) && isFloat(op.result()->dtype())) return false;
   const auto keepOnly = [&](Value* kept, const Value* other) {
     return covers(*kept, *other) && uniformValue(*other) == neutral->value &&
            rewriter.replace(op, kept);
@@ -67,17 +68,16 @@ bool dropNeutralOperand(Operation& op, Rewriter& rewriter) {
 
 /// f(f(x)) -> f(x), for an f that leaves its own results as they are, also across a transpose.
 bool dropRepetition(Operation& op, Rewriter& rewriter) {
-  static constexpr std::string_view idempotent[] = {"abs",   "ceil",  "floor", "relu",
-                                                    "relu6", "round", "sign"};
-  if (!llvm::is_contained(idempotent, op.name())) return false;
+  if (!op.def()->isIdempotent) return false;
   const Value* source = op.operand("x");
-  if (const Operation* transpose = source->producer("transpose")) source = transpose->operand("x");
-  return source->producer(op.name()) && rewriter.replace(op, op.operand("x"));
+  if (const Operation* transpose = source->producer(Op::transpose))
+    source = transpose->operand("x");
+  return source->producer(op.kind()) && rewriter.replace(op, op.operand("x"));
 }
 
 /// logical_not(logical_not(x)) -> x.
 bool cancelNegations(Operation& op, Rewriter& rewriter) {
-  const Operation* first = op.operand("x")->producer("logical_not");
+  const Operation* first = op.operand("x")->producer(Op::logical_not);
   return first && rewriter.replace(op, first->operand("x"));
 }
 
@@ -125,20 +125,21 @@ bool multiplyByReciprocal(Operation& op, Rewriter& rewriter) {
     factor = 1 / factor;
   }
   const Tensor reciprocal = Tensor(divisor->shape(), factors).to(divisor->dtype());
-  return rewriter.replace(op, rewriter.create("mul", {{"x", op.operand("x")}, {"y", reciprocal}}));
+  return rewriter.replace(op,
+                          rewriter.create(Op::mul, {{"x", op.operand("x")}, {"y", reciprocal}}));
 }
 
 }  // namespace
 
 std::span<const Pattern> elementwisePatterns() {
   static constexpr Pattern patterns[] = {
-      {"drop-neutral-operand", "", dropNeutralOperand},
-      {"drop-repetition", "", dropRepetition},
-      {"cancel-negations", "logical_not", cancelNegations},
-      {"drop-settled-select", "select", dropSettledSelect},
-      {"broadcast-fill", "fill", broadcastFill},
-      {"broadcast-fill-like", "fill_like", broadcastFill},
-      {"multiply-by-reciprocal", "real_div", multiplyByReciprocal},
+      {"drop-neutral-operand", anyOp, dropNeutralOperand},
+      {"drop-repetition", anyOp, dropRepetition},
+      {"cancel-negations", Op::logical_not, cancelNegations},
+      {"drop-settled-select", Op::select, dropSettledSelect},
+      {"broadcast-fill", Op::fill, broadcastFill},
+      {"broadcast-fill-like", Op::fill_like, broadcastFill},
+      {"multiply-by-reciprocal", Op::real_div, multiplyByReciprocal},
   };
   return patterns;
 }

@@ -9,10 +9,6 @@
 namespace milane::passes {
 namespace {
 
-/// A result may be this large whatever its operands are. Beyond it, folding must not add data, so
-/// that a `fill` or a broadcast is not written out.
-constexpr int64_t freeElements = 1 << 16;
-
 bool isFoldable(const Operation& op) {
   if (op.hasEffects() || op.blockCount() > 0 || op.def()->isCompressed) return false;
   return llvm::all_of(op.operands(), [&](const Operand& operand) {
@@ -21,7 +17,9 @@ bool isFoldable(const Operation& op) {
   });
 }
 
-bool isWithinBudget(const Operation& op, const Types& results) {
+/// Beyond `freeElements`, folding must not add data, so that a `fill` or a broadcast is not written
+/// out.
+bool isWithinBudget(const Operation& op, const Types& results, int64_t freeElements) {
   int64_t consumed = 0;
   for (const Operand& operand : op.operands()) consumed += elementCount(operand.value()->shape());
   int64_t produced = 0;
@@ -45,7 +43,7 @@ bool fold(Operation& op, Rewriter& rewriter) {
   try {
     DeferredValues values;
     Call call(op, values);
-    if (!isWithinBudget(op, call.infer())) return false;
+    if (!isWithinBudget(op, call.infer(), rewriter.settings().foldedElements)) return false;
     results = call.evaluate();
   } catch (const Error&) {
     return false;  // It may be on a path that never runs. If it does run, it fails there.
@@ -72,8 +70,8 @@ bool dropIdentity(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> foldingPatterns() {
   static constexpr Pattern patterns[] = {
-      {"drop-identity", "identity", dropIdentity},
-      {"fold", "", fold},
+      {"drop-identity", Op::identity, dropIdentity},
+      {"fold", anyOp, fold},
   };
   return patterns;
 }

@@ -11,7 +11,7 @@ namespace {
 Value* buildConcat(const Values& parts, int64_t axis, bool interleaves, OpBuilder& builder) {
   std::vector<NamedArgument> arguments{{"axis", axis}, {"interleave", interleaves}};
   for (Value* part : parts) arguments.emplace_back("values", part);
-  return builder.createOp("concat", arguments).result();
+  return builder.createOp(Op::concat, arguments).result();
 }
 
 /// The join, if `op` is a `concat` that lays tensors end to end.
@@ -25,7 +25,7 @@ bool dropConcat(Operation& op, Rewriter& rewriter) {
   const std::optional<Join> join = joinOf(&op);
   if (!join || join->addsAxis) return false;
   if (join->parts.size() == 1) return rewriter.replace(op, join->parts[0]);
-  const Operation* split = join->parts[0]->producer("split");
+  const Operation* split = join->parts[0]->producer(Op::split);
   return split && !join->interleaves && axisOf(*split, op.result()->rank()) == join->axis &&
          llvm::equal(join->parts, llvm::make_pointer_range(split->results())) &&
          rewriter.replace(op, split->operand("x"));
@@ -39,7 +39,7 @@ bool flattenConcats(Operation& op, Rewriter& rewriter) {
   // A whole nest is flattened at once from its outermost op, which keeps the work linear.
   if (const Value& result = *op.result(); result.hasOneUse()) {
     const Operation& user = result.uses().front().user();
-    if (user.is("concat") && !interleaves(user).value_or(true) &&
+    if (user.is(Op::concat) && !interleaves(user).value_or(true) &&
         axisOf(user, result.rank()) == join->axis) {
       return false;
     }
@@ -47,7 +47,7 @@ bool flattenConcats(Operation& op, Rewriter& rewriter) {
   Values parts;
   for (Values pending(llvm::reverse(join->parts)); !pending.empty();) {
     Value* part = pending.pop_back_val();
-    const std::optional<Join> inner = plainConcat(soleProducer(part, "concat"));
+    const std::optional<Join> inner = plainConcat(soleProducer(part, Op::concat));
     if (inner && inner->axis == join->axis) {
       llvm::append_range(pending, llvm::reverse(inner->parts));
     } else if (part->shape()[join->axis] != 0) {
@@ -61,7 +61,7 @@ bool flattenConcats(Operation& op, Rewriter& rewriter) {
 /// reshape(stack(parts)) -> concat(parts), if the reshape merges the new axis with the next one;
 /// interleaved if with the one before. Nothing else may use the stack.
 bool concatenateStack(Operation& op, Rewriter& rewriter) {
-  const std::optional<Join> stack = joinOf(soleProducer(regrouped(&op), "stack"));
+  const std::optional<Join> stack = joinOf(soleProducer(regrouped(&op), Op::stack));
   if (!stack || elementCount(stack->parts[0]->shape()) <= 0) return false;
   const Shape& part = stack->parts[0]->shape();
   const auto countBefore = [&](int64_t axis) { return elementCount(Ints(part).first(axis)); };
@@ -84,7 +84,7 @@ bool interleaveShuffle(Operation& op, Rewriter& rewriter) {
   const Value* grouped = op.operand("x");
   if (!grouped->hasOneUse() || elementCount(grouped->shape()) <= 0) return false;
   const std::optional<Join> join =
-      plainConcat(soleProducer(regrouped(grouped->producer()), "concat"));
+      plainConcat(soleProducer(regrouped(grouped->producer()), Op::concat));
   std::optional<Shape> perm = permOf(op);
   if (!join || !perm) return false;
   const int64_t swapped = std::ranges::is_sorted_until(*perm) - perm->begin() - 1;
@@ -107,10 +107,10 @@ bool interleaveShuffle(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> joinPatterns() {
   static constexpr Pattern patterns[] = {
-      {"drop-concat", "concat", dropConcat},
-      {"flatten-concats", "concat", flattenConcats},
-      {"concatenate-stack", "", concatenateStack},
-      {"interleave-shuffle", "transpose", interleaveShuffle},
+      {"drop-concat", Op::concat, dropConcat},
+      {"flatten-concats", Op::concat, flattenConcats},
+      {"concatenate-stack", anyOp, concatenateStack},
+      {"interleave-shuffle", Op::transpose, interleaveShuffle},
   };
   return patterns;
 }

@@ -9,34 +9,33 @@ namespace milane::passes {
 namespace {
 
 struct NeutralSetting {
-  std::string_view op;
+  Op op;
   std::string_view param;
   double value;
 };
 
 /// An op does nothing if all of its rows hold.
 constexpr NeutralSetting neutralSettings[] = {
-    {"crop", "crop_height", 0},
-    {"crop", "crop_width", 0},
-    {"depth_to_space", "block_size", 1},
-    {"leaky_relu", "alpha", 1},
-    {"linear_activation", "alpha", 1},
-    {"linear_activation", "beta", 0},
-    {"pad", "pad", 0},
-    {"pixel_shuffle", "upscale_factor", 1},
-    {"pixel_unshuffle", "downscale_factor", 1},
-    {"space_to_depth", "block_size", 1},
-    {"tile", "reps", 1},
-    {"upsample_bilinear", "scale_factor_height", 1},
-    {"upsample_bilinear", "scale_factor_width", 1},
-    {"upsample_nearest_neighbor", "scale_factor_height", 1},
-    {"upsample_nearest_neighbor", "scale_factor_width", 1},
+    {Op::crop, "crop_height", 0},
+    {Op::crop, "crop_width", 0},
+    {Op::depth_to_space, "block_size", 1},
+    {Op::leaky_relu, "alpha", 1},
+    {Op::linear_activation, "alpha", 1},
+    {Op::linear_activation, "beta", 0},
+    {Op::pad, "pad", 0},
+    {Op::pixel_shuffle, "upscale_factor", 1},
+    {Op::pixel_unshuffle, "downscale_factor", 1},
+    {Op::space_to_depth, "block_size", 1},
+    {Op::tile, "reps", 1},
+    {Op::upsample_bilinear, "scale_factor_height", 1},
+    {Op::upsample_bilinear, "scale_factor_width", 1},
+    {Op::upsample_nearest_neighbor, "scale_factor_height", 1},
+    {Op::upsample_nearest_neighbor, "scale_factor_width", 1},
 };
 
 /// op(x, neutral settings) -> x.
 bool dropNeutralOp(Operation& op, Rewriter& rewriter) {
-  const auto rows = std::ranges::equal_range(neutralSettings, std::string_view(op.name()), {},
-                                             &NeutralSetting::op);
+  const auto rows = std::ranges::equal_range(neutralSettings, op.kind(), {}, &NeutralSetting::op);
   if (rows.empty()) return false;
   const StaticCall call(op);
   const auto holds = [&](const NeutralSetting& row) {
@@ -49,14 +48,15 @@ bool dropNeutralOp(Operation& op, Rewriter& rewriter) {
 
 /// resize(x) -> x, if it has that shape already. "OFFSET_CORNERS" samples between pixels even then.
 bool dropResize(Operation& op, Rewriter& rewriter) {
-  if (!op.name().starts_with("resize")) return false;
+  if (!op.is(Op::resize) && !op.is(Op::resize_bilinear) && !op.is(Op::resize_nearest_neighbor))
+    return false;
   Value* x = op.operand("x");
   const Value* mode = op.operand("sampling_mode");
   if (mode && (!mode->constant() || stringsOf(*mode->constant())[0] == "OFFSET_CORNERS")) {
     return false;
   }
   const Shape& shape = x->shape();
-  const bool isSettled = op.is("resize") ? isStatic(shape) : isStatic(Ints(shape).last(2));
+  const bool isSettled = op.is(Op::resize) ? isStatic(shape) : isStatic(Ints(shape).last(2));
   return isSettled && shape == op.result()->shape() && rewriter.replace(op, x);
 }
 
@@ -65,8 +65,8 @@ bool dropResize(Operation& op, Rewriter& rewriter) {
 std::span<const Pattern> noOpPatterns() {
   static_assert(std::ranges::is_sorted(neutralSettings, {}, &NeutralSetting::op));
   static constexpr Pattern patterns[] = {
-      {"drop-neutral-op", "", dropNeutralOp},
-      {"drop-resize", "", dropResize},
+      {"drop-neutral-op", anyOp, dropNeutralOp},
+      {"drop-resize", anyOp, dropResize},
   };
   return patterns;
 }

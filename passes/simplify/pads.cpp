@@ -19,7 +19,7 @@ Shape widthsOf(const Call& pad) {
 /// Reflections must be on different axes, since the second would mirror the first. Replicated
 /// borders must not add up to more than their axis, which is Apple's documented limit.
 bool joinPads(Operation& op, Rewriter& rewriter) {
-  const Operation* first = soleProducer(op.operand("x"), "pad");
+  const Operation* first = soleProducer(op.operand("x"), Op::pad);
   const auto isFixed = [](const Operand& o) { return o.param == "x" || o.value()->constant(); };
   if (!first || !llvm::all_of(op.operands(), isFixed) ||
       !llvm::all_of(first->operands(), isFixed)) {
@@ -49,14 +49,14 @@ bool joinPads(Operation& op, Rewriter& rewriter) {
   sum.erase(sum.begin(), sum.end() - std::max(inner.shape("pad")[0], outer.shape("pad")[0]));
   return rewriter.replace(
       op, rewriter.create(
-              "pad",
+              Op::pad,
               {{"x", first->operand("x")}, {"pad", sum}, {"mode", mode}, {"constant_val", value}}));
 }
 
 }  // namespace
 
 std::span<const Pattern> padPatterns() {
-  static constexpr Pattern patterns[] = {{"join-pads", "pad", joinPads}};
+  static constexpr Pattern patterns[] = {{"join-pads", Op::pad, joinPads}};
   return patterns;
 }
 

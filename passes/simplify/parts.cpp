@@ -11,7 +11,7 @@ namespace {
 /// The slice takes all of `axis`, however long that is.
 bool takesAll(const Call& slice, int64_t axis) {
   const auto at = [&](std::string_view param) { return slice.integers(param)[axis]; };
-  if (slice.op().is("slice_by_size")) return at("begin") == 0 && at("size") == -1;
+  if (slice.op().is(Op::slice_by_size)) return at("begin") == 0 && at("size") == -1;
   return (at("begin") == 0 || at("begin_mask")) && at("end_mask") && at("stride") == 1 &&
          !at("squeeze_mask");
 }
@@ -32,13 +32,13 @@ std::vector<Cuts> partsOfSplit(Call& split) {
 }  // namespace
 
 std::vector<Cuts> partsTakenBy(const Operation& op) try {
-  if (!op.def() || !(op.is("slice_by_index") || op.is("slice_by_size") || op.is("split")))
+  if (!op.def() || !(op.is(Op::slice_by_index) || op.is(Op::slice_by_size) || op.is(Op::split)))
     return {};
   const auto isFixed = [](const Operand& o) { return o.param == "x" || o.value()->constant(); };
   if (!llvm::all_of(op.operands(), isFixed)) return {};
   StaticCall call(op);
-  if (op.is("split")) return partsOfSplit(call);
-  Cuts cuts = op.is("slice_by_index") ? cutsByIndex(call) : cutsBySize(call);
+  if (op.is(Op::split)) return partsOfSplit(call);
+  Cuts cuts = op.is(Op::slice_by_index) ? cutsByIndex(call) : cutsBySize(call);
   for (int64_t axis = 0; axis < std::ssize(cuts); ++axis) {
     if (call.shape("x")[axis] == unknownSize && !takesAll(call, axis)) return {};
     if (cuts[axis].count == 1) cuts[axis].step = 1;
@@ -49,7 +49,7 @@ std::vector<Cuts> partsTakenBy(const Operation& op) try {
 }
 
 std::optional<Join> joinOf(const Operation* op) {
-  if (!op || !op->def() || !(op->is("concat") || op->is("stack"))) return std::nullopt;
+  if (!op || !op->def() || !(op->is(Op::concat) || op->is(Op::stack))) return std::nullopt;
   const int64_t rank = op->result()->rank();
   const std::optional<int64_t> axis = axisOf(*op, rank);
   const std::optional<bool> takesTurns = interleaves(*op);

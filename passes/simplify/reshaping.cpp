@@ -13,7 +13,7 @@ bool isSpellable(const Shape& shape) { return elementCount(shape) > 0; }
 
 /// `op` adds or drops only axes that are known to have size 1.
 bool keepsUnknownSizes(const Operation& op) {
-  if (!op.is("squeeze")) return op.is("expand_dims");
+  if (!op.is(Op::squeeze)) return op.is(Op::expand_dims);
   const Value* axes = op.operand("axes");
   if (!axes || !axes->constant()) return false;
   const Shape& sizes = op.operand("x")->shape();
@@ -48,7 +48,7 @@ bool joinRegroupings(Operation& op, Rewriter& rewriter) {
 
 /// transpose(transpose(x, p), q) -> transpose(x, p[q]).
 bool joinTransposes(Operation& op, Rewriter& rewriter) {
-  const Operation* first = op.operand("x")->producer("transpose");
+  const Operation* first = op.operand("x")->producer(Op::transpose);
   if (!first) return false;
   const auto p = permOf(*first);
   const auto q = permOf(op);
@@ -71,10 +71,10 @@ bool dropTrivialTranspose(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> reshapingPatterns() {
   static constexpr Pattern patterns[] = {
-      {"drop-regrouping", "", dropRegrouping},
-      {"join-regroupings", "", joinRegroupings},
-      {"join-transposes", "transpose", joinTransposes},
-      {"drop-trivial-transpose", "transpose", dropTrivialTranspose},
+      {"drop-regrouping", anyOp, dropRegrouping},
+      {"join-regroupings", anyOp, joinRegroupings},
+      {"join-transposes", Op::transpose, joinTransposes},
+      {"drop-trivial-transpose", Op::transpose, dropTrivialTranspose},
   };
   return patterns;
 }

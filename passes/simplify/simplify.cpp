@@ -1,22 +1,21 @@
 #include "passes/simplify/simplify.h"
 
-#include <vector>
-
 #include "ir/names.h"
 
 namespace milane::passes {
 
-bool simplify(Function& function) {
-  std::vector<Pattern> patterns;
+Patterns simplifyPatterns() {
   // A fill must become a scalar before folding writes it out.
-  for (const auto& list : {elementwisePatterns(), foldingPatterns(), sizePatterns(), noOpPatterns(),
-                           castPatterns(), compressedWeightPatterns(), reshapingPatterns(),
-                           slicePatterns(), joinPatterns(), padPatterns(), controlFlowPatterns()}) {
-    patterns.insert(patterns.end(), list.begin(), list.end());
-  }
-  bool hasChanged = applyPatterns(function, patterns);
+  return joined({elementwisePatterns(), foldingPatterns(), sizePatterns(), noOpPatterns(),
+                 castPatterns(), compressedWeightPatterns(), reshapingPatterns(), slicePatterns(),
+                 joinPatterns(), padPatterns(), controlFlowPatterns()});
+}
+
+bool simplify(Function& function, PassContext& context) {
+  const Patterns patterns = simplifyPatterns();
+  bool hasChanged = applyPatterns(function, patterns, context);
   while (mergeCommonOps(function)) {
-    applyPatterns(function, patterns);
+    applyPatterns(function, patterns, context);
     hasChanged = true;
   }
   return hasChanged;
@@ -24,7 +23,7 @@ bool simplify(Function& function) {
 
 void inlineSmallConstants(Function& function) {
   function.body.walk([](Operation& op) {
-    if (!op.is("const") || !op.result()->constant() || deservesStatement(*op.result())) return;
+    if (!op.is(Op::const_) || !op.result()->constant() || deservesStatement(*op.result())) return;
     Literal literal = Literal::of(*op.result()->constant());
     literal.location = op.location;
     op.attributes = {{"val", std::move(literal)}};

@@ -10,7 +10,8 @@ namespace milane::passes {
 
 /// Applies all of the patterns below, with `mergeCommonOps`, until nothing changes.
 /// Returns whether anything did.
-bool simplify(Function& function);
+bool simplify(Function& function, PassContext& context);
+Patterns simplifyPatterns();
 
 /// Common subexpressions. Returns whether it found any.
 bool mergeCommonOps(Function& function);

@@ -26,7 +26,7 @@ class Refinement {
   std::vector<std::pair<Value*, Shape>> before;
 
   void run(Operation& op, int depth) {
-    if (op.def() && op.is("while_loop") && depth < deepestGuess) guessCarried(op, depth);
+    if (op.def() && op.is(Op::while_loop) && depth < deepestGuess) guessCarried(op, depth);
     if (!op.def() || llvm::all_of(op.results(), [](Value& v) { return isStatic(v.shape()); })) {
       return;
     }
@@ -49,7 +49,7 @@ class Refinement {
   void runBlocks(Operation& op, int depth) {
     for (Block& block : op.blocks()) {
       for (Operation& inner : block) {
-        runBlocks(inner, depth + inner.is("while_loop"));
+        runBlocks(inner, depth + inner.is(Op::while_loop));
         run(inner, depth);
       }
     }
@@ -117,8 +117,8 @@ bool foldKnownSizes(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> sizePatterns() {
   static constexpr Pattern patterns[] = {
-      {"refine-types", "", refineTypes},
-      {"fold-known-sizes", "shape", foldKnownSizes},
+      {"refine-types", anyOp, refineTypes},
+      {"fold-known-sizes", Op::shape, foldKnownSizes},
   };
   return patterns;
 }

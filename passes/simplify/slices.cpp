@@ -35,7 +35,7 @@ Value* buildSlice(Value* x, const Cuts& cuts, OpBuilder& builder) {
   for (const auto& [param, mask] : {std::pair{"end_mask", isOpen}, {"squeeze_mask", drops}}) {
     if (llvm::is_contained(mask, true)) arguments.emplace_back(param, Tensor({x->rank()}, mask));
   }
-  return builder.createOp("slice_by_index", arguments).result();
+  return builder.createOp(Op::slice_by_index, arguments).result();
 }
 
 /// slice(x) -> x, if it takes all of `x` in order.
@@ -43,7 +43,7 @@ bool dropWholeSlice(Operation& op, Rewriter& rewriter) {
   if (op.resultCount() != 1) return false;
   Value* x = op.operand("x");
   const std::vector<Cuts> parts = partsTakenBy(op);
-  const bool isWhole = op.is("split") || (!parts.empty() && takesAll(parts[0], *x));
+  const bool isWhole = op.is(Op::split) || (!parts.empty() && takesAll(parts[0], *x));
   return isWhole && x->rank() == op.result()->rank() && rewriter.replace(op, x);
 }
 
@@ -128,14 +128,14 @@ bool forwardJoinedParts(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> slicePatterns() {
   static constexpr Pattern patterns[] = {
-      {"drop-whole-slice", "slice_by_index", dropWholeSlice},
-      {"drop-whole-slice", "slice_by_size", dropWholeSlice},
-      {"drop-whole-slice", "split", dropWholeSlice},
-      {"join-slices", "slice_by_index", joinSlices},
-      {"join-slices", "slice_by_size", joinSlices},
-      {"forward-joined-parts", "slice_by_index", forwardJoinedParts},
-      {"forward-joined-parts", "slice_by_size", forwardJoinedParts},
-      {"forward-joined-parts", "split", forwardJoinedParts},
+      {"drop-whole-slice", Op::slice_by_index, dropWholeSlice},
+      {"drop-whole-slice", Op::slice_by_size, dropWholeSlice},
+      {"drop-whole-slice", Op::split, dropWholeSlice},
+      {"join-slices", Op::slice_by_index, joinSlices},
+      {"join-slices", Op::slice_by_size, joinSlices},
+      {"forward-joined-parts", Op::slice_by_index, forwardJoinedParts},
+      {"forward-joined-parts", Op::slice_by_size, forwardJoinedParts},
+      {"forward-joined-parts", Op::split, forwardJoinedParts},
   };
   return patterns;
 }

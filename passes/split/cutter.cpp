@@ -103,7 +103,7 @@ Value* Cutter::take(Value* x, const Cuts& box) {
     }
     return take(x->producer()->operand("x"), *outer);
   }
-  return create("slice_by_index", {{"x", x}, {"begin", begin}, {"end", end}, {"stride", stride}});
+  return create(Op::slice_by_index, {{"x", x}, {"begin", begin}, {"end", end}, {"stride", stride}});
 }
 
 Value* Cutter::takeFromPieces(const Operation& concat, const Cuts& box) {
@@ -130,7 +130,7 @@ Value* Cutter::join(llvm::ArrayRef<Value*> pieces, int64_t axis) {
   std::vector<NamedArgument> arguments;
   for (Value* piece : pieces) arguments.emplace_back("values", piece);
   arguments.emplace_back("axis", axis);
-  return createOp("concat", arguments).result();
+  return createOp(Op::concat, arguments).result();
 }
 
 Value* Cutter::sum(llvm::ArrayRef<Value*> terms) {
@@ -138,7 +138,7 @@ Value* Cutter::sum(llvm::ArrayRef<Value*> terms) {
   // In pairs, which rounds less than a running total and makes a shallower graph.
   Value* left = sum(terms.take_front(terms.size() / 2));
   Value* right = sum(terms.drop_front(terms.size() / 2));
-  return create("add", {{"x", left}, {"y", right}});
+  return create(Op::add, {{"x", left}, {"y", right}});
 }
 
 Value* Cutter::regroup(Value* x, const Shape& shape) {
@@ -159,7 +159,7 @@ Value* Cutter::recreate(const Operation& op, std::vector<NamedArgument> changes)
       changes.emplace_back(operand.param, operand.value());
     }
   }
-  return createOp(op.name(), changes).result();
+  return createOp(op.kind(), changes).result();
 }
 
 }  // namespace milane::passes::split

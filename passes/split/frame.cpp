@@ -51,7 +51,7 @@ std::optional<Frame> alignedFrame(const Operation& op) {
         frame.kinds[axis] = Kind::bound;
       }
     } else if (param.role == Role::padding || param.role == Role::perAxis) {
-      if (!op.is("pad") && !op.is("tile")) return std::nullopt;
+      if (!op.is(Op::pad) && !op.is(Op::tile)) return std::nullopt;
       for (int64_t axis = 0; axis < rank; ++axis) {
         if (call.shape("x")[axis] != op.result()->shape()[axis]) frame.kinds[axis] = Kind::bound;
       }
@@ -107,7 +107,7 @@ Frame convFrame(const Operation& op) {
   }
   Shape weight = iota(outputs);
   weight[0] = outputs;
-  if (op.is("conv_transpose")) std::swap(weight[0], weight[1]);
+  if (op.is(Op::conv_transpose)) std::swap(weight[0], weight[1]);
   addIfGiven(frame, op, "x", iota(outputs));
   addIfGiven(frame, op, "weight", weight);
   addIfGiven(frame, op, "bias", {outputs});
@@ -142,10 +142,10 @@ std::optional<Frame> unsizedFrameOf(const Operation& op) {
     }
     case AxisRule::fixed: break;
   }
-  if (op.is("linear")) return linearFrame(op);
-  if (op.is("conv") || op.is("conv_transpose")) return convFrame(op);
-  if (op.is("batch_norm") || op.is("prelu")) return channelwiseFrame(op, Kind::free);
-  if (op.is("instance_norm") || op.def()->param("kernel_sizes")) {
+  if (op.is(Op::linear)) return linearFrame(op);
+  if (op.is(Op::conv) || op.is(Op::conv_transpose)) return convFrame(op);
+  if (op.is(Op::batch_norm) || op.is(Op::prelu)) return channelwiseFrame(op, Kind::free);
+  if (op.is(Op::instance_norm) || op.def()->param("kernel_sizes")) {
     return channelwiseFrame(op, Kind::bound);
   }
   return std::nullopt;

@@ -89,11 +89,11 @@ Values cutAlong(Operation& op, const Frame& frame, int64_t axis, int64_t longest
 
 Values cutBoundAxis(Operation& op, int64_t axis, Cutter& cutter) {
   if (op.def()->axes == AxisRule::reduced) return cutReduction(op, axis, cutter);
-  if (op.is("softmax")) return cutSoftmax(op, axis, cutter);
-  if (op.is("pad")) return cutPad(op, axis, cutter);
+  if (op.is(Op::softmax)) return cutSoftmax(op, axis, cutter);
+  if (op.is(Op::pad)) return cutPad(op, axis, cutter);
   if (!op.def()->param("strides") || axis < 2 || axis >= op.result()->rank()) return {};
-  return op.is("conv_transpose") ? cutTransposedConv(op, axis, cutter)
-                                 : cutSliding(op, axis, cutter);
+  return op.is(Op::conv_transpose) ? cutTransposedConv(op, axis, cutter)
+                                   : cutSliding(op, axis, cutter);
 }
 
 /// A slice of pieces reads from them. One that drops axes does so in a reshape of its own.
@@ -110,7 +110,7 @@ Values cutSlice(Operation& op, std::vector<Cuts> parts, Cutter& cutter) {
 }  // namespace
 
 bool hasLongInnerAxis(const Operation& op, const target::Limits& limits) {
-  if (!op.is("matmul") || isWeight(*op.operand("x")) || isWeight(*op.operand("y"))) return false;
+  if (!op.is(Op::matmul) || isWeight(*op.operand("x")) || isWeight(*op.operand("y"))) return false;
   if (std::ranges::max(op.operand("x")->shape()) <= limits.innerSize) return false;
   return frameOf(op)->sizes.back() > limits.innerSize;
 }

@@ -73,7 +73,7 @@ int64_t excessRank(const Operation& op) {
   int64_t rank = 0;
   for (const Value& result : op.results()) rank = std::max(rank, result.rank());
   for (const Operand& operand : op.operands()) rank = std::max(rank, operand.value()->rank());
-  return rank - (op.is("linear") ? target::Limits::rank - 1 : target::Limits::rank);
+  return rank - (op.is(Op::linear) ? target::Limits::rank - 1 : target::Limits::rank);
 }
 
 /// Axes that stay neighbours merge. If too many runs of them remain, a first transpose of four runs
@@ -134,7 +134,7 @@ Values sliceAtLowRank(Operation& op, const std::vector<Cuts>& parts, Cutter& cut
 
 std::vector<Group> groupsOf(const Operation& op, const Frame& frame) {
   const AxisRule rule = op.def()->axes;
-  const int64_t matrixAxes = rule == AxisRule::contracted ? 3 : op.is("linear") ? 2 : 0;
+  const int64_t matrixAxes = rule == AxisRule::contracted ? 3 : op.is(Op::linear) ? 2 : 0;
   std::vector<Group> groups;
   for (int64_t axis = 0; axis < frame.rank(); ++axis) {
     const bool isFree = frame.kinds[axis] == Frame::Kind::free;
@@ -177,7 +177,7 @@ void addMergedSettings(const Operation& op, const Shape& groupOf, std::vector<Na
 
 Values computeAtLowRank(Operation& op, Cutter& cutter) {
   const std::optional<Frame> frame = frameOf(op);
-  if (!frame || (op.def()->axes == AxisRule::fixed && !op.is("linear"))) return {};
+  if (!frame || (op.def()->axes == AxisRule::fixed && !op.is(Op::linear))) return {};
   const auto groupOf = mergeDownTo(frame->rank() - excessRank(op), groupsOf(op, *frame));
   if (!groupOf) return {};
   std::vector<NamedArgument> arguments;

@@ -28,7 +28,7 @@ SlidingOp::SlidingOp(const Operation& op)
 
 bool SlidingOp::isRegular() const {
   const bool countsPadding =
-      op->is("avg_pool") && !StaticCall(*op).flag("exclude_padding_from_average");
+      op->is(Op::avg_pool) && !StaticCall(*op).flag("exclude_padding_from_average");
   return llvm::all_of(axes, [&](const SlidingAxis& axis) {
     return axis.padBefore < axis.span() && axis.position(axis.output - 1, 0) < axis.input &&
            (!countsPadding || endOf(axis) <= axis.input + axis.padAfter);

@@ -42,7 +42,7 @@ class Splitter {
     if (!(isHigh || isWide || isLong) || !fitsAneButForSize(op, chip_)) return {};
 
     cutter_.moveBefore(op);
-    if (op.is("stack")) return stackToConcat(op);
+    if (op.is(Op::stack)) return stackToConcat(op);
     if (isHigh) return lowerRank(op, cutter_);
     if (isWide) return shrinkWindow(op, cutter_);
     if (pieces > mostPieces || isBetterOnCpu(op)) return {};
@@ -61,7 +61,7 @@ class Splitter {
 
   /// `op` only moves data that is whole on the CPU already, or that only the CPU wants.
   bool isBetterOnCpu(const Operation& op) const {
-    if (!op.def()->movesElements && !op.is("pad")) return false;
+    if (!op.def()->movesElements && !op.is(Op::pad)) return false;
     bool startsOnCpu = false;
     for (const Operand& operand : op.operands()) {
       if (cutter_.isInPieces(*operand.value())) return false;

@@ -19,7 +19,7 @@ Value* padded(Value* x, int64_t axis, int64_t before, int64_t length, Cutter& cu
   Shape widths(2 * (x->rank() - axis));
   widths[0] = before;
   widths[1] = std::max<int64_t>(length - before - x->shape()[axis], 0);
-  return widths[0] + widths[1] == 0 ? x : cutter.create("pad", {{"x", x}, {"pad", widths}});
+  return widths[0] + widths[1] == 0 ? x : cutter.create(Op::pad, {{"x", x}, {"pad", widths}});
 }
 
 /// The input of `conv`, with its padding along `axis` written out.
@@ -193,13 +193,13 @@ std::optional<std::pair<int64_t, int64_t>> largeAxisOf(const Shape& weight,
 }  // namespace
 
 bool hasLargeWindow(const Operation& op, const target::Limits& limits) {
-  if (op.is("max_pool")) {
+  if (op.is(Op::max_pool)) {
     const Tensor* sizes = op.operand("kernel_sizes")->constant();
     const int64_t width = sizes ? Elements<int64_t>(*sizes)[sizes->size() - 1] : 0;
     const bool takesWholeRows = width == op.operand("x")->shape().back() && width <= limits.extent;
     return width > limits.poolWidth && !takesWholeRows;
   }
-  if (!op.is("conv")) return false;
+  if (!op.is(Op::conv)) return false;
   const Value& weight = *op.operand("weight");
   return weight.rank() == 5 || largeAxisOf(weight.shape(), limits);
 }

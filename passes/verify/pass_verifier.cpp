@@ -12,7 +12,6 @@
 #include "ir/tensor/kernels/strided.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/seeded_inputs.h"
-#include "passes/verify/wide.h"
 
 namespace milane::passes {
 namespace {
@@ -32,14 +31,15 @@ double toleranceFor(const Module& module) {
 }
 
 /// Takes `inputs` in the source's shapes, although a port may have become `[N, C, 1, S]`.
-Tensors run(const Module& module, Tensors inputs, const Interpreter::Observer& observe = {}) {
+Tensors run(const Module& module, Tensors inputs, Arithmetic&& arithmetic = {},
+            const Interpreter::Observer& observe = {}) {
   for (const Value& port : module.function().body.params()) {
     Tensor& input = inputs.at(port.name);
     const Shape& shape = port.shape();
     if (port.rank() != 4 || input.shape().size() == 4) continue;
     input = transposed(input.reshaped({shape[0], shape[3], 1, shape[1]}), Shape{0, 3, 2, 1});
   }
-  return Interpreter(module.function()).run(inputs, observe);
+  return Interpreter(module.function()).run(inputs, arithmetic, observe);
 }
 
 struct Finding {
@@ -82,9 +82,10 @@ Tensor quantilesOf(const Tensor& tensor) {
 
 /// The first value of `after` that differs from the one with its name and size in `before`.
 std::optional<Finding> firstBadValue(const Module& before, const Module& after,
-                                     const Tensors& inputs, double tolerance) {
+                                     const Tensors& inputs, Arithmetic&& arithmetic,
+                                     double tolerance) {
   const auto forEachValue = [&](const Module& module, const auto& visit) {
-    run(module, inputs, [&](const Operation& op, const Data& results) {
+    run(module, inputs, std::move(arithmetic), [&](const Operation& op, const Data& results) {
       for (std::size_t i = 0; i < results.size() && !op.parent()->parent(); ++i) {
         const auto* tensor = std::get_if<Tensor>(&results[i]);
         const Value& value = *op.result(i);
@@ -132,12 +133,11 @@ void PassVerifier::check(std::string_view pass, std::unique_ptr<Module> result,
   Tensors outputs = run(*result, inputs_);
   const Function& function = result->function();
   if (const auto output = firstBadOutput(function, outputs_, outputs, tolerance)) {
-    const auto wideBefore = widened(*last_);
-    const auto wideAfter = widened(*result);
-    const auto wideOutput =
-        firstBadOutput(function, run(*wideBefore, inputs_), run(*wideAfter, inputs_), tolerance);
-    const auto value = wideOutput ? firstBadValue(*wideBefore, *wideAfter, inputs_, tolerance)
-                                  : firstBadValue(*last_, *result, inputs_, tolerance);
+    const auto wideOutput = firstBadOutput(function, run(*last_, inputs_, WideArithmetic()),
+                                           run(*result, inputs_, WideArithmetic()), tolerance);
+    const auto value = wideOutput
+                           ? firstBadValue(*last_, *result, inputs_, WideArithmetic(), tolerance)
+                           : firstBadValue(*last_, *result, inputs_, {}, tolerance);
     const Finding& first = value ? *value : *output;
     const bool isFault = wideOutput || !std::isfinite(output->difference.actual);
     Diagnostic report = makeDiagnostic(

@@ -18,7 +18,7 @@ void widen(Operation& op, Opset opset) {
   for (Block& block : op.blocks()) {
     for (Value& param : block.params()) widen(param);
   }
-  const Tensor* value = op.is("const") ? op.result()->constant() : nullptr;
+  const Tensor* value = op.is(Op::const_) ? op.result()->constant() : nullptr;
   if (value && value->dtype() == fp16) op.attributes = {{"val", Literal::of(value->to(fp32))}};
   const Value* dtype = op.operand("dtype");
   if (dtype && dtype->constant() && *dtype->constant() == stringTensor("fp16")) {

@@ -4,38 +4,16 @@
 
 #include "codegen/folder/manifest.h"
 #include "codegen/folder/model_folder.h"
-#include "ir/clone.h"
 #include "ir/ports.h"
 #include "ir/schema/op_def.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "passes/ane/buffer_ports.h"
-#include "passes/ane/partition.h"
-#include "passes/ane/state.h"
-#include "passes/input_shapes.h"
 #include "passes/pass_manager.h"
-#include "runtime/ane/host.h"
-#include "target/port_layout.h"
 
 namespace milane::runtime {
 namespace {
 
 using namespace ir;
-
-Plan interfaceOf(const Module& module) {
-  const Function& function = module.function();
-  Plan plan;
-  plan.inputs = inputPorts(function);
-  plan.outputs = outputPorts(function);
-  plan.origin = module.origin.path;
-  plan.location = function.location;
-  return plan;
-}
-
-/// `now` starts with the same ports.
-void takeShapes(std::vector<Port>& ports, const std::vector<Port>& now) {
-  for (std::size_t i = 0; i < ports.size(); ++i) ports[i].shape = now[i].shape;
-}
 
 /// A compiled folder is the user's to edit or damage, so its wiring is checked before any run.
 void checkWiring(const Plan& plan) {
@@ -75,48 +53,23 @@ void checkWiring(const Plan& plan) {
 
 }  // namespace
 
+Plan Plan::withInterfaceOf(const Module& module) {
+  const Function& function = module.function();
+  Plan plan;
+  plan.inputs = inputPorts(function);
+  plan.outputs = outputPorts(function);
+  plan.origin = module.origin.path;
+  plan.location = function.location;
+  return plan;
+}
+
 Plan Plan::asWritten(const Program& program, const std::string& function) {
   const Module& module = program.module();
   const Function& chosen = module.function(function);
   const bool isReady = module.isVerified && module.functions.size() == 1;
   const Program step = isReady ? program : Program(passes::workingCopy(program, &chosen));
-  Plan plan = interfaceOf(step.module());
+  Plan plan = withInterfaceOf(step.module());
   plan.steps.push_back({Device::cpu, step});
-  return plan;
-}
-
-Plan Plan::compile(const Program& program, const CompileOptions& options, Shapes shapes) {
-  if (options.interleave) target::checkInterleave(*options.interleave);
-  const auto buffer = [&](const Type& t) { return target::bufferType(t, *options.interleave); };
-  const std::unique_ptr<Module> module =
-      passes::workingCopy(program, &program.module().function(options.function));
-  Function& function = module->function();
-  passes::PassContext context{options.target.value_or(ane::hostChip().value_or(Chip::m1))};
-  if (shapes == Shapes::fixed) passes::fixInputShapes(*module, options.shapes);
-  passes::warnOfFlexibleInputs(function, context.diagnostics);
-
-  Plan plan = interfaceOf(*module);
-  for (const auto* ports : {&plan.inputs, &plan.outputs}) {
-    for (const Port& port : *ports) {
-      if (options.channelsFirstIo && !port.isState) context.openPorts.insert(port.name);
-    }
-  }
-  plan.nextStates = passes::exposeStates(function);
-  passes::runPipeline(passes::compilePipeline(), *module, context, options.passes);
-  takeShapes(plan.inputs, inputPorts(function));
-  takeShapes(plan.outputs, outputPorts(function));
-
-  plan.target = context.target;
-  for (auto& [onAne, step, causes] : passes::partition(function, module->version, *plan.target)) {
-    if (onAne && options.interleave) passes::useBufferPorts(*step, buffer);
-    plan.steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step)), causes});
-    if (!options.aneOnly) continue;
-    for (Diagnostic& cause : causes) {
-      cause.severity = Severity::error;
-      context.diagnostics.add(std::move(cause));
-    }
-  }
-  context.diagnostics.flush(options.onWarning);
   return plan;
 }
 

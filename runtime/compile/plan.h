@@ -26,11 +26,10 @@ struct Plan {
   /// Where to report bad inputs.
   Location location;
 
+  /// The ports of a module that has one function, and no step yet.
+  static Plan withInterfaceOf(const ir::Module& module);
   /// One CPU step.
   static Plan asWritten(const Program& program, const std::string& function);
-  /// Whether flexible inputs take their given or default shapes.
-  enum class Shapes { fixed, asDeclared };
-  static Plan compile(const Program& program, const CompileOptions& options, Shapes shapes);
   /// Checks that the steps fit together. Throws Error.
   static Plan read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning);
 

@@ -56,14 +56,14 @@ void checkKernel(const Value& weight) {
 
 void checkSizes(const Operation& op, const llvm::DenseSet<const Value*>& runTime) {
   const Value* x = op.operand("x");
-  if (op.is("conv")) {
+  if (op.is(ir::Op::conv)) {
     checkKernel(*op.operand("weight"));
-  } else if (op.is("linear")) {
+  } else if (op.is(ir::Op::linear)) {
     refuseIf(x->rank() > 4, *x, "the rank is too high for linear");
-  } else if (op.is("max_pool") && playedGeneration() >= 16) {
+  } else if (op.is(ir::Op::max_pool) && playedGeneration() >= 16) {
     const std::int64_t width = ir::StaticCall(op).integers("kernel_sizes").back();
     refuseIf(width > 8 && width != x->shape().back(), *x, "the pool's kernel is too wide");
-  } else if (op.is("matmul") && runTime.contains(x) && runTime.contains(op.operand("y"))) {
+  } else if (op.is(ir::Op::matmul) && runTime.contains(x) && runTime.contains(op.operand("y"))) {
     const bool isTransposed = x->rank() > 1 && ir::StaticCall(op).flag("transpose_x");
     const std::int64_t bytes = 2 * x->shape().rbegin()[isTransposed ? 1 : 0];
     refuseIf(bytes > 65536, *x, "the inner axis does not fit the kernel memory");

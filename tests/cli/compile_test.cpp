@@ -112,5 +112,33 @@ TEST_F(Command, CompileTakesAnInterleaveFactor) {
   EXPECT_EQ(loadNpz(results), (Tensors{{"y", doubled.at("y").reshaped({2, 1, 1})}}));
 }
 
+TEST_F(Command, PatternsAreTracedAndSwitchedOffByName) {
+  const std::string file = scratch.write("fill.mil", R"(program(1.3) {
+    func main<ios18>(tensor<fp32, [2]> x) {
+      tensor<fp32, [2]> same = identity(x = x);
+      tensor<int32, [9]> y = range_1d(start = int32(0), end = int32(9), step = int32(1));
+      tensor<fp32, [2]> z = relu(x = same);
+    } -> (y, z);
+  })");
+  const auto traceOf = [&](Words words) {
+    words.insert(words.begin(), {"opt", file, "-o", output});
+    return milane(words).out;
+  };
+  const std::string dropped = file + ":3: simplify: drop-identity\n";
+  const std::string folded = file + ":4: simplify: fold\n";
+  EXPECT_EQ(traceOf({"--trace-patterns", "all"}), dropped + folded);
+  EXPECT_EQ(traceOf({"--trace-patterns", "fold"}), folded);
+  EXPECT_EQ(traceOf({"--trace-patterns", "all", "--disable-patterns", "drop-identity"}), folded);
+  EXPECT_NE(contentsOf(output + "/model.mil").find("identity("), std::string::npos);
+  EXPECT_EQ(traceOf({"--trace-patterns", "all", "--set", "folded-elements=8"}), dropped);
+  EXPECT_NE(contentsOf(output + "/model.mil").find("range_1d("), std::string::npos);
+
+  EXPECT_TRUE(milane({"opt", "--list-passes"}).is(0, "--set unrolled-steps=64"));
+  EXPECT_TRUE(milane({"opt", "--list-passes"}).is(0, "drop-identity"));
+  EXPECT_TRUE(milane({"opt", file, "-o", output, "--disable-patterns", "fol"}).is(2, "'fol'"));
+  EXPECT_TRUE(milane({"opt", file, "-o", output, "--set", "steps=1"}).is(2, "'steps'"));
+  EXPECT_TRUE(milane({"opt", file, "-o", output, "--set", "unrolled-ops"}).is(2, "NAME=NUMBER"));
+}
+
 }  // namespace
 }  // namespace milane::test

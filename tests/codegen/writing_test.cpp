@@ -83,7 +83,7 @@ TEST_F(Writing, WeightsAreComputedOnlyAsTheyAreWritten) {
   int weights = 0;
   const ir::Block& body = earlier.steps().at(0).program.module().function().body;
   body.walk([&](const ir::Operation& op) {
-    if (!op.is("conv")) return;
+    if (!op.is(ir::Op::conv)) return;
     const ir::Deferred* weight = ir::Deferred::of(*op.operand("weight")->constant());
     ASSERT_NE(weight, nullptr);
     EXPECT_EQ(weight->recipe.source.dtype(), fp32);

@@ -74,10 +74,11 @@ std::string sectionOf(const OpDef& op, const OpDef* earlier) {
 TEST(Docs, DescribeEveryOp) {
   std::vector<std::string> links;
   std::string sections;
-  for (const auto& [name, versions] : OpTable::get().versions()) {
+  for (const Op kind : OpTable::ops()) {
+    const std::string_view name = toString(kind);
     links.push_back(fmt::format("[{0}](#{0})", name));
     const OpDef* earlier = nullptr;
-    for (const OpDef* op : versions) {
+    for (const OpDef* op : OpTable::get().versions(kind)) {
       EXPECT_FALSE(op->doc.empty()) << name;
       sections += sectionOf(*op, std::exchange(earlier, op));
     }

@@ -62,7 +62,7 @@ std::string isolated(const Operation& op, Opset opset, bool withInputs) {
     const Param* param = op.def()->param(operand.param);
     const bool isData =
         param && !param->isConstant && !operand.asAttribute && isFloat(value.dtype());
-    if (value.producer("const") && !(withInputs && isData)) {
+    if (value.producer(Op::const_) && !(withInputs && isData)) {
       function.body.append(clone(*value.producer(), map));
     } else {
       map[&value] =
@@ -90,7 +90,8 @@ std::vector<std::string> seeds() {
     for (const auto& function : program->module().functions) {
       texts.insert(codegen::print(*clone(program->module(), function.get())));
       for (const Operation& op : function->body) {
-        if (!op.def() || op.is("const") || op.blockCount() > 0 || op.resultCount() == 0) continue;
+        if (!op.def() || op.is(Op::const_) || op.blockCount() > 0 || op.resultCount() == 0)
+          continue;
         for (const bool withInputs : {false, true}) {
           texts.insert(isolated(op, function->opset, withInputs));
         }

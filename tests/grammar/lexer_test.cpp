@@ -33,7 +33,7 @@ std::vector<Token> ownTokens(const std::string& text) {
 
 /// With the rule that Mil.g4 states only in a comment: no word is reserved.
 std::vector<Token> grammarsTokens(const std::string& text) {
-  antlr4::ANTLRInputStream input(text);
+  antlr4::ANTLRInputStream input(text.data(), text.size());
   std::vector<Token> tokens;
   for (const auto& token : MilLexer(&input).getAllTokens()) {
     tokens.push_back({token->getType(), token->getText()});

@@ -20,7 +20,7 @@ using namespace ir;
 class Graphs : public testing::Test {
  protected:
   Value* relu(Value* of, std::string name = {}) {
-    Value* result = make.create("relu", {{"x", of}});
+    Value* result = make.create(Op::relu, {{"x", of}});
     result->name = std::move(name);
     return result;
   }
@@ -45,7 +45,7 @@ class Graphs : public testing::Test {
 
 TEST_F(Graphs, UseListsFollowEveryChange) {
   Value* a = relu(x);
-  Operation& sum = *make.create("add", {{"x", a}, {"y", a}})->producer();
+  Operation& sum = *make.create(Op::add, {{"x", a}, {"y", a}})->producer();
   const Operand& output = body.addOutput("y", a);
   EXPECT_TRUE(x->hasOneUse());
   EXPECT_EQ(a->uses().size(), 3U);
@@ -106,19 +106,19 @@ TEST_F(Graphs, AnOutputWhoseValueKeepsAnotherNameGetsAnIdentity) {
 }
 
 TEST_F(Graphs, LongAndReturnedConstantsBecomeStatements) {
-  body.addOutput("y", make.create("add", {{"x", x}, {"y", Tensor::zeros(fp32, {6, 2})}}));
-  body.addOutput("z", make.create("mul", {{"x", x}, {"y", 2.0}}));
+  body.addOutput("y", make.create(Op::add, {{"x", x}, {"y", Tensor::zeros(fp32, {6, 2})}}));
+  body.addOutput("z", make.create(Op::mul, {{"x", x}, {"y", 2.0}}));
   body.addOutput("k", make.constant(scalarTensor(fp32, 1)));
   EXPECT_EQ(settled(), "y_y=const y=add z=mul k=const");
 }
 
 TEST_F(Graphs, SlicesTakeTheirBoundsAtRunTime) {
   Value* begin = body.addParam("begin", {int32, {1}});
-  Value* rest = make.create("slice_by_index", {{"x", x}, {"begin", begin}, {"end", Shape{2}}});
-  Value* one = make.create("slice_by_size", {{"x", x}, {"begin", begin}, {"size", Shape{1}}});
+  Value* rest = make.create(Op::slice_by_index, {{"x", x}, {"begin", begin}, {"end", Shape{2}}});
+  Value* one = make.create(Op::slice_by_size, {{"x", x}, {"begin", begin}, {"size", Shape{1}}});
   EXPECT_EQ(rest->shape(), Shape{unknownSize});
   EXPECT_EQ(one->shape(), Shape{1});
-  body.addOutput("y", make.create("concat", {{"values", rest}, {"values", one}, {"axis", 0}}));
+  body.addOutput("y", make.create(Op::concat, {{"values", rest}, {"values", one}, {"axis", 0}}));
   const auto runFrom = [&](int64_t first) {
     const Tensors inputs{{"x", Tensor({2}, Shape{5, 6})}, {"begin", intsTensor(Shape{first})}};
     return Interpreter(function).run(inputs).at("y").values<int64_t>();

@@ -65,7 +65,7 @@ TEST(OpNumbersCoverage, EveryOpHasATest) {
       });
     }
   }
-  for (std::string_view name : ir::OpTable::get().names()) {
+  for (std::string_view name : ir::OpTable::names()) {
     EXPECT_TRUE(tested.contains(name)) << name << " has no numerical test in tests/ir/ops";
   }
 }

@@ -411,11 +411,11 @@ TEST_P(GradientRule, AgreesWithFiniteDifferences) {
     const Program forward = model.graph;
     std::set<const ir::Value*> varying;
     for (const ir::Operation& op : forward.module().function().body) {
-      bool varies = op.is("const") && model.weights.contains(op.result()->name);
+      bool varies = op.is(ir::Op::const_) && model.weights.contains(op.result()->name);
       for (const ir::Operand& operand : op.operands()) {
         if (!varying.contains(operand.value())) continue;
         varies = true;
-        if (op.is(each.op)) reached.insert(operand.param);
+        if (op.name() == each.op) reached.insert(operand.param);
       }
       for (const ir::Value& result : op.results()) {
         if (varies) varying.insert(&result);
@@ -455,7 +455,8 @@ TEST_P(GradientRule, SurvivesCompilingWithEveryProductOnTheAne) {
     }
     for (const Step& step : trainer.model().steps()) {
       for (const ir::Operation& op : step.program.module().function().body) {
-        const bool multiplies = op.is("matmul") || op.is("einsum") || op.operand("weight");
+        const bool multiplies =
+            op.is(ir::Op::matmul) || op.is(ir::Op::einsum) || op.operand("weight");
         EXPECT_TRUE(!multiplies || step.device == Device::ane) << op.name();
         EXPECT_TRUE(!op.operand("weight") || ir::isFixedBeforeRun(*op.operand("weight")));
       }

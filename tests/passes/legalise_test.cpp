@@ -37,7 +37,8 @@ class Legalised {
 
   bool has(std::string_view opName) const {
     const ir::Block& body = after_->function().body;
-    return std::any_of(body.begin(), body.end(), [&](const auto& op) { return op.is(opName); });
+    return std::any_of(body.begin(), body.end(),
+                       [&](const auto& op) { return op.name() == opName; });
   }
 
   testing::AssertionResult keepsNumbers(double tolerance) const {

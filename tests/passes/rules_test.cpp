@@ -367,6 +367,26 @@ TEST(Rules, EachHaveACaseOnBothSides) {
   for (const Case& entry : cases) EXPECT_TRUE(ruleWithCode(entry.code)) << entry.code;
 }
 
+/// A new op that is neither would go to a CPU step unnoticed.
+TEST(Rules, EachOpIsTrustedOrHasAReasonNotToBe) {
+  using enum ir::Op;
+  // `compile` folds or rewrites these, makes them itself, or says `ane-left-to-cpu`.
+  std::set excused{const_,
+                   identity,
+                   fill,
+                   fill_like,
+                   softplus_parametric,
+                   dequantize,
+                   quantize,
+                   tensor_buffer_to_tensor,
+                   tensor_to_tensor_buffer};
+  for (const Rule& rule : allRules()) excused.insert(rule.ops.begin(), rule.ops.end());
+  for (const ir::Op op : ir::OpTable::ops()) {
+    const ir::OpDef& def = *ir::OpTable::get().versions(op).back();
+    EXPECT_TRUE(def.isTrustedOnAne || def.isCompressed || excused.contains(op)) << def.name;
+  }
+}
+
 TEST(Rules, AreWellFormed) {
   std::set<std::string_view> codes;
   for (const CodeInfo& info : allCodes()) codes.insert(info.code);
@@ -375,8 +395,6 @@ TEST(Rules, AreWellFormed) {
     EXPECT_TRUE(codes.insert(rule.code).second && rule.code.starts_with("ane-"));
     EXPECT_TRUE(rule.meaning.ends_with('.') && rule.evidence.ends_with('.'));
     EXPECT_FALSE(rule.cure != Cure::no && rule.rewrite == leavesToCpu);
-    for (const std::string_view op : rule.ops)
-      EXPECT_TRUE(ir::OpTable::get().versions().contains(op)) << op;
     if (rule.confidence != Confidence::disputed) continue;
     for (const Chip chip : allChips) EXPECT_NE(rule.severities.on(chip), Severity::error);
   }

@@ -31,16 +31,18 @@ std::unique_ptr<ir::Module> withThreeRows(std::string_view declaredSize) {
 TEST(Simplify, MakesEverythingStaticOnceAnInputIsFixed) {
   const auto module = withThreeRows("?");
   ir::Function& main = *module->functions[0];
-  passes::simplify(main);
+  passes::PassContext context;
+  passes::simplify(main, context);
   const ir::Value& y = *(*main.body.outputs().begin()).value();
   EXPECT_EQ(y.shape(), (Shape{2, 3}));
-  ASSERT_TRUE(y.producer("reshape"));
+  ASSERT_TRUE(y.producer(ir::Op::reshape));
   EXPECT_TRUE(y.producer()->operand("shape")->constant());
 }
 
 TEST(Simplify, ReportsADeclarationThatAFixedInputContradicts) {
   const auto module = withThreeRows("4");
-  EXPECT_TRUE(failsWith([&] { passes::simplify(*module->functions[0]); }, "shape-mismatch",
+  passes::PassContext context;
+  EXPECT_TRUE(failsWith([&] { passes::simplify(*module->functions[0], context); }, "shape-mismatch",
                         "'y' is declared as tensor<fp32, [2, 4]>"));
 }
 

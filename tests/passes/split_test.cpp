@@ -17,7 +17,6 @@
 #include "passes/ane/support.h"
 #include "passes/pass_manager.h"
 #include "passes/verify/difference.h"
-#include "passes/verify/wide.h"
 
 namespace milane::test {
 namespace {
@@ -39,16 +38,17 @@ bool exceeds(const Operation& op, const target::Limits& limits) {
       llvm::any_of(op.operands(), [&](const Operand& o) { return isOversize(*o.value()); })) {
     return true;
   }
-  if (op.is("conv")) {
+  if (op.is(Op::conv)) {
     const Shape& kernel = op.operand("weight")->shape();
     return kernel.size() == 5 || kernel.back() > limits.kernelWidth ||
            (kernel.size() == 4 && kernel[2] > limits.kernelHeight);
   }
-  if (op.is("max_pool")) {
+  if (op.is(Op::max_pool)) {
     const int64_t width = StaticCall(op).integers("kernel_sizes").back();
     return width > limits.poolWidth && width != op.operand("x")->shape().back();
   }
-  if (!op.is("matmul") || op.operand("x")->constant() || op.operand("y")->constant()) return false;
+  if (!op.is(Op::matmul) || op.operand("x")->constant() || op.operand("y")->constant())
+    return false;
   const Shape& x = op.operand("x")->shape();
   return x[x.size() - (x.size() > 1 && StaticCall(op).flag("transpose_x") ? 2 : 1)] >
          limits.innerSize;
@@ -58,7 +58,7 @@ bool exceeds(const Operation& op, const target::Limits& limits) {
 std::vector<std::string> oversizeWork(const Function& function, const target::Limits& limits) {
   std::vector<std::string> names;
   for (const Operation& op : function.body) {
-    if (!passes::fitsAneButForSize(op, chip) || op.def()->movesElements || op.is("pad")) continue;
+    if (!passes::fitsAneButForSize(op, chip) || op.def()->movesElements || op.is(Op::pad)) continue;
     if (exceeds(op, limits)) names.push_back(op.name());
   }
   return names;
@@ -76,12 +76,12 @@ class Subject {
     return main.body.addParam(fmt::format("x{}", ++count_), {fp16, shape});
   }
   /// An input, after an op that puts it on the ANE.
-  Value* computed(const Shape& shape) { return builder.create("tanh", {{"x", input(shape)}}); }
+  Value* computed(const Shape& shape) { return builder.create(Op::tanh, {{"x", input(shape)}}); }
   Value* weight(const Shape& shape) {
     return builder.constant(seededTensor(fp16, shape, ++count_));
   }
   Value* quantized(const Shape& shape, const Shape& blocks) {
-    return builder.create("constexpr_blockwise_shift_scale",
+    return builder.create(Op::constexpr_blockwise_shift_scale,
                           {{"data", seededTensor(DType::int8, shape, ++count_)},
                            {"scale", seededTensor(fp16, blocks, ++count_)}});
   }
@@ -92,24 +92,25 @@ class Subject {
     main.body.addOutput("y", y);
     passes::finish(*module_);
     const Tensors inputs = seededInputs(inputPorts(main));
-    const auto run = [&](const Module& m) {
-      return Interpreter(*m.functions[0]).run(inputs).at("y");
+    WideArithmetic wide;
+    const auto run = [&](auto&... arithmetic) {
+      return Interpreter(main).run(inputs, arithmetic...).at("y");
     };
-    const Tensor expected = run(*passes::widened(*module_));
-    const double rounding = passes::differenceOf(expected, run(*module_)).relative;
+    const Tensor expected = run(wide);
+    const double rounding = passes::differenceOf(expected, run()).relative;
     passes::splitToFit(main, chip, limits);
     passes::finish(*module_);
-    const Tensor actual = run(*passes::widened(*module_));
+    const Tensor actual = run(wide);
     ASSERT_EQ(actual.shape(), expected.shape());
     EXPECT_LE(passes::differenceOf(expected, actual).relative, wideTolerance);
-    EXPECT_LE(passes::differenceOf(expected, run(*module_)).relative, rounding + 0.03);
+    EXPECT_LE(passes::differenceOf(expected, run()).relative, rounding + 0.03);
   }
   void expectCured(Value* y, const target::Limits& limits, double wideTolerance = 1e-5) {
     split(y, limits, wideTolerance);
     EXPECT_EQ(oversizeWork(main, limits), std::vector<std::string>());
   }
   int64_t countOf(std::string_view name) const {
-    return llvm::count_if(main.body, [&](const Operation& op) { return op.is(name); });
+    return llvm::count_if(main.body, [&](const Operation& op) { return op.name() == name; });
   }
   int64_t countOversize(const target::Limits& limits) const {
     return llvm::count_if(main.body, [&](const Operation& op) { return exceeds(op, limits); });
@@ -199,7 +200,7 @@ TEST(Split, KeepsTheNumbersOfRandomPrograms) {
     passes::finish(*module);
     EXPECT_TRUE(random.accepts(Interpreter(main).run(random.inputs), fp16));
     for (const Operation& op : main.body) {
-      if (op.def()->axes != AxisRule::elementwise && !op.is("matmul")) continue;
+      if (op.def()->axes != AxisRule::elementwise && !op.is(Op::matmul)) continue;
       if (op.def()->movesElements || op.result()->rank() > target::Limits::rank) continue;
       if (!passes::fitsAneButForSize(op, chip)) continue;
       const auto isCompressed = [](const Operand& o) {
@@ -226,14 +227,14 @@ TEST(Split, CuresRandomConvolutions) {
     const char* const padTypes[] = {"custom", "same", "same_lower", "valid"};
     s.expectCured(
         s.builder.create(
-            "conv", {{"x", s.computed(Geometry::after({dice(1, 2), groups * inputs}, g.input))},
-                     {"weight", weight},
-                     {"bias", dice.flip() ? s.weight({outputs}) : nullptr},
-                     {"groups", groups},
-                     {"strides", g.strides},
-                     {"dilations", g.dilations},
-                     {"pad_type", padTypes[dice(0, 3)]},
-                     {"pad", g.pad}}),
+            Op::conv, {{"x", s.computed(Geometry::after({dice(1, 2), groups * inputs}, g.input))},
+                       {"weight", weight},
+                       {"bias", dice.flip() ? s.weight({outputs}) : nullptr},
+                       {"groups", groups},
+                       {"strides", g.strides},
+                       {"dilations", g.dilations},
+                       {"pad_type", padTypes[dice(0, 3)]},
+                       {"pad", g.pad}}),
         small);
   });
 }
@@ -252,7 +253,7 @@ TEST(Split, CuresRandomTransposedConvolutions) {
       shape.push_back((input[i] - 1) * g.strides[i] + span - g.pad[2 * i] - g.pad[2 * i + 1] +
                       dice(0, g.strides[i] - 1));
     }
-    s.expectCured(s.builder.create("conv_transpose",
+    s.expectCured(s.builder.create(Op::conv_transpose,
                                    {{"x", s.computed(Geometry::after({1, channels}, input))},
                                     {"weight", weight},
                                     {"bias", s.weight({shape[1]})},
@@ -279,7 +280,7 @@ TEST(Split, CuresRandomPools) {
         {"pad", g.pad},
         {"ceil_mode", overhangs}};
     if (name == "avg_pool") arguments.emplace_back("exclude_padding_from_average", dice.flip());
-    Value* y = s.builder.createOp(name, arguments).result();
+    Value* y = s.builder.createOp(opNamed(name), arguments).result();
     // An overhanging window may hold no input, or need a divisor that padding cannot give.
     overhangs ? s.split(y, small) : s.expectCured(y, small);
   });
@@ -298,10 +299,10 @@ TEST(Split, CuresRandomProducts) {
     const bool turnsY = dice.flip();
     Value* x = operand(sizes[0], !turnsX);
     Value* y = operand(sizes[1], turnsY);
-    s.expectCured(s.builder.create("matmul", {{"x", x},
-                                              {"y", y},
-                                              {"transpose_x", turnsX && x->rank() > 1},
-                                              {"transpose_y", turnsY && y->rank() > 1}}),
+    s.expectCured(s.builder.create(Op::matmul, {{"x", x},
+                                                {"y", y},
+                                                {"transpose_x", turnsX && x->rank() > 1},
+                                                {"transpose_y", turnsY && y->rank() > 1}}),
                   small);
   });
 }
@@ -318,24 +319,24 @@ TEST(Split, CuresRandomChainsAlongLongAxes) {
                                         "reduce_min", "reduce_l1_norm", "reduce_l2_norm"};
       switch (dice(0, 5)) {
         case 0: x = b.transpose(x, dice.order(x->rank())); break;
-        case 1: x = b.create("softmax", {{"x", x}, {"axis", axis}}); break;
+        case 1: x = b.create(Op::softmax, {{"x", x}, {"axis", axis}}); break;
         case 2:
-          x = b.create("pad", {{"x", x},
-                               {"pad", dice.shape(2 * std::min<int64_t>(x->rank(), 2), 0, 3)},
-                               {"mode", modes[dice(0, 2)]}});
+          x = b.create(Op::pad, {{"x", x},
+                                 {"pad", dice.shape(2 * std::min<int64_t>(x->rank(), 2), 0, 3)},
+                                 {"mode", modes[dice(0, 2)]}});
           break;
         case 3:
           x = b.create(
-              reductions[dice(0, 5)],
+              opNamed(reductions[dice(0, 5)]),
               {{"x", x}, {"axes", Shape{axis}}, {"keep_dims", x->rank() == 1 || dice.flip()}});
           break;
         case 4: {
           Shape begin(x->rank());
           begin[axis] = dice(0, shape[axis] / 2);
-          x = b.create("slice_by_index", {{"x", x},
-                                          {"begin", begin},
-                                          {"end", shape},
-                                          {"stride", dice.shape(x->rank(), 1, 3)}});
+          x = b.create(Op::slice_by_index, {{"x", x},
+                                            {"begin", begin},
+                                            {"end", shape},
+                                            {"stride", dice.shape(x->rank(), 1, 3)}});
           break;
         }
         default:
@@ -350,7 +351,7 @@ TEST(Split, CuresRandomChainsAlongLongAxes) {
       }
     }
     // The shares of a mean are rounded to fp16.
-    s.expectCured(b.create("add", {{"x", x}, {"y", s.weight(x->shape())}}), small, 2e-3);
+    s.expectCured(b.create(Op::add, {{"x", x}, {"y", s.weight(x->shape())}}), small, 2e-3);
   });
 }
 
@@ -364,23 +365,24 @@ TEST(Split, LeavesNoHighRankBetweenTwoReshapes) {
     const int64_t axis = dice(0, x->rank() - 1);
     Shape each(x->rank(), 1);
     switch (dice(0, 7)) {
-      case 0: x = b.create("softmax", {{"x", x}, {"axis", axis}}); break;
-      case 1: x = b.create("reduce_max", {{"x", x}, {"axes", Shape{axis}}}); break;
-      case 2: x = b.create("concat", {{"values", x}, {"values", x}, {"axis", axis}}); break;
+      case 0: x = b.create(Op::softmax, {{"x", x}, {"axis", axis}}); break;
+      case 1: x = b.create(Op::reduce_max, {{"x", x}, {"axes", Shape{axis}}}); break;
+      case 2: x = b.create(Op::concat, {{"values", x}, {"values", x}, {"axis", axis}}); break;
       case 3:
         each[axis] = x->shape()[axis];
-        x = b.create("mul", {{"x", x}, {"y", s.weight(Shape(each.begin() + axis, each.end()))}});
+        x = b.create(Op::mul, {{"x", x}, {"y", s.weight(Shape(each.begin() + axis, each.end()))}});
         break;
       case 4:
         each[axis] = 2;
-        x = b.create("tile", {{"x", x}, {"reps", each}});
+        x = b.create(Op::tile, {{"x", x}, {"reps", each}});
         break;
-      case 5: x = b.create("matmul", {{"x", x}, {"y", x}, {"transpose_y", true}}); break;
-      case 6: x = b.create("pad", {{"x", x}, {"pad", Shape{1, 2}}}); break;
+      case 5: x = b.create(Op::matmul, {{"x", x}, {"y", x}, {"transpose_y", true}}); break;
+      case 6: x = b.create(Op::pad, {{"x", x}, {"pad", Shape{1, 2}}}); break;
       default: {
         Shape begin(x->rank());
         begin[axis] = x->shape()[axis] - 1;
-        x = b.create("slice_by_size", {{"x", x}, {"begin", begin}, {"size", Shape(x->rank(), -1)}});
+        x = b.create(Op::slice_by_size,
+                     {{"x", x}, {"begin", begin}, {"size", Shape(x->rank(), -1)}});
       }
     }
     s.split(b.reshape(x, {elementCount(x->shape())}), limits);
@@ -390,8 +392,8 @@ TEST(Split, LeavesNoHighRankBetweenTwoReshapes) {
 
 TEST(Split, CutsCompressedWeightsBetweenTheirBlocks) {
   Subject s;
-  s.expectCured(s.builder.create("conv", {{"x", s.input({1, 20, 1, 2})},
-                                          {"weight", s.quantized({35, 20, 1, 1}, {7, 2, 1, 1})}}),
+  s.expectCured(s.builder.create(Op::conv, {{"x", s.input({1, 20, 1, 2})},
+                                            {"weight", s.quantized({35, 20, 1, 1}, {7, 2, 1, 1})}}),
                 small);
   EXPECT_EQ(s.countOf("conv"), 8);
   EXPECT_EQ(s.countOf("constexpr_blockwise_shift_scale"), 8);
@@ -406,10 +408,10 @@ TEST(Split, FitsAVocabularyOnEachChip) {
     Value* weight = target == Chip::m1 ? s.quantized({words, 2, 1, 1}, {words, 1, 1, 1})
                                        : s.weight({words, 2, 1, 1});
     // Scores this even add up to more than fp16 holds.
-    Value* x = b.create("mul", {{"x", s.input({1, 2, 1, 2})}, {"y", 0.05}});
-    Value* scores = b.create("conv", {{"x", x}, {"weight", weight}, {"bias", s.weight({words})}});
+    Value* x = b.create(Op::mul, {{"x", s.input({1, 2, 1, 2})}, {"y", 0.05}});
+    Value* scores = b.create(Op::conv, {{"x", x}, {"weight", weight}, {"bias", s.weight({words})}});
     scores = b.reshape(b.transpose(scores, {0, 2, 3, 1}), {1, 2, words});
-    s.expectCured(b.create("softmax", {{"x", b.create("mul", {{"x", scores}, {"y", 0.5}})}}),
+    s.expectCured(b.create(Op::softmax, {{"x", b.create(Op::mul, {{"x", scores}, {"y", 0.5}})}}),
                   limits);
     EXPECT_EQ(s.countOf("conv"), target == Chip::m1 ? 10 : 3);
     EXPECT_EQ(s.countOversize(limits), 1) << "the concat that joins the output";

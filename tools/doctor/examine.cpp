@@ -20,7 +20,7 @@ std::string_view nameOf(Verdict verdict) {
 void saveProbe(const Probe& probe, const std::filesystem::path& folder) {
   const auto program = std::make_shared<Program>(parse(probe.mil, probe.name + ".mil"));
   const ir::Function& function = program->module().function();
-  codegen::saveCompiled({.target = std::string(toString(ane::hostChip().value_or(Chip::m1))),
+  codegen::saveCompiled({.target = std::string(toString(ane::chipFor())),
                          .inputs = ir::inputPorts(function),
                          .outputs = ir::outputPorts(function),
                          .steps = {{true, {program, &program->module()}}},

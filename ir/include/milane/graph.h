@@ -108,6 +108,12 @@ class MILANE_API Value {
   ir::Value* value_ = nullptr;
 };
 
+/// Such as `std::vector<int>` or `std::array<std::int64_t, 2>`.
+template <class List>
+concept IntegerList = !std::convertible_to<List, std::string_view> && requires(const List& list) {
+  requires std::integral<std::remove_cvref_t<decltype(*std::begin(list))>>;
+};
+
 /// Anything that can be passed to an op: a Value, several of them for a variadic parameter, a
 /// Tensor of constants, or a literal such as `1e-5`, `true`, `"reflect"` or `{0, 2, 1}`.
 ///
@@ -124,6 +130,8 @@ class Argument {
   Argument(std::initializer_list<Value> values) : given_(std::vector(values)) {}
   Argument(Tensor constant) : given_(std::move(constant)) {}
   Argument(Shape integers) : given_(std::move(integers)) {}
+  template <IntegerList List>
+  Argument(const List& integers) : given_(Shape(std::begin(integers), std::end(integers))) {}
   Argument(std::initializer_list<std::int64_t> integers) : given_(Shape(integers)) {}
   Argument(std::string text) : given_(std::move(text)) {}
   Argument(const char* text) : given_(std::string(text)) {}

@@ -26,7 +26,7 @@ void countOps(const Block& body, Statistics& total) {
       ++total.ops;
       ++total.opsByKind[op.name()];
     }
-    if (!op.is("const")) return;
+    if (!op.is(Op::const_)) return;
     const Value& value = *op.result();
     const int64_t count = value.constant() ? value.constant()->size() : elementCount(value.shape());
     if (count > longestInline) total.weightBytes += byteSize(value.dtype(), count);
@@ -88,7 +88,7 @@ Statistics statistics(const Program& program, const StatisticsOptions& options) 
   if (!program.module().isVerified || !options.shapes.empty() || hasUnknownSize(function->body)) {
     copy = workingCopy(program, function);
     if (!options.shapes.empty()) fixInputShapes(*copy, options.shapes);
-    if (hasUnknownSize(copy->function().body)) applyPatterns(copy->function(), sizePatterns());
+    if (hasUnknownSize(copy->function().body)) applyPatterns(copy->function(), sizePatterns(), {});
     function = &copy->function();
   }
   countWork(function->body, target::speedsOf(options.target), total);

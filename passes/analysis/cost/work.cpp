@@ -16,10 +16,6 @@ using namespace ir;
 
 constexpr int64_t rowAlignment = 64;
 
-bool isConvolution(const Operation& op) {
-  return op.is("conv") || op.is("conv_quantized") || op.is("conv_transpose");
-}
-
 /// Bytes of `count` elements on the ANE, which holds every float as fp16.
 int64_t bytesOf(DType dtype, int64_t count) {
   const int64_t bits = multiplySizes(count, dtype == fp32 ? 16 : bitWidth(dtype));
@@ -57,7 +53,7 @@ int64_t weightBytesOf(const Operation& op) {
   int64_t bytes = 0;
   for (std::size_t next = 0; next < reached.size(); ++next) {
     const Operation& source = *reached[next];
-    if (source.is("const") && elementCount(source.result()->shape()) > longestInline) {
+    if (source.is(Op::const_) && elementCount(source.result()->shape()) > longestInline) {
       bytes = addSizes(bytes, denseBytesOf(source.result()->type));
     }
     for (const Operand& operand : source.operands()) {
@@ -72,59 +68,25 @@ int64_t weightBytesOf(const Operation& op) {
 
 /// It gives the same bytes another name.
 bool isFree(const Operation& op) {
-  if (op.def()->readsOnlyType || op.is("read_state") || op.is("tensor_buffer_to_tensor") ||
-      op.is("tensor_to_tensor_buffer")) {
+  if (op.def()->readsOnlyType || op.is(Op::read_state) || op.is(Op::tensor_buffer_to_tensor) ||
+      op.is(Op::tensor_to_tensor_buffer)) {
     return true;
   }
   const Value* x = op.operand("x");
   if (!x || op.resultCount() != 1) return false;
   const Value& y = *op.result();
-  if (op.is("cast")) return floats.contains(x->dtype()) && floats.contains(y.dtype());
+  if (op.is(Op::cast)) return floats.contains(x->dtype()) && floats.contains(y.dtype());
   return op.def()->axes == AxisRule::regrouped && x->rank() > 0 && y.rank() > 0 &&
          x->shape().back() == y.shape().back() && y.shape().back() != unknownSize;
 }
 
-int64_t matmulLength(const Operation& op) try {
-  const StaticCall call(op);
-  const Shape& x = call.shape("x");
-  const Shape& y = call.shape("y");
-  return refined(x.end()[x.size() > 1 && call.flag("transpose_x") ? -2 : -1],
-                 y.end()[y.size() > 1 && !call.flag("transpose_y") ? -2 : -1]);
-} catch (const NotKnown&) {
-  return unknownSize;
-}
-
 }  // namespace
 
-int64_t multiplyAccumulatesOf(const Operation& op) {
+int64_t multiplyAccumulatesOf(const Operation& op) try {
   if (!op.def()) return unknownSize;
-  const auto shapeOf = [&](std::string_view param) { return Ints(op.operand(param)->shape()); };
-  const auto forEachResult = [&](int64_t terms) {
-    return multiplySizes(elementCount(op.result()->shape()), terms);
-  };
-  if (op.is("conv_transpose")) {
-    return multiplySizes(elementCount(shapeOf("x")), elementCount(shapeOf("weight").subspan(1)));
-  }
-  if (isConvolution(op) || op.is("linear")) {
-    return forEachResult(elementCount(shapeOf("weight").subspan(1)));
-  }
-  if (op.is("matmul")) return forEachResult(matmulLength(op));
-  if (op.is("einsum")) return forEachResult(shapeOf("values").back());
-  if (op.is("scaled_dot_product_attention")) {
-    const Ints query = shapeOf("query");
-    const int64_t scores =
-        multiplySizes(elementCount(query.first(query.size() - 1)), shapeOf("key").end()[-2]);
-    return multiplySizes(scores, addSizes(query.back(), shapeOf("value").back()));
-  }
-  if (op.is("rnn") || op.is("gru") || op.is("lstm")) {
-    int64_t weights = 0;
-    for (const Operand& operand : op.operands()) {
-      if (!operand.param.starts_with("weight_")) continue;
-      weights = addSizes(weights, elementCount(operand.value()->shape()));
-    }
-    return multiplySizes(elementCount(shapeOf("x").first(2)), weights);
-  }
-  return 0;
+  return op.def()->work ? op.def()->work(StaticCall(op)) : 0;
+} catch (const NotKnown&) {
+  return unknownSize;
 }
 
 int64_t paddingOf(const Type& type) {
@@ -151,7 +113,8 @@ bool addTime(const Operation& op, const target::Speeds& speeds, Estimate& estima
   const int64_t products = multiplyAccumulatesOf(op);
   if (products == unknownSize) return false;
 
-  const double rate = isConvolution(op) ? speeds.convolutionRate : speeds.matrixRate;
+  const double rate =
+      op.def()->sums == Sums::convolution ? speeds.convolutionRate : speeds.matrixRate;
   const auto [time, share] = std::max(
       {std::pair{2 * static_cast<double>(products) / rate, &Estimate::arithmetic},
        std::pair{static_cast<double>(weightBytesOf(op)) / speeds.weightRate, &Estimate::weights},

@@ -170,28 +170,28 @@ double inFixedPoint(float a, float b) {
 std::optional<Sums> sumsOf(const Call& call, const Tensor& result) {
   if (!isFloat(result.dtype()) || result.size() == 0) return std::nullopt;
   const Operation& op = call.op();
-  if (op.is("conv") || op.is("conv_transpose")) {
-    return convolutionSums(call, result, op.is("conv_transpose"));
+  if (op.is(Op::conv) || op.is(Op::conv_transpose)) {
+    return convolutionSums(call, result, op.is(Op::conv_transpose));
   }
   const auto isVector = [&](std::string_view param) { return call.rank(param) == 1; };
   const auto rowsOf = [&](std::string_view param) {
     const Tensor& x = call.tensor(param);
     return isVector(param) ? x.reshaped({1, x.size()}) : x;
   };
-  if (op.is("linear")) {
+  if (op.is(Op::linear)) {
     return matrixSums(rowsOf("x"), false, call.tensor("weight"), true, biasOf(call), &result);
   }
-  if (op.is("matmul")) {
+  if (op.is(Op::matmul)) {
     return matrixSums(rowsOf("x"), !isVector("x") && call.flag("transpose_x"), rowsOf("y"),
                       isVector("y") || call.flag("transpose_y"), std::nullopt, &result);
   }
-  if (op.is("einsum")) {
+  if (op.is(Op::einsum)) {
     const Shape order = call.rank("values") == 3 ? Shape{1, 0, 2} : Shape{0, 2, 1, 3};
     const Tensor totals = transposed(result, order);
     return matrixSums(transposed(call.tensor("values", 0), order), false,
                       transposed(call.tensor("values", 1), order), false, std::nullopt, &totals);
   }
-  if (op.is("scaled_dot_product_attention")) {
+  if (op.is(Op::scaled_dot_product_attention)) {
     const float root = std::sqrt(static_cast<float>(call.shape("query").back()));
     return matrixSums(mapElements<float>(call.tensor("query"), [=](float q) { return q / root; }),
                       false, call.tensor("key"), true, std::nullopt, nullptr);

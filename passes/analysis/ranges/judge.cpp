@@ -23,9 +23,9 @@ constexpr double sliceCeiling = 4094;
 
 /// The worst recorded absolute error of the 33-point table that stands for `op`; 0 if it has none.
 double tableErrorOf(const Operation* op) {
-  constexpr std::pair<std::string_view, double> errors[] = {{"erf", 0.0009}, {"gelu", 0.006},
-                                                            {"log", 0.007},  {"sigmoid", 0.0034},
-                                                            {"silu", 0.015}, {"tanh", 0.0017}};
+  constexpr std::pair<Op, double> errors[] = {{Op::erf, 0.0009}, {Op::gelu, 0.006},
+                                              {Op::log, 0.007},  {Op::sigmoid, 0.0034},
+                                              {Op::silu, 0.015}, {Op::tanh, 0.0017}};
   for (const auto& [name, error] : errors) {
     if (op && op->is(name)) return error;
   }
@@ -34,7 +34,7 @@ double tableErrorOf(const Operation* op) {
 
 std::string nameOf(const Value& value) {
   if (!value.name.empty()) return fmt::format("'{}'", value.name);
-  return value.producer("const") ? "this constant" : "this value";
+  return value.producer(Op::const_) ? "this constant" : "this value";
 }
 
 const Location& placeOf(const Value& value) {
@@ -50,14 +50,14 @@ double highestOf(const Tensor& tensor) { return std::ranges::max(Elements<float>
 
 bool squares(const Call& call) {
   const Operation& op = call.op();
-  if (op.is("mul")) return op.operand("x") == op.operand("y");
-  if (op.is("pow")) return call.tensor("y").size() == 1 && call.floats("y")[0] == 2;
-  return op.is("square") || op.is("reduce_sum_square");
+  if (op.is(Op::mul)) return op.operand("x") == op.operand("y");
+  if (op.is(Op::pow)) return call.tensor("y").size() == 1 && call.floats("y")[0] == 2;
+  return op.is(Op::square) || op.is(Op::reduce_sum_square);
 }
 
 bool startsInsideLastAxis(const Call& call) {
-  const bool byIndex = call.op().is("slice_by_index");
-  if (!byIndex && !call.op().is("slice_by_size")) return false;
+  const bool byIndex = call.op().is(Op::slice_by_index);
+  if (!byIndex && !call.op().is(Op::slice_by_size)) return false;
   const Cuts cuts = byIndex ? cutsByIndex(call) : cutsBySize(call);
   return !cuts.empty() && cuts.back().first != 0;
 }
@@ -88,7 +88,7 @@ void Judge::given(const Value& value, const Extent& extent) {
 void Judge::computed(const Call& call, const Value& value, const Tensor& wide,
                      const Extent& extent) {
   if (wide.size() == 0) return;
-  if (extent.hasNan || (extent.hasInfinity && call.op().is("log"))) {
+  if (extent.hasNan || (extent.hasInfinity && call.op().is(Op::log))) {
     return checkNotFinite(value, extent);
   }
   if (const std::optional<Sums> sums = sumsOf(call, wide)) {
@@ -119,11 +119,11 @@ void Judge::checkNotFinite(const Value& value, const Extent& extent) {
 void Judge::checkOverflow(const Call& call, const Value& value, const Extent& extent) {
   const Operation& op = call.op();
   std::string fix;
-  if (op.is("exp") || op.is("exp2")) {
+  if (op.is(Op::exp) || op.is(Op::exp2)) {
     fix = fmt::format(
         "{} overflows above {}, and 'x' reaches {:.6g}: subtract its maximum first, or use "
         "`softmax`, which does",
-        op.name(), op.is("exp") ? "11.09" : "16", highestOf(call.tensor("x")));
+        op.name(), op.is(Op::exp) ? "11.09" : "16", highestOf(call.tensor("x")));
   } else if (extent.hasInfinity) {
     fix = "it is infinite in fp32 too; keep any divisor from zero with an epsilon";
   } else if (squares(call)) {
@@ -144,8 +144,8 @@ void Judge::checkOverflow(const Call& call, const Value& value, const Extent& ex
 
 /// These two have small results, but fail on the ANE where an unguarded `exp` inside them would.
 void Judge::checkHiddenExp(const Call& call, const Value& value, const Tensor& wide) {
-  const bool isSoftplus = call.op().is("softplus");
-  if (!isSoftplus && !call.op().is("reduce_log_sum_exp")) return;
+  const bool isSoftplus = call.op().is(Op::softplus);
+  if (!isSoftplus && !call.op().is(Op::reduce_log_sum_exp)) return;
   const double limit = isSoftplus ? 10.4 : 11.09;
   const double highest = highestOf(wide);
   if (highest <= limit) return;
@@ -199,8 +199,8 @@ void Judge::checkTable(const Value& value, double largest) {
   const double error = tableErrorOf(value.producer());
   if (largest == 0 || error <= tableTolerance * largest) return;
   // As a probability, a sigmoid needs only a small absolute error. As a gate it needs more.
-  const auto isGate = [](const Operand& use) { return use.user().is("mul"); };
-  if (value.producer("sigmoid") && llvm::none_of(value.uses(), isGate)) return;
+  const auto isGate = [](const Operand& use) { return use.user().is(Op::mul); };
+  if (value.producer(Op::sigmoid) && llvm::none_of(value.uses(), isGate)) return;
   warn(value, "ane-table-error",
        fmt::format("{} stays within {:.3g} of zero, and the ANE's table for {} is recorded to be "
                    "off by up to {}",
@@ -210,12 +210,12 @@ void Judge::checkTable(const Value& value, double largest) {
 
 void Judge::checkDivisor(const Call& call, const Value& value) {
   const Operation& op = call.op();
-  if (!op.is("real_div") && !op.is("inverse") && !op.is("rsqrt") && !op.is("log")) return;
-  const std::string_view param = op.is("real_div") ? "y" : "x";
+  if (!op.is(Op::real_div) && !op.is(Op::inverse) && !op.is(Op::rsqrt) && !op.is(Op::log)) return;
+  const std::string_view param = op.is(Op::real_div) ? "y" : "x";
   const Value& source = *op.operand(param);
   const double error = tableErrorOf(source.producer());
   if (error == 0) return;
-  const double epsilon = op.is("real_div") ? 0 : call.real("epsilon");
+  const double epsilon = op.is(Op::real_div) ? 0 : call.real("epsilon");
   double least = INFINITY;
   for (const float x : call.floats(param)) least = std::min(least, std::abs(x + epsilon));
   if (least > error) return;

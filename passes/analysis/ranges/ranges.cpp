@@ -92,7 +92,7 @@ class TwinRun {
 
   Twin read(const Operand& operand) {
     const Value& value = *operand.value();
-    if (!value.producer("const")) return twins_.find(&value)->second;
+    if (!value.producer(Op::const_)) return twins_.find(&value)->second;
     const Tensor* tensor = value.constant();
     if (!tensor) {
       fail(value.location, Code::weightsNotLoaded,
@@ -131,7 +131,7 @@ class TwinRun {
       twins_[&param] = std::move(twin);
     }
     for (const Operation& op : block) {
-      if (op.is("const")) continue;
+      if (op.is(Op::const_)) continue;
       Twins results = op.blockCount() > 0 ? runControlFlow(op) : runOp(op);
       for (auto&& [result, twin] : llvm::zip(op.results(), results)) {
         if (!result.isUnused()) twins_[&result] = std::move(twin);
@@ -151,7 +151,7 @@ class TwinRun {
            op.name(), flags.size());
     };
     Twins carried = operandsOf(op);
-    if (op.is("cond")) return runBlock(op.block(holds(carried) ? 0 : 1), {});
+    if (op.is(Op::cond)) return runBlock(op.block(holds(carried) ? 0 : 1), {});
     while (holds(runBlock(op.block(0), carried))) carried = runBlock(op.block(1), carried);
     return carried;
   }
@@ -186,7 +186,8 @@ class TwinRun {
       twin.hasDiverged = hasDiverged;
       if (twin.extent.hasInfinity) twin.infinity = infinity;
       if (!isFloat(tensor->dtype())) {
-        twin.hasDiverged |= isSound && !hasDiverged && op.is("cast") && losesIndex(value, operands);
+        twin.hasDiverged |=
+            isSound && !hasDiverged && op.is(Op::cast) && losesIndex(value, operands);
         continue;
       }
       if (infinity && !isSound && !isStorage && isSpoiledByInfinity(call, *tensor, twin.extent)) {
@@ -227,7 +228,7 @@ class TwinRun {
   }
 
   static bool isSpoiledByInfinity(const Call& call, const Tensor& result, const Extent& extent) {
-    return extent.hasNan || call.op().is("softmax") || sumsOf(call, result);
+    return extent.hasNan || call.op().is(Op::softmax) || sumsOf(call, result);
   }
 
   bool losesIndex(const Value& result, const Twins& castOperands) {

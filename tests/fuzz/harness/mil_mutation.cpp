@@ -31,14 +31,14 @@ bool isNumber(std::string_view word) { return !llvm::isAlpha(word[0]) && word[0]
 
 /// Sets of words that may stand for each other. A word may be in several.
 std::vector<Words> families() {
-  std::vector<Words> result{ir::OpTable::get().names(),
+  std::vector<Words> result{ir::OpTable::names(),
                             ir::DTypeSet::all().names(),
                             {"fp16", "fp32", "int32", "bool"},
                             {"true", "false"},
                             {"ios15", "ios16", "ios17", "ios18"}};
-  for (const auto& [name, versions] : ir::OpTable::get().versions()) {
+  for (const ir::Op op : ir::OpTable::ops()) {
     Words params;
-    for (const ir::Param& param : versions.back()->params) {
+    for (const ir::Param& param : ir::OpTable::get().versions(op).back()->params) {
       params.push_back(param.name);
       if (!param.choices.empty()) result.push_back(param.choices);
     }

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include <llvm/ADT/DenseMap.h>
-
 #include "harness/checks.h"
+#include "ir/eval/interpreter.h"
 #include "ir/ports.h"
-#include "ir/schema/call.h"
-#include "ir/schema/signature.h"
 
 namespace milane::fuzz {
 namespace {
@@ -25,47 +22,16 @@ void requireSmall(Shape shape) {
   if (elementCount(shape) > mostElements) throw TooCostly{};
 }
 
-class Rehearsal : public Environment {
+/// Infers each op's results before it computes them.
+class Rehearsal : public Arithmetic {
  public:
-  Type typeOf(const Value& value) override {
-    return value.type.isTensor() ? Type::of(std::get<Tensor>(*datumOf(value))) : value.type;
-  }
+  void enter(const Block& /*block*/) override { takeStep(); }
 
-  std::optional<Datum> datumOf(const Value& value) override {
-    if (!value.producer("const")) return data_.lookup(&value);
-    if (!value.constant()) fail({}, Code::weightsNotLoaded, "a constant has no data");
-    requireSmall(value.constant()->shape());
-    return *value.constant();
-  }
-
-  Data runBlock(const Block& block, Data arguments) override {
+  Data evaluate(Call& call) override {
     takeStep();
-    for (std::size_t i = 0; i < arguments.size(); ++i) bind(*block.param(i), arguments[i]);
-    for (const Operation& op : block) {
-      if (!op.is("const")) runOp(op);
+    for (const Operand& operand : call.op().operands()) {
+      if (const Tensor* constant = operand.value()->constant()) requireSmall(constant->shape());
     }
-    Data outputs;
-    for (const Operand& output : block.outputs()) outputs.push_back(*datumOf(*output.value()));
-    return outputs;
-  }
-
- private:
-  void takeStep() {
-    if (++steps_ > mostSteps) throw TooCostly{};
-  }
-
-  void bind(const Value& value, const Datum& datum) {
-    const auto* tensor = std::get_if<Tensor>(&datum);
-    if (tensor && !compatible(tensor->shape(), value.shape())) {
-      fail({}, Code::resultType, "a value has not the declared shape");
-    }
-    data_[&value] = datum;
-  }
-
-  void runOp(const Operation& op) {
-    takeStep();
-    Call call(op, *this);
-    checkChoices(call);
     for (const Type& type : call.infer()) {
       requireSmall(type.shape);
       if (type.kind() != TypeKind::list) continue;
@@ -75,12 +41,14 @@ class Rehearsal : public Environment {
         for (const int64_t length : call.integers(param)) requireSmall({length});
       }
     }
-    const Data results = call.evaluate();
-    if (results.size() != op.resultCount()) fail({}, Code::resultCount, "wrong number of results");
-    for (std::size_t i = 0; i < results.size(); ++i) bind(*op.result(i), results[i]);
+    return call.evaluate();
   }
 
-  llvm::DenseMap<const Value*, Datum> data_;
+ private:
+  void takeStep() {
+    if (++steps_ > mostSteps) throw TooCostly{};
+  }
+
   int steps_ = 0;
 };
 
@@ -93,14 +61,9 @@ std::optional<Tensors> cheapInputs(const Function& function) try {
     requireSmall(port.shape);
   }
   Tensors inputs = test::seededInputs(ports);
-  Data arguments;
-  for (const Value& param : function.body.params()) {
-    const Tensor& tensor = inputs.at(param.name);
-    const bool isState = param.type.kind() == TypeKind::state;
-    arguments.push_back(isState ? Datum(State{std::make_shared<Tensor>(tensor)}) : tensor);
-  }
   try {
-    Rehearsal().runBlock(function.body, std::move(arguments));
+    Rehearsal rehearsal;
+    Interpreter(function).run(inputs, rehearsal);
   } catch (const Error&) {
     return inputs;  // The interpreter stops at the same op.
   }

@@ -17,7 +17,7 @@ Value* partner(Draft& d, Value* x) {
       Shape shape = d.narrowed(x->shape());
       if (d.chance(30)) shape.insert(shape.begin(), d.size());
       if (shape.empty() || d.chance(70)) return d.noise(dtype, shape, value, value);
-      return d.create("fill", {{"shape", shape}, {"value", d.scalar(x, value)}});
+      return d.create(Op::fill, {{"shape", shape}, {"value", d.scalar(x, value)}});
     }
     case 3:
     case 4: {
@@ -38,41 +38,43 @@ Value* binary(Draft& d) {
   Value* x = d.any();
   if (x->dtype() != int32) x = d.real();
   Value* y = partner(d, x);
-  return d.commuted(
-      d.pick({"add", "add", "add", "mul", "mul", "mul", "sub", "sub", "maximum", "minimum"}), x, y);
+  return d.commuted(d.pick({Op::add, Op::add, Op::add, Op::mul, Op::mul, Op::mul, Op::sub, Op::sub,
+                            Op::maximum, Op::minimum}),
+                    x, y);
 }
 
 Value* positive(Draft& d) {
   Value* x = d.real();
-  return d.commuted("add", d.unary(d.pick({"abs", "square", "sigmoid"}), x), 0.5);
+  return d.commuted(Op::add, d.unary(d.pick({Op::abs, Op::square, Op::sigmoid}), x), 0.5);
 }
 
 Value* divide(Draft& d) {
   if (d.chance(25)) {
     Value* y = positive(d);
-    return d.binary("real_div", partner(d, y), y);
+    return d.binary(Op::real_div, partner(d, y), y);
   }
   Value* x = d.real();
-  if (d.chance(50)) return d.binary("real_div", x, d.pick({1.0, -1.0, 2.0, 3.0}));
-  return d.binary("real_div", x, d.noise(x->dtype(), d.narrowed(x->shape()), 0.5, 2));
+  if (d.chance(50)) return d.binary(Op::real_div, x, d.pick({1.0, -1.0, 2.0, 3.0}));
+  return d.binary(Op::real_div, x, d.noise(x->dtype(), d.narrowed(x->shape()), 0.5, 2));
 }
 
 Value* power(Draft& d) {
   if (d.chance(50)) {
     Value* x = d.real();
-    return d.binary("pow", x, d.pick({1.0, 2.0, 2.0, 3.0}));
+    return d.binary(Op::pow, x, d.pick({1.0, 2.0, 2.0, 3.0}));
   }
   Value* x = positive(d);
-  if (d.chance(25)) return d.binary("pow", x, d.pick({0.5, -0.5, -1.0}));
-  if (d.chance(25)) return d.unary("sqrt", x);
-  const std::string_view op = d.pick({"rsqrt", "log", "inverse"});
+  if (d.chance(25)) return d.binary(Op::pow, x, d.pick({0.5, -0.5, -1.0}));
+  if (d.chance(25)) return d.unary(Op::sqrt, x);
+  const Op op = d.pick({Op::rsqrt, Op::log, Op::inverse});
   return d.create(op, {{"x", x}, {"epsilon", d.maybe(d.scalar(x, d.pick({0.0, 1e-4, 0.25})))}});
 }
 
 Value* activation(Draft& d) {
   Value* x = d.real();
-  return d.unary(d.pick({"relu", "relu", "relu", "relu6", "sigmoid", "tanh", "silu", "softplus",
-                         "softsign", "abs", "square", "exp", "erf", "sin", "cos", "atan"}),
+  return d.unary(d.pick({Op::relu, Op::relu, Op::relu, Op::relu6, Op::sigmoid, Op::tanh, Op::silu,
+                         Op::softplus, Op::softsign, Op::abs, Op::square, Op::exp, Op::erf, Op::sin,
+                         Op::cos, Op::atan}),
                  x);
 }
 
@@ -83,28 +85,28 @@ Value* tunedActivation(Draft& d) {
   switch (d.below(4)) {
     case 0:
       return d.create(
-          "gelu",
+          Op::gelu,
           {{"x", x}, {"mode", d.pick({"EXACT", "TANH_APPROXIMATION", "SIGMOID_APPROXIMATION"})}});
     case 1:
-      return d.create(d.pick({"leaky_relu", "elu", "thresholded_relu"}),
+      return d.create(d.pick({Op::leaky_relu, Op::elu, Op::thresholded_relu}),
                       {{"x", x}, {"alpha", alpha}});
     default:
-      return d.create(d.pick({"clip", "clip", "clamped_relu", "linear_activation", "sigmoid_hard",
-                              "scaled_tanh"}),
+      return d.create(d.pick({Op::clip, Op::clip, Op::clamped_relu, Op::linear_activation,
+                              Op::sigmoid_hard, Op::scaled_tanh}),
                       {{"x", x}, {"alpha", alpha}, {"beta", beta}});
   }
 }
 
 Value* staircase(Draft& d) {
   Value* x = d.real();
-  return d.unary(d.pick({"floor", "ceil", "round", "sign"}), x);
+  return d.unary(d.pick({Op::floor, Op::ceil, Op::round, Op::sign}), x);
 }
 
 Value* cast(Draft& d) {
   Value* x = d.existing([](const Value& value) { return !isFloat(value.dtype()); });
   if (!x || d.chance(40)) x = d.any();
   const DType dtype = d.chance(80) ? d.floatType() : d.pick({int32, boolean});
-  return d.create("cast", {{"x", x}, {"dtype", toString(dtype)}});
+  return d.create(Op::cast, {{"x", x}, {"dtype", toString(dtype)}});
 }
 
 Value* compare(Draft& d) {
@@ -112,7 +114,8 @@ Value* compare(Draft& d) {
   if (x->dtype() != int32) x = d.real();
   Value* y = partner(d, x);
   return d.commuted(
-      d.pick({"less", "greater", "less_equal", "greater_equal", "equal", "not_equal"}), x, y);
+      d.pick({Op::less, Op::greater, Op::less_equal, Op::greater_equal, Op::equal, Op::not_equal}),
+      x, y);
 }
 
 Value* condition(Draft& d) {
@@ -122,9 +125,9 @@ Value* condition(Draft& d) {
 
 Value* logic(Draft& d) {
   Value* x = condition(d);
-  if (d.chance(40)) return d.unary("logical_not", x);
+  if (d.chance(40)) return d.unary(Op::logical_not, x);
   Value* y = partner(d, x);
-  return d.commuted(d.pick({"logical_and", "logical_or", "logical_xor"}), x, y);
+  return d.commuted(d.pick({Op::logical_and, Op::logical_or, Op::logical_xor}), x, y);
 }
 
 Value* select(Draft& d) {
@@ -135,7 +138,7 @@ Value* select(Draft& d) {
     mask = d.variable(boolean, d.narrowed(a->shape()));
   }
   if (d.chance(50)) std::swap(a, b);
-  return d.create("select", {{"cond", mask}, {"a", a}, {"b", b}});
+  return d.create(Op::select, {{"cond", mask}, {"a", a}, {"b", b}});
 }
 
 /// The steps are coarse, since every element has to be clear of them. The way back may differ.
@@ -150,23 +153,23 @@ Value* quantize(Draft& d) {
   Value* scale = d.noise(x->dtype(), along, step, step);
   Value* zero = d.maybe(d.noise(stored, along, -3, 3));
   Value* axisValue = isPerAxis ? d.constant(intsTensor(Shape{axis}).reshaped({})) : nullptr;
-  Value* quantized = d.create("quantize", {{"input", x},
-                                           {"scale", scale},
-                                           {"zero_point", zero},
-                                           {"axis", axisValue},
-                                           {"output_dtype", toString(stored)}});
+  Value* quantized = d.create(Op::quantize, {{"input", x},
+                                             {"scale", scale},
+                                             {"zero_point", zero},
+                                             {"axis", axisValue},
+                                             {"output_dtype", toString(stored)}});
   if (d.chance(40)) scale = d.noise(x->dtype(), along, 0.5, 2);
   return d.create(
-      "dequantize",
+      Op::dequantize,
       {{"input", quantized}, {"scale", scale}, {"zero_point", zero}, {"axis", axisValue}});
 }
 
 Value* reduce(Draft& d) {
   Value* x = d.real(1);
   const Shape axes = d.someAxes(x->rank());
-  const std::string_view op = d.pick({"reduce_sum", "reduce_sum", "reduce_mean", "reduce_mean",
-                                      "reduce_max", "reduce_min", "reduce_prod", "reduce_l1_norm",
-                                      "reduce_l2_norm", "reduce_sum_square", "reduce_log_sum_exp"});
+  const Op op = d.pick({Op::reduce_sum, Op::reduce_sum, Op::reduce_mean, Op::reduce_mean,
+                        Op::reduce_max, Op::reduce_min, Op::reduce_prod, Op::reduce_l1_norm,
+                        Op::reduce_l2_norm, Op::reduce_sum_square, Op::reduce_log_sum_exp});
   return d.create(
       op, {{"x", x},
            d.setting("axes", d.spelled(d.shuffled(axes), x->rank()), rankOf(axes) == x->rank()),
@@ -180,21 +183,21 @@ NamedArgument axisOf(Draft& d, const Value* x, int64_t byDefault) {
 
 Value* argmax(Draft& d) {
   Value* x = d.real(1);
-  return d.create(d.pick({"reduce_argmax", "reduce_argmin"}),
+  return d.create(d.pick({Op::reduce_argmax, Op::reduce_argmin}),
                   {{"x", x}, axisOf(d, x, -1), d.flag("keep_dims", d.chance(50))});
 }
 
 Value* softmax(Draft& d) {
   Value* x = d.real(1);
-  return d.create("softmax", {{"x", x}, axisOf(d, x, -1)});
+  return d.create(Op::softmax, {{"x", x}, axisOf(d, x, -1)});
 }
 
 Value* cumsum(Draft& d) {
   Value* x = d.real(1);
-  return d.create("cumsum", {{"x", x},
-                             axisOf(d, x, 0),
-                             d.flag("exclusive", d.chance(30)),
-                             d.flag("reverse", d.chance(30))});
+  return d.create(Op::cumsum, {{"x", x},
+                               axisOf(d, x, 0),
+                               d.flag("exclusive", d.chance(30)),
+                               d.flag("reverse", d.chance(30))});
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ constexpr int noisyRuns = 3;
 constexpr double noise = 0x1p-9;
 constexpr double safetyFactor = 3;
 
-bool isAmong(const Operation& op, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, op.name()) > 0;
+bool isAmong(const Operation& op, std::initializer_list<Op> kinds) {
+  return std::ranges::count(kinds, op.kind()) > 0;
 }
 
 /// The index in a dense tensor of shape `from` of what broadcasts to `index` of shape `to`.
@@ -49,7 +49,7 @@ const Tensor& Conditioning::Run::at(const Value& value) const {
 }
 
 void Conditioning::Run::evaluate(const Operation& op) {
-  if (op.is("const")) return;
+  if (op.is(Op::const_)) return;
   current_ = &op;
   Data results = Call(op, *this).evaluate();
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -60,7 +60,7 @@ void Conditioning::Run::evaluate(const Operation& op) {
 std::optional<Datum> Conditioning::Run::datumOf(const Value& value) {
   const Tensor& tensor = at(value);
   // A negative base has a power only if the exponent is whole, and rounding leaves it whole.
-  const bool isExponent = current_->is("pow") && &value == current_->operand("y");
+  const bool isExponent = current_->is(Op::pow) && &value == current_->operand("y");
   if (!dice_ || !isFloat(tensor.dtype()) || current_->def()->movesElements || isExponent) {
     return tensor;
   }
@@ -89,7 +89,7 @@ void Conditioning::bind(const Value& input, const Tensor& tensor) {
 }
 
 bool Conditioning::run(const Operation& op) {
-  if (op.is("const")) return true;
+  if (op.is(Op::const_)) return true;
   if (!avoidsJumps(op)) return false;
   exact_.evaluate(op);
   for (Run& run : noisy_) run.evaluate(op);
@@ -115,29 +115,30 @@ bool Conditioning::isSound(const Value& value) const {
   const double largest = peak(value);
   if (!isFloat(value.dtype())) return tolerance(value) == 0 && largest <= 256;
   // All zeros can come from clamping what was barely negative, unless a factor is zero.
-  if (largest == 0) return value.producer("mul") && tolerance(value) == 0;
+  if (largest == 0) return value.producer(Op::mul) && tolerance(value) == 0;
   return largest >= 1.0 / 16 && largest <= 24 && tolerance(value) <= largest / 16;
 }
 
 bool Conditioning::avoidsJumps(const Operation& op) const {
-  if (op.is("quantize")) {
+  if (op.is(Op::quantize)) {
     const Elements<float> scales(exact_.at(*op.operand("scale")));
     return std::ranges::all_of(
         scales, [&](float scale) { return keepsFromSteps(*op.operand("input"), scale, 0.5); });
   }
   const Value* x = op.operand("x");
   if (!x || !isFloat(x->dtype())) return true;
-  if (isAmong(op, {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})) {
+  if (isAmong(op, {Op::equal, Op::not_equal, Op::less, Op::less_equal, Op::greater,
+                   Op::greater_equal})) {
     return keepsApart(*x, *op.operand("y"));
   }
-  if (op.is("thresholded_relu")) return keepsApart(*x, *op.operand("alpha"));
-  if (isAmong(op, {"reduce_argmax", "reduce_argmin"})) return hasClearWinners(op);
-  if (isAmong(op, {"sqrt", "rsqrt", "log", "inverse"})) return keepsFromZero(*x, 0.01);
-  if (op.is("real_div")) return keepsFromZero(*op.operand("y"), 0.01);
-  if (op.is("round")) return keepsFromSteps(*x, 1, 0.5);
+  if (op.is(Op::thresholded_relu)) return keepsApart(*x, *op.operand("alpha"));
+  if (isAmong(op, {Op::reduce_argmax, Op::reduce_argmin})) return hasClearWinners(op);
+  if (isAmong(op, {Op::sqrt, Op::rsqrt, Op::log, Op::inverse})) return keepsFromZero(*x, 0.01);
+  if (op.is(Op::real_div)) return keepsFromZero(*op.operand("y"), 0.01);
+  if (op.is(Op::round)) return keepsFromSteps(*x, 1, 0.5);
   const DType result = op.result()->dtype();
-  if (op.is("sign") || (op.is("cast") && result == boolean)) return keepsFromZero(*x, 1e-3);
-  if (isAmong(op, {"floor", "ceil"}) || (op.is("cast") && isInteger(result))) {
+  if (op.is(Op::sign) || (op.is(Op::cast) && result == boolean)) return keepsFromZero(*x, 1e-3);
+  if (isAmong(op, {Op::floor, Op::ceil}) || (op.is(Op::cast) && isInteger(result))) {
     return keepsFromSteps(*x, 1, 0);
   }
   return true;
@@ -182,7 +183,7 @@ bool Conditioning::hasClearWinners(const Operation& op) const {
     if (first / stride % length != 0) continue;
     for (int64_t i = 0; i < length; ++i) line[i] = elements[first + i * stride];
     std::ranges::sort(line);
-    if (op.is("reduce_argmax")) std::ranges::reverse(line);
+    if (op.is(Op::reduce_argmax)) std::ranges::reverse(line);
     if (std::abs(line[0] - line[1]) <= margin) return false;
   }
   return true;

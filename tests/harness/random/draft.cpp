@@ -61,17 +61,18 @@ void Draft::attempt(Value* (*recipe)(Draft&)) {
 }
 
 bool Draft::admit(llvm::ArrayRef<Operation*> ops, const Value& result) {
-  const int64_t count = llvm::count_if(ops, [](const Operation* op) { return !op->is("const"); });
+  const int64_t count =
+      llvm::count_if(ops, [](const Operation* op) { return !op->is(Op::const_); });
   if (count == 0 || opCount_ + count > mostOps) return false;
   for (const Operation* op : ops) {
-    if (op->is("const")) continue;
+    if (op->is(Op::const_)) continue;
     if (!llvm::all_of(op->results(), fitsLimits) || !conditioning_.run(*op)) return false;
   }
   if (!conditioning_.isSound(result)) return false;
 
   opCount_ += count;
   for (Operation* op : ops) {
-    if (op->is("const")) {
+    if (op->is(Op::const_)) {
       if (op->result()->isUnused()) body_.remove(*op);
       continue;
     }
@@ -160,7 +161,7 @@ Value* Draft::weight(DType dtype, const Shape& shape, double bound) {
   const bool compresses = opset() >= Opset::ios16 && !shape.empty() && chance(25);
   Value* stored = compresses ? compressed(dtype, shape, bound) : noise(dtype, shape, -bound, bound);
   if (shape.empty() || chance(90)) return stored;
-  return unary(pick({"reverse", "tanh", "sin"}), stored);
+  return unary(pick({Op::reverse, Op::tanh, Op::sin}), stored);
 }
 
 Value* Draft::compressed(DType dtype, const Shape& shape, double bound) {
@@ -170,7 +171,7 @@ Value* Draft::compressed(DType dtype, const Shape& shape, double bound) {
   const Tensor sizes = intsTensor(shape).to(DType::uint32);
   const int64_t form = below(7);
   if (form == 0 && dtype == fp32 && !isAllFp32()) {
-    return create("constexpr_cast",
+    return create(Op::constexpr_cast,
                   {{"source_val", tensor(fp16, shape, -bound, bound)}, {"output_dtype", "fp32"}});
   }
   if (form == 1) {
@@ -180,13 +181,13 @@ Value* Draft::compressed(DType dtype, const Shape& shape, double bound) {
     const Tensor bits = mask.to(DType::uint1);
     const auto bytes = Tensor::view(DType::uint8, {std::ssize(bits.bytes())}, bits.bytes(),
                                     std::make_shared<Tensor>(bits));
-    return create("constexpr_sparse_to_dense",
+    return create(Op::constexpr_sparse_to_dense,
                   {{"nonzero_data", tensor(dtype, {kept}, -bound, bound)},
                    {"mask", isModern ? bits : bytes},
                    {"shape", isModern ? nullptr : constant(sizes)}});
   }
   if (form <= 3 && !isModern) {
-    return create("constexpr_lut_to_dense",
+    return create(Op::constexpr_lut_to_dense,
                   {{"indices", tensor(DType::uint8, {(count + 3) / 4}, 0, 255)},
                    {"lut", tensor(dtype, {4}, -bound, bound)},
                    {"shape", sizes}});
@@ -195,19 +196,19 @@ Value* Draft::compressed(DType dtype, const Shape& shape, double bound) {
   for (int64_t& size : blocks) size = factored(size, 2)[0];
   if (form <= 3) {
     blocks.insert(blocks.end(), {4, 1});
-    return create("constexpr_lut_to_dense", {{"indices", tensor(DType::uint2, shape, 0, 3)},
-                                             {"lut", tensor(dtype, blocks, -bound, bound)}});
+    return create(Op::constexpr_lut_to_dense, {{"indices", tensor(DType::uint2, shape, 0, 3)},
+                                               {"lut", tensor(dtype, blocks, -bound, bound)}});
   }
   if (isModern && chance(70)) {
     const DType stored = pick({DType::int4, DType::int8});
-    return create("constexpr_blockwise_shift_scale",
+    return create(Op::constexpr_blockwise_shift_scale,
                   {{"data", tensor(stored, shape, -7, 7)},
                    {"scale", tensor(dtype, blocks, bound / 16, bound / 7)},
                    {"offset", maybe(noise(stored, blocks, -2, 2))}});
   }
   const int64_t axis = below(rank);
   const Shape along = chance(70) ? Shape{shape[axis]} : Shape{};
-  return create("constexpr_affine_dequantize",
+  return create(Op::constexpr_affine_dequantize,
                 {{"quantized_data", tensor(DType::int8, shape, -100, 100)},
                  {"zero_point", tensor(DType::int8, along, -20, 20)},
                  {"scale", tensor(dtype, along, bound / 200, bound / 100)},
@@ -261,7 +262,7 @@ NamedArgument Draft::setting(std::string_view param, Setting value, bool isDefau
   return {param, std::move(value)};
 }
 
-Value* Draft::commuted(std::string_view op, Value* x, Value* y) {
+Value* Draft::commuted(Op op, Value* x, Value* y) {
   return chance(50) ? binary(op, x, y) : binary(op, y, x);
 }
 

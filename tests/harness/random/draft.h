@@ -16,6 +16,8 @@ using ir::NamedArgument;
 using ir::Opset;
 using ir::Value;
 
+using ir::Op;
+
 class Draft : public Dice, public ir::OpBuilder {
  public:
   static constexpr int64_t mostOps = 40;
@@ -74,14 +76,12 @@ class Draft : public Dice, public ir::OpBuilder {
   NamedArgument setting(std::string_view param, ir::Setting value, bool isDefault);
   NamedArgument flag(std::string_view param, bool value) { return setting(param, value, !value); }
 
-  Value* unary(std::string_view op, Value* x) { return create(op, {{"x", x}}); }
-  Value* binary(std::string_view op, Value* x, Value* y) {
-    return create(op, {{"x", x}, {"y", y}});
-  }
-  Value* binary(std::string_view op, Value* x, double y) { return binary(op, x, scalar(x, y)); }
+  Value* unary(Op op, Value* x) { return create(op, {{"x", x}}); }
+  Value* binary(Op op, Value* x, Value* y) { return create(op, {{"x", x}, {"y", y}}); }
+  Value* binary(Op op, Value* x, double y) { return binary(op, x, scalar(x, y)); }
   /// With its operands in either order.
-  Value* commuted(std::string_view op, Value* x, Value* y);
-  Value* commuted(std::string_view op, Value* x, double y) { return commuted(op, x, scalar(x, y)); }
+  Value* commuted(Op op, Value* x, Value* y);
+  Value* commuted(Op op, Value* x, double y) { return commuted(op, x, scalar(x, y)); }
 
  private:
   Value* addInput(DType dtype, const Shape& shape);

@@ -25,32 +25,32 @@ Value* nearly(Draft& d, Value* x) {
 /// As a quotient, or as a product with the reciprocal.
 Value* over(Draft& d, Value* x, double divisor) {
   divisor = nearly(d, divisor);
-  return d.chance(50) ? d.binary("real_div", x, divisor) : d.commuted("mul", x, 1 / divisor);
+  return d.chance(50) ? d.binary(Op::real_div, x, divisor) : d.commuted(Op::mul, x, 1 / divisor);
 }
 
 /// `a * b * c`, in any grouping.
 Value* product(Draft& d, Value* a, Value* b, Value* c) {
   Value* factors[] = {a, b, c};
   std::swap(factors[2], factors[d.below(3)]);
-  return d.commuted("mul", d.commuted("mul", factors[0], factors[1]), factors[2]);
+  return d.commuted(Op::mul, d.commuted(Op::mul, factors[0], factors[1]), factors[2]);
 }
 
 Value* squared(Draft& d, Value* x) {
-  if (d.chance(33)) return d.unary("square", x);
-  return d.chance(50) ? d.binary("pow", x, 2.0) : d.binary("mul", x, nearly(d, x));
+  if (d.chance(33)) return d.unary(Op::square, x);
+  return d.chance(50) ? d.binary(Op::pow, x, 2.0) : d.binary(Op::mul, x, nearly(d, x));
 }
 
 Value* gelu(Draft& d) {
   Value* x = d.real();
   Value* curve = nullptr;
   if (d.chance(50)) {
-    curve = d.unary("erf", over(d, x, sqrt2));
+    curve = d.unary(Op::erf, over(d, x, sqrt2));
   } else {
-    Value* cube = d.chance(70) ? d.binary("pow", x, 3.0) : d.commuted("mul", squared(d, x), x);
-    Value* sum = d.commuted("add", x, d.commuted("mul", cube, nearly(d, 0.044715)));
-    curve = d.unary("tanh", d.commuted("mul", sum, nearly(d, std::sqrt(2 / pi))));
+    Value* cube = d.chance(70) ? d.binary(Op::pow, x, 3.0) : d.commuted(Op::mul, squared(d, x), x);
+    Value* sum = d.commuted(Op::add, x, d.commuted(Op::mul, cube, nearly(d, 0.044715)));
+    curve = d.unary(Op::tanh, d.commuted(Op::mul, sum, nearly(d, std::sqrt(2 / pi))));
   }
-  Value* gate = d.commuted("add", curve, nearly(d, 1));
+  Value* gate = d.commuted(Op::add, curve, nearly(d, 1));
   Value* half = d.scalar(x, nearly(d, 0.5));
   return product(d, nearly(d, x), gate, half);
 }
@@ -58,11 +58,11 @@ Value* gelu(Draft& d) {
 /// SiLU, or with a factor the sigmoid form of GELU.
 Value* silu(Draft& d) {
   Value* x = d.real();
-  Value* gate = d.unary("sigmoid", d.chance(25) ? d.commuted("mul", x, nearly(d, 1.702)) : x);
-  return d.commuted("mul", nearly(d, x), gate);
+  Value* gate = d.unary(Op::sigmoid, d.chance(25) ? d.commuted(Op::mul, x, nearly(d, 1.702)) : x);
+  return d.commuted(Op::mul, nearly(d, x), gate);
 }
 
-Value* reduced(Draft& d, std::string_view op, Value* x, Shape axes, bool keepsDims) {
+Value* reduced(Draft& d, Op op, Value* x, Shape axes, bool keepsDims) {
   if (d.chance(missChance)) axes = d.someAxes(x->rank());
   if (d.chance(missChance)) keepsDims = !keepsDims;
   return d.create(op, {{"x", x}, {"axes", d.spelled(axes, x->rank())}, {"keep_dims", keepsDims}});
@@ -70,7 +70,7 @@ Value* reduced(Draft& d, std::string_view op, Value* x, Shape axes, bool keepsDi
 
 Value* meanBySum(Draft& d, Value* x, const Shape& axes, bool keepsDims) {
   const auto count = static_cast<double>(elementCount(permuted(x->shape(), axes)));
-  return over(d, reduced(d, "reduce_sum", x, axes, keepsDims), count);
+  return over(d, reduced(d, Op::reduce_sum, x, axes, keepsDims), count);
 }
 
 Value* mean(Draft& d) {
@@ -84,32 +84,32 @@ Value* normalization(Draft& d) {
   Value* x = d.real(1);
   const Shape axes = d.someAxes(x->rank());
   const auto meanOf = [&](Value* v) {
-    return d.chance(15) ? meanBySum(d, v, axes, true) : reduced(d, "reduce_mean", v, axes, true);
+    return d.chance(15) ? meanBySum(d, v, axes, true) : reduced(d, Op::reduce_mean, v, axes, true);
   };
-  Value* centred = d.chance(70) ? d.binary("sub", x, meanOf(x)) : x;
+  Value* centred = d.chance(70) ? d.binary(Op::sub, x, meanOf(x)) : x;
   Value* variance = meanOf(squared(d, centred));
   const double epsilon = d.pick({1e-5, 1e-3, 0.5});
   Value* y = nearly(d, centred);
   if (d.chance(50)) {
-    y = d.binary("real_div", y, d.unary("sqrt", d.commuted("add", variance, epsilon)));
+    y = d.binary(Op::real_div, y, d.unary(Op::sqrt, d.commuted(Op::add, variance, epsilon)));
   } else if (d.chance(50)) {
-    y = d.commuted("mul", y, d.unary("rsqrt", d.commuted("add", variance, epsilon)));
+    y = d.commuted(Op::mul, y, d.unary(Op::rsqrt, d.commuted(Op::add, variance, epsilon)));
   } else {
-    y = d.commuted("mul", y, d.create("rsqrt", {{"x", variance}, {"epsilon", epsilon}}));
+    y = d.commuted(Op::mul, y, d.create(Op::rsqrt, {{"x", variance}, {"epsilon", epsilon}}));
   }
   Shape shape(x->rank() - axes[0], 1);
   for (const int64_t axis : axes) shape[axis - axes[0]] = x->shape()[axis];
   if (d.chance(20)) shape = d.narrowed(x->shape());
-  if (d.chance(65)) y = d.commuted("mul", y, d.noise(x->dtype(), shape, 0.5, 1.5));
-  return d.chance(50) ? d.commuted("add", y, d.noise(x->dtype(), shape)) : y;
+  if (d.chance(65)) y = d.commuted(Op::mul, y, d.noise(x->dtype(), shape, 0.5, 1.5));
+  return d.chance(50) ? d.commuted(Op::add, y, d.noise(x->dtype(), shape)) : y;
 }
 
 Value* softmax(Draft& d) {
   Value* x = d.real(1);
   const Shape axes{d.below(x->rank())};
-  Value* top = d.create("reduce_max", {{"x", x}, {"axes", axes}, {"keep_dims", true}});
-  Value* powers = d.unary("exp", d.binary("sub", x, top));
-  return d.binary("real_div", powers, reduced(d, "reduce_sum", powers, axes, true));
+  Value* top = d.create(Op::reduce_max, {{"x", x}, {"axes", axes}, {"keep_dims", true}});
+  Value* powers = d.unary(Op::exp, d.binary(Op::sub, x, top));
+  return d.binary(Op::real_div, powers, reduced(d, Op::reduce_sum, powers, axes, true));
 }
 
 /// Lets each query see the keys up to its own.
@@ -136,19 +136,19 @@ Value* attend(Draft& d, Value* query, Value* key, Value* value) {
     mask = d.variable(dtype, d.narrowed({queries, keys}));
   }
   if (isOneOp) {
-    return d.create("scaled_dot_product_attention",
+    return d.create(Op::scaled_dot_product_attention,
                     {{"query", query}, {"key", key}, {"value", value}, {"attn_mask", mask}});
   }
   Shape perm = iota(rank);
   std::swap(perm[rank - 1], perm[rank - 2]);
   const bool usesFlag = d.chance(50);
-  Value* scores = d.create("matmul", {{"x", query},
-                                      {"y", usesFlag ? key : d.transpose(key, perm)},
-                                      d.flag("transpose_y", usesFlag)});
+  Value* scores = d.create(Op::matmul, {{"x", query},
+                                        {"y", usesFlag ? key : d.transpose(key, perm)},
+                                        d.flag("transpose_y", usesFlag)});
   scores = over(d, scores, std::sqrt(static_cast<double>(query->shape().back())));
-  if (mask) scores = d.commuted("add", scores, mask);
+  if (mask) scores = d.commuted(Op::add, scores, mask);
   const int64_t axis = !mask && d.chance(missChance) ? -2 : -1;
-  return d.binary("matmul", d.create("softmax", {{"x", scores}, {"axis", axis}}), value);
+  return d.binary(Op::matmul, d.create(Op::softmax, {{"x", scores}, {"axis", axis}}), value);
 }
 
 Value* attention(Draft& d) {
@@ -169,9 +169,9 @@ Value* attentionLayer(Draft& d) {
   const auto project = [&](Value* from, int64_t outputs) {
     const int64_t terms = from->shape().back();
     const double bound = 1.2 / std::sqrt(static_cast<double>(terms));
-    return d.create("linear", {{"x", from},
-                               {"weight", d.weight(x->dtype(), {outputs, terms}, bound)},
-                               {"bias", d.maybe(d.noise(x->dtype(), {outputs}))}});
+    return d.create(Op::linear, {{"x", from},
+                                 {"weight", d.weight(x->dtype(), {outputs, terms}, bound)},
+                                 {"bias", d.maybe(d.noise(x->dtype(), {outputs}))}});
   };
   Value* parts[3];
   for (Value*& part : parts) {
@@ -180,7 +180,7 @@ Value* attentionLayer(Draft& d) {
   }
   Value* mixed = d.transpose(attend(d, parts[0], parts[1], parts[2]), {0, 2, 1, 3});
   mixed = d.reshape(mixed, {shape[0], shape[1], heads * width});
-  return d.commuted("add", x, project(mixed, shape[2]));
+  return d.commuted(Op::add, x, project(mixed, shape[2]));
 }
 
 }  // namespace

@@ -15,12 +15,12 @@ Value* epsilon(Draft& d, const Value* x) { return d.maybe(d.scalar(x, d.pick({1e
 
 Value* normalizeBatch(Draft& d, Value* x) {
   const Shape channels{x->shape()[1]};
-  return d.create("batch_norm", {{"x", x},
-                                 {"mean", d.noise(x->dtype(), channels)},
-                                 {"variance", d.noise(x->dtype(), channels, 0.3, 2)},
-                                 {"gamma", d.maybe(d.noise(x->dtype(), channels, -1.5, 1.5))},
-                                 {"beta", d.maybe(d.noise(x->dtype(), channels))},
-                                 {"epsilon", epsilon(d, x)}});
+  return d.create(Op::batch_norm, {{"x", x},
+                                   {"mean", d.noise(x->dtype(), channels)},
+                                   {"variance", d.noise(x->dtype(), channels, 0.3, 2)},
+                                   {"gamma", d.maybe(d.noise(x->dtype(), channels, -1.5, 1.5))},
+                                   {"beta", d.maybe(d.noise(x->dtype(), channels))},
+                                   {"epsilon", epsilon(d, x)}});
 }
 
 /// At times a scale or shift, mostly along `axis`, which could fold into the weights before it.
@@ -34,8 +34,9 @@ Value* withEpilogue(Draft& d, Value* y, int64_t axis) {
     shape[0] = y->shape()[axis];
     if (d.chance(40)) shape = d.chance(50) ? Shape{} : d.narrowed(y->shape());
     Value* constant = d.noise(y->dtype(), shape, 0.5, 1.5);
-    y = d.chance(10) ? d.binary("real_div", y, constant)
-                     : d.commuted(d.pick({"add", "add", "mul", "mul", "sub"}), y, constant);
+    y = d.chance(10)
+            ? d.binary(Op::real_div, y, constant)
+            : d.commuted(d.pick({Op::add, Op::add, Op::mul, Op::mul, Op::sub}), y, constant);
   }
   return y;
 }
@@ -58,10 +59,10 @@ Value* matmul(Draft& d) {
   }
   Value* other = d.chance(65) ? d.weight(known->dtype(), shape, boundFor(terms))
                               : d.variable(known->dtype(), shape);
-  Value* y = d.create("matmul", {{"x", isLeft ? known : other},
-                                 {"y", isLeft ? other : known},
-                                 d.flag("transpose_x", isLeft ? turnsKnown : turnsOther),
-                                 d.flag("transpose_y", isLeft ? turnsOther : turnsKnown)});
+  Value* y = d.create(Op::matmul, {{"x", isLeft ? known : other},
+                                   {"y", isLeft ? other : known},
+                                   d.flag("transpose_x", isLeft ? turnsKnown : turnsOther),
+                                   d.flag("transpose_y", isLeft ? turnsOther : turnsKnown)});
   return withEpilogue(d, y, y->rank() - 1);
 }
 
@@ -70,9 +71,9 @@ Value* linear(Draft& d) {
   const int64_t terms = x->shape().back();
   const int64_t outputs = d.chance(40) ? terms : d.size();
   Value* y =
-      d.create("linear", {{"x", x},
-                          {"weight", d.weight(x->dtype(), {outputs, terms}, boundFor(terms))},
-                          {"bias", d.maybe(d.noise(x->dtype(), {outputs}))}});
+      d.create(Op::linear, {{"x", x},
+                            {"weight", d.weight(x->dtype(), {outputs, terms}, boundFor(terms))},
+                            {"bias", d.maybe(d.noise(x->dtype(), {outputs}))}});
   return withEpilogue(d, y, y->rank() - 1);
 }
 
@@ -106,10 +107,10 @@ Value* image(Draft& d) {
   if (d.chance(80)) return x;
   Shape amounts(2 * (x->rank() - d.pick({2, 2, 2, 1})));
   for (int64_t& amount : amounts) amount = d.below(2);
-  return d.create("pad", {{"x", x},
-                          {"pad", amounts},
-                          {"mode", d.pick({"constant", "constant", "constant", "replicate"})},
-                          {"constant_val", d.pick({0.0, 0.0, 0.0, 1.0})}});
+  return d.create(Op::pad, {{"x", x},
+                            {"pad", amounts},
+                            {"mode", d.pick({"constant", "constant", "constant", "replicate"})},
+                            {"constant_val", d.pick({0.0, 0.0, 0.0, 1.0})}});
 }
 
 Value* convolution(Draft& d) {
@@ -125,7 +126,7 @@ Value* convolution(Draft& d) {
   Shape dilations = window.kernel;
   for (int64_t& dilation : dilations) dilation = d.chance(12) ? 2 : 1;
   const double bound = boundFor(elementCount(shape) / outputs);
-  Value* y = d.create(isTransposed ? "conv_transpose" : "conv",
+  Value* y = d.create(isTransposed ? Op::conv_transpose : Op::conv,
                       {{"x", x},
                        {"weight", d.weight(x->dtype(), shape, bound)},
                        {"bias", d.maybe(d.noise(x->dtype(), {outputs}))},
@@ -146,9 +147,9 @@ Value* pool(Draft& d) {
                                        window.stridesArgument(d),
                                        window.padArgument(d),
                                        d.flag("ceil_mode", d.chance(15))};
-  if (d.chance(50)) return d.createOp("max_pool", arguments).result();
+  if (d.chance(50)) return d.createOp(Op::max_pool, arguments).result();
   arguments.push_back(d.flag("exclude_padding_from_average", d.chance(50)));
-  return d.createOp("avg_pool", arguments).result();
+  return d.createOp(Op::avg_pool, arguments).result();
 }
 
 Value* batchNorm(Draft& d) { return withEpilogue(d, normalizeBatch(d, d.real(3)), 1); }
@@ -156,10 +157,11 @@ Value* batchNorm(Draft& d) { return withEpilogue(d, normalizeBatch(d, d.real(3))
 Value* instanceNorm(Draft& d) {
   Value* x = d.real(3);
   const Shape channels{x->shape()[1]};
-  Value* y = d.create("instance_norm", {{"x", x},
-                                        {"gamma", d.maybe(d.noise(x->dtype(), channels, 0.5, 1.5))},
-                                        {"beta", d.maybe(d.noise(x->dtype(), channels))},
-                                        {"epsilon", epsilon(d, x)}});
+  Value* y =
+      d.create(Op::instance_norm, {{"x", x},
+                                   {"gamma", d.maybe(d.noise(x->dtype(), channels, 0.5, 1.5))},
+                                   {"beta", d.maybe(d.noise(x->dtype(), channels))},
+                                   {"epsilon", epsilon(d, x)}});
   return withEpilogue(d, y, 1);
 }
 
@@ -167,7 +169,7 @@ Value* layerNorm(Draft& d) {
   Value* x = d.real(1);
   const Shape axes = d.someAxes(x->rank());
   const Shape sizes = permuted(x->shape(), axes);
-  Value* y = d.create("layer_norm",
+  Value* y = d.create(Op::layer_norm,
                       {{"x", x},
                        d.setting("axes", d.spelled(axes, x->rank()), rankOf(axes) == x->rank()),
                        {"gamma", d.maybe(d.noise(x->dtype(), sizes, 0.5, 1.5))},
@@ -178,12 +180,12 @@ Value* layerNorm(Draft& d) {
 
 Value* l2Norm(Draft& d) {
   Value* x = d.real(3);
-  return d.create("l2_norm", {{"x", x}, {"epsilon", epsilon(d, x)}});
+  return d.create(Op::l2_norm, {{"x", x}, {"epsilon", epsilon(d, x)}});
 }
 
 Value* prelu(Draft& d) {
   Value* x = d.real(3);
-  return d.create("prelu", {{"x", x}, {"alpha", d.noise(x->dtype(), {x->shape()[1]})}});
+  return d.create(Op::prelu, {{"x", x}, {"alpha", d.noise(x->dtype(), {x->shape()[1]})}});
 }
 
 }  // namespace

@@ -14,11 +14,11 @@ Value* fillBlock(Draft& d, Block& block, Value* x, Value* outer) {
   for (int64_t count = d.below(4); count > 0; --count) {
     const int64_t form = d.below(4);
     if (form == 0) {
-      x = inner.create(d.pick({"tanh", "relu", "identity"}), {{"x", x}});
+      x = inner.create(d.pick({Op::tanh, Op::relu, Op::identity}), {{"x", x}});
     } else if (form == 1) {
-      x = inner.create("mul", {{"x", x}, {"y", scalarTensor(x->dtype(), d.pick({1.0, -0.5}))}});
+      x = inner.create(Op::mul, {{"x", x}, {"y", scalarTensor(x->dtype(), d.pick({1.0, -0.5}))}});
     } else if (form == 2) {
-      x = inner.create(d.pick({"add", "sub"}), {{"x", x}, {"y", outer}});
+      x = inner.create(d.pick({Op::add, Op::sub}), {{"x", x}, {"y", outer}});
     } else {
       const Shape shape = x->shape();
       x = inner.reshape(inner.transpose(x, d.shuffled(iota(x->rank()))), shape);
@@ -37,7 +37,8 @@ Value* cond(Draft& d) {
   Value* x = d.real();
   Value* outer = d.variable(x->dtype(), x->shape());
   Value* pred = d.noise(boolean, {});
-  if (d.chance(70)) pred = d.binary("greater", x->rank() > 0 ? d.unary("reduce_mean", x) : x, 0.1);
+  if (d.chance(70))
+    pred = d.binary(Op::greater, x->rank() > 0 ? d.unary(Op::reduce_mean, x) : x, 0.1);
   auto op = std::make_unique<Operation>("cond", d.opset(), Location());
   op->addOperand("pred", pred);
   for (int branch = 0; branch < 2; ++branch) {
@@ -61,16 +62,16 @@ Value* whileLoop(Draft& d) {
     block.addParam("turn", start->type);
     return block;
   };
-  const auto onTurn = [&](Block& block, std::string_view name, int64_t number) {
+  const auto onTurn = [&](Block& block, Op kind, int64_t number) {
     return OpBuilder(d.opset(), block.terminator())
-        .create(name,
+        .create(kind,
                 {{"x", block.param(1)}, {"y", scalarTensor(int32, static_cast<double>(number))}});
   };
   Block& condition = addBlock();
-  condition.addOutput({}, onTurn(condition, "less", d.below(4)));
+  condition.addOutput({}, onTurn(condition, Op::less, d.below(4)));
   Block& body = addBlock();
   body.addOutput({}, fillBlock(d, body, body.param(0), outer));
-  body.addOutput({}, onTurn(body, "add", 1));
+  body.addOutput({}, onTurn(body, Op::add, 1));
   return insertWithResults(d, std::move(op));
 }
 
@@ -81,7 +82,7 @@ Value* recurrent(Draft& d) {
   const int64_t hidden = d.between(1, 3);
   const int64_t rows = (isLstm ? 4 : 3) * hidden;
   const Shape state{x->shape()[1], hidden};
-  return d.create(isLstm ? "lstm" : "gru",
+  return d.create(isLstm ? Op::lstm : Op::gru,
                   {{"x", x},
                    {"initial_h", d.variable(dtype, state)},
                    {"initial_c", isLstm ? d.noise(dtype, state) : nullptr},

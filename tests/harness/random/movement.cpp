@@ -21,7 +21,7 @@ Value* transpose(Draft& d) {
     perm = iota(rank);
     std::swap(perm[rank - 1], perm[rank - 2]);
   }
-  return d.create("transpose", {{"x", x}, {"perm", d.chance(20) ? d.spelled(perm, rank) : perm}});
+  return d.create(Op::transpose, {{"x", x}, {"perm", d.chance(20) ? d.spelled(perm, rank) : perm}});
 }
 
 Value* reshape(Draft& d) {
@@ -42,7 +42,7 @@ Value* reshape(Draft& d) {
     shape = d.factored(elementCount(shape), d.between(1, 5));
   }
   if (d.chance(25)) shape[d.below(rankOf(shape))] = -1;
-  return d.create("reshape", {{"x", x}, {"shape", shape}});
+  return d.create(Op::reshape, {{"x", x}, {"shape", shape}});
 }
 
 Value* squeeze(Draft& d) {
@@ -52,7 +52,7 @@ Value* squeeze(Draft& d) {
     if (x->shape()[axis] == 1 && d.chance(70)) axes.push_back(d.spelled(axis, x->rank()));
   }
   if (axes.empty()) return nullptr;
-  return d.chance(15) ? d.unary("squeeze", x) : d.create("squeeze", {{"x", x}, {"axes", axes}});
+  return d.chance(15) ? d.unary(Op::squeeze, x) : d.create(Op::squeeze, {{"x", x}, {"axes", axes}});
 }
 
 Value* expandDims(Draft& d) {
@@ -60,12 +60,12 @@ Value* expandDims(Draft& d) {
   const int64_t rank = x->rank() + d.pick({1, 1, 2});
   Shape axes = d.shuffled(iota(rank));
   axes.resize(rank - x->rank());
-  return d.create("expand_dims", {{"x", x}, {"axes", d.spelled(axes, rank)}});
+  return d.create(Op::expand_dims, {{"x", x}, {"axes", d.spelled(axes, rank)}});
 }
 
 Value* flatten(Draft& d) {
   Value* x = ranked(d);
-  return d.create("flatten2d", {{"x", x}, {"axis", d.below(x->rank())}});
+  return d.create(Op::flatten2d, {{"x", x}, {"axis", d.below(x->rank())}});
 }
 
 Value* sliceByIndex(Draft& d) {
@@ -91,13 +91,13 @@ Value* sliceByIndex(Draft& d) {
   const auto mask = [&](const Shape& bits) {
     return hasMasks ? d.constant(intsTensor(bits).to(boolean)) : nullptr;
   };
-  return d.create("slice_by_index", {{"x", x},
-                                     {"begin", begin},
-                                     {"end", end},
-                                     d.setting("stride", stride, stride == Shape(x->rank(), 1)),
-                                     {"begin_mask", mask(beginMask)},
-                                     {"end_mask", mask(endMask)},
-                                     {"squeeze_mask", d.maybe(mask(squeezeMask))}});
+  return d.create(Op::slice_by_index, {{"x", x},
+                                       {"begin", begin},
+                                       {"end", end},
+                                       d.setting("stride", stride, stride == Shape(x->rank(), 1)),
+                                       {"begin_mask", mask(beginMask)},
+                                       {"end_mask", mask(endMask)},
+                                       {"squeeze_mask", d.maybe(mask(squeezeMask))}});
 }
 
 Value* sliceBySize(Draft& d) {
@@ -108,11 +108,10 @@ Value* sliceBySize(Draft& d) {
     const int64_t left = size - begin.back();
     sizes.push_back(d.pick<int64_t>({-1, left, d.between(1, left)}));
   }
-  return d.create("slice_by_size", {{"x", x}, {"begin", begin}, {"size", sizes}});
+  return d.create(Op::slice_by_size, {{"x", x}, {"begin", begin}, {"size", sizes}});
 }
 
-Value* join(Draft& d, std::string_view op, const Values& values,
-            std::vector<NamedArgument> arguments) {
+Value* join(Draft& d, Op op, const Values& values, std::vector<NamedArgument> arguments) {
   for (Value* value : values) arguments.emplace_back("values", value);
   return d.createOp(op, arguments).result();
 }
@@ -128,12 +127,12 @@ Value* split(Draft& d) {
       {"axis", d.spelled(axis, x->rank())},
       first < size ? NamedArgument("split_sizes", Shape{first, size - first})
                    : NamedArgument("num_splits", std::min<int64_t>(d.factored(size, 2)[0], 4))};
-  Operation& op = d.createOp("split", arguments);
+  Operation& op = d.createOp(Op::split, arguments);
   if (d.chance(70)) return op.result();
   Values parts(llvm::make_pointer_range(op.results()));
   if (d.chance(30)) std::ranges::reverse(parts);
   return join(
-      d, "concat", parts,
+      d, Op::concat, parts,
       {{"axis", d.chance(75) ? axis : d.below(x->rank())}, d.flag("interleave", d.chance(20))});
 }
 
@@ -148,7 +147,7 @@ Value* concat(Draft& d) {
     Value* other = d.chance(20) ? d.noise(x->dtype(), shape) : d.variable(x->dtype(), shape);
     values.insert(values.begin() + d.between(0, std::ssize(values)), other);
   }
-  return join(d, "concat", values,
+  return join(d, Op::concat, values,
               {{"axis", d.spelled(axis, x->rank())}, d.flag("interleave", interleaves)});
 }
 
@@ -158,14 +157,14 @@ Value* stack(Draft& d) {
   for (int more = d.pick({0, 1, 1, 2}); more > 0; --more) {
     values.push_back(d.variable(x->dtype(), x->shape()));
   }
-  return join(d, "stack", values, {{"axis", d.spelled(d.below(x->rank() + 1), x->rank() + 1)}});
+  return join(d, Op::stack, values, {{"axis", d.spelled(d.below(x->rank() + 1), x->rank() + 1)}});
 }
 
 Value* tile(Draft& d) {
   Value* x = ranked(d);
   Shape reps(x->rank());
   for (int64_t& count : reps) count = d.pick({1, 1, 1, 1, 2, 3});
-  return d.create("tile", {{"x", x}, {"reps", reps}});
+  return d.create(Op::tile, {{"x", x}, {"reps", reps}});
 }
 
 Value* pad(Draft& d) {
@@ -173,16 +172,16 @@ Value* pad(Draft& d) {
   Shape amounts(2 * d.between(1, x->rank()));
   for (int64_t& amount : amounts) amount = d.pick({0, 0, 0, 0, 1, 1, 2});
   const std::string_view mode = d.pick({"constant", "constant", "reflect", "replicate"});
-  return d.create("pad", {{"x", x},
-                          {"pad", amounts},
-                          d.setting("mode", mode, mode == "constant"),
-                          {"constant_val", d.maybe(d.scalar(x, d.pick({0.0, 0.0, -1.5})))}});
+  return d.create(Op::pad, {{"x", x},
+                            {"pad", amounts},
+                            d.setting("mode", mode, mode == "constant"),
+                            {"constant_val", d.maybe(d.scalar(x, d.pick({0.0, 0.0, -1.5})))}});
 }
 
 Value* reverse(Draft& d) {
   Value* x = ranked(d);
-  if (d.chance(15)) return d.unary("reverse", x);
-  return d.create("reverse", {{"x", x}, {"axes", d.spelled(d.someAxes(x->rank()), x->rank())}});
+  if (d.chance(15)) return d.unary(Op::reverse, x);
+  return d.create(Op::reverse, {{"x", x}, {"axes", d.spelled(d.someAxes(x->rank()), x->rank())}});
 }
 
 Value* gather(Draft& d) {
@@ -196,21 +195,22 @@ Value* gather(Draft& d) {
     for (int64_t i = d.below(size), step = d.between(1, 2); i < size; i += step) run.push_back(i);
     indices = intsTensor(run);
   }
-  return d.create("gather", {{"x", x}, {"indices", indices}, {"axis", d.spelled(axis, x->rank())}});
+  return d.create(Op::gather,
+                  {{"x", x}, {"indices", indices}, {"axis", d.spelled(axis, x->rank())}});
 }
 
 Value* rearrangePixels(Draft& d) {
   Value* x = d.real(4, 4);
   if (x->shape()[1] % 4 == 0) {
-    return d.chance(50) ? d.create("depth_to_space", {{"x", x}, {"block_size", 2}})
-                        : d.create("pixel_shuffle", {{"x", x}, {"upscale_factor", 2}});
+    return d.chance(50) ? d.create(Op::depth_to_space, {{"x", x}, {"block_size", 2}})
+                        : d.create(Op::pixel_shuffle, {{"x", x}, {"upscale_factor", 2}});
   }
-  return d.create("upsample_nearest_neighbor", {{"x", x},
-                                                {"scale_factor_height", d.between(1, 2)},
-                                                {"scale_factor_width", d.between(1, 2)}});
+  return d.create(Op::upsample_nearest_neighbor, {{"x", x},
+                                                  {"scale_factor_height", d.between(1, 2)},
+                                                  {"scale_factor_width", d.between(1, 2)}});
 }
 
-Value* identity(Draft& d) { return d.unary("identity", d.any()); }
+Value* identity(Draft& d) { return d.unary(Op::identity, d.any()); }
 
 }  // namespace
 

@@ -53,7 +53,8 @@ TEST(Graph, NamesTheLineOfAWrongCallAndStaysAsItWas) {
   EXPECT_TRUE(failsWith([&] { (void)(x + wide); }, "argument-type", at(__LINE__)));
   EXPECT_TRUE(failsWith([&] { (void)(0.5 * count); }, "argument-value", at(__LINE__)));
   EXPECT_TRUE(failsWith([&] { (void)(x * 1e6); }, "argument-value", "fp16"));
-  EXPECT_TRUE(failsWith([&] { gelu(x, {.mode = "EXCAT"}); }, "argument-value", "'EXACT'"));
+  EXPECT_TRUE(
+      failsWith([&] { gelu(x, {.mode = std::string("EXCAT")}); }, "argument-value", "'EXACT'"));
   EXPECT_TRUE(failsWith([&] { g.op("rleu", {{"x", x}}); }, "unknown-op", "'relu'"));
   EXPECT_TRUE(failsWith([&] { g.op("relu", {{"x", x}, {"z", 1}}); }, "unknown-parameter"));
   EXPECT_EQ(toMil(g), before);

@@ -256,7 +256,7 @@ TEST(Sums, TermsAddUpToWhatTheKernelGives) {
       tensor<T, [2, 4, 5, 3]> y = einsum(values = (x, e), equation = string("nchw,nwhu->nchu"));)",
       "fp32");
   for (const ir::Operation& op : program.module().function().body) {
-    if (op.is("const")) continue;
+    if (op.is(ir::Op::const_)) continue;
     Seeded seeded;
     ir::Call call(op, seeded);
     const passes::Sums sums = passes::sumsOf(call, std::get<Tensor>(call.evaluate()[0])).value();
