@@ -6,6 +6,7 @@
 #include "ir/tensor/elements.h"
 #include "passes/rules/finding.h"
 #include "support/diagnostics.h"
+#include <llvm/ADT/STLExtras.h>
 
 namespace milane::tools {
 namespace {
