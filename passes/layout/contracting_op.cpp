@@ -24,7 +24,7 @@ class ContractingOp : public FlexibleOp {
     for (const bool flipped : {false, true}) {
       const Form matrix = matrixForm(index, flipped);
       const Form last = orderOf(matrix);
-      if (!std::equal(last.rbegin(), last.rend(), order.rbegin())) continue;
+      if (!std::equal(last.begin(), last.end(), order.end() - last.size())) continue;
       const unsigned flips = (placement.flips & ~(1U << index)) | (unsigned{flipped} << index);
       found.push_back(placed(placement.frame, flips));
       if (wanted.size() < 2 || std::ssize(wanted) > highestRank ||
@@ -62,7 +62,8 @@ class ContractingOp : public FlexibleOp {
   Placement placed(const Form& batch, unsigned flips) const {
     Placement result{batch, flips};
     for (std::size_t i = 0; i < tensors.size(); ++i) {
-      Form names(absentAxes(i), unit);
+      Form names;
+      std::fill_n(std::back_inserter(names), absentAxes(i), unit);
       names.append(plainForm(tensors[i]->shape()));
       Form form = renamed(batch, names);
       if (absentAxes(i) > 0) form = trimmed(form, tensors[i]->rank() - 2);

@@ -36,7 +36,7 @@ Form refilled(const Form& slots, const Form& order) {
 }
 
 Form trimmed(Form form, int64_t rank) {
-  while (std::ssize(form) > rank && form.front() == unit) form.erase(form.begin());
+  while (std::ssize(form) > rank && form[0] == unit) form.erase(form.begin());
   return form;
 }
 

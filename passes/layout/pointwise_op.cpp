@@ -28,7 +28,7 @@ class PointwiseOp : public FlexibleOp {
       if (std::ssize(frame) <= before || frame[before] != channels) continue;
       if (before == 0) frame.insert(frame.begin(), unit);
       if (frame.size() > 4) continue;
-      frame.insert(frame.begin() + 2, 4 - frame.size(), unit);
+      while (frame.size() < 4) frame.insert(frame.begin() + 2, unit);
       Placement& result = found.emplace_back(Placement{frame});
       for (const Value* tensor : tensors) {
         result.forms.push_back(renamed(frame, plainForm(tensor->shape())));

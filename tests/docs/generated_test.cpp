@@ -72,7 +72,8 @@ std::string sourcesIn(std::initializer_list<const char*> folders) {
 
 /// A test names a code only in order to expect it.
 TEST(Codes, ThatCanBeRaisedAreEachExpectedByATest) {
-  const std::string product = sourcesIn({"ir", "grammar", "passes", "codegen", "runtime", "cli"});
+  const std::string product = sourcesIn({"support", "ir", "target", "formats", "grammar", "passes",
+                                         "codegen", "runtime", "tools", "cli"});
   const std::string tests = sourcesIn({"tests"});
   const auto check = [&](std::string_view enumerator, std::string_view code) {
     const auto names = [&](const std::string& text) {
