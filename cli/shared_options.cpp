@@ -12,6 +12,9 @@ namespace {
 constexpr std::string_view modelHelp =
     "A .mil file, a folder that holds model.mil, or an .mlpackage";
 
+constexpr std::string_view modelOrCompiledHelp =
+    "A .mil file, a model's folder, an .mlpackage or a compiled folder";
+
 Words chipNames() {
   Words names;
   for (const char family : {'m', 'a', 'h'}) {
@@ -70,7 +73,7 @@ Option modelArgument(std::string& model) {
 
 Option modelOrCompiledArgument(std::string& model) {
   Option option = modelArgument(model);
-  option.help = "A .mil file, a model's folder, an .mlpackage or a compiled folder";
+  option.help = modelOrCompiledHelp;
   return option;
 }
 
@@ -89,8 +92,10 @@ Option functionOption(std::string& function) {
 }
 
 Option deviceOption(Device& device) {
-  return oneOf("--device", "DEVICE", "auto (the default), cpu, or ane, which never falls back",
-               named(Device::automatic, Device::cpu, Device::ane), device);
+  return oneOf("--device", "DEVICE",
+               "auto (the default), cpu, sim for the chip's arithmetic on the CPU, or ane, which "
+               "never falls back",
+               named(Device::automatic, Device::cpu, Device::sim, Device::ane), device);
 }
 
 Option routeOption(Route& route) {

@@ -28,6 +28,7 @@ std::unique_ptr<Operation> clone(const Operation& op, ValueMap& map) {
   copy->attributes = op.attributes;
   copy->opset = op.opset;
   copy->isInline = op.isInline;
+  copy->pin = op.pin;
   copyOperands(op, *copy, map);
   for (const Block& block : op.blocks()) copyBlock(block, copy->addBlock(), map);
   for (const Value& result : op.results()) {

@@ -97,6 +97,9 @@ class Operation : public llvm::ilist_node<Operation> {
   /// The op's own opset, as in `tensor_buffer_to_tensor<ios17>`.
   std::optional<Opset> opset;
   bool isInline = false;
+  /// Why it stays in fp32 on the CPU, as the end of a sentence; null for most ops. A pattern leaves
+  /// such an op as it is.
+  const char* pin = nullptr;
   /// For the one algorithm at a time that is changing the function. It leaves this 0, unless it
   /// throws, and then the function is of no more use.
   std::uint32_t mark = 0;

@@ -170,20 +170,23 @@ void Frame::setInputs(const Tensors& inputs, AbsentStates absent) {
 
 void Frame::run(const WarningHandler& onWarning) {
   OverflowWatch watch(onWarning);
+  NanTrace nans;
   const auto copy = [](const Copy& of) { of.to->store(of.from->load(of.to->port().dtype)); };
   for (const Stage& stage : stages_) {
     if (const ane::LoadedProgram* program = stage.runner->program()) {
       std::ranges::for_each(stage.copies, copy);
       program->evaluate(*stage.requests[isOdd_]);
     } else {
-      runOnCpu(stage, watch);
+      runOnCpu(stage, watch, nans, onWarning);
     }
   }
   std::ranges::for_each(copiedStates_, copy);
   swapStates();
+  nans.report(plan_.outputs, onWarning);
 }
 
-void Frame::runOnCpu(const Stage& stage, OverflowWatch& watch) {
+void Frame::runOnCpu(const Stage& stage, OverflowWatch& watch, NanTrace& nans,
+                     const WarningHandler& onWarning) {
   const bool isWatched = watch.isOn() && stage.runner->hasHalves();
   Tensors inputs;
   auto input = stage.inputs.begin();
@@ -193,8 +196,9 @@ void Frame::runOnCpu(const Stage& stage, OverflowWatch& watch) {
     if (!isWatched) continue;
     watch.input(stage.runner->parameter(port.name), buffer.load(buffer.port().dtype), converted);
   }
-  const Tensors results =
-      stage.runner->interpret(inputs, isWatched ? std::ref(watch) : ir::Interpreter::Observer());
+  const Tensors results = stage.runner->interpret(
+      inputs, isWatched ? std::ref(watch) : ir::Interpreter::Observer(), onWarning);
+  nans.follow(*stage.runner, inputs, results);
   auto output = stage.outputs.begin();
   for (const Port& port : stage.runner->results()) (*output++)->store(results.at(port.name));
 }

@@ -9,6 +9,7 @@
 
 #include "runtime/buffers.h"
 #include "runtime/compile/plan.h"
+#include "runtime/nan_trace.h"
 #include "runtime/overflow_watch.h"
 #include "runtime/step_runner.h"
 
@@ -25,7 +26,7 @@ class Frame {
   /// Checks all of them before it sets any.
   void setInputs(const Tensors& inputs, AbsentStates absent);
   /// If every step succeeds, each state then holds its next value. `onWarning` is Model::run's.
-  void run(const WarningHandler& onWarning = {});
+  void run(const WarningHandler& onWarning);
   Tensors outputs() const;
   /// Of one of the plan's ports.
   ValueBuffer& buffer(std::string_view name) const;
@@ -50,7 +51,8 @@ class Frame {
     std::array<std::unique_ptr<ane::Retained>, 2> requests{};
   };
 
-  void runOnCpu(const Stage& stage, OverflowWatch& watch);
+  void runOnCpu(const Stage& stage, OverflowWatch& watch, NanTrace& nans,
+                const WarningHandler& onWarning);
   void swapStates();
 
   const Plan& plan_;

@@ -60,8 +60,8 @@ void OverflowWatch::warn(const ir::Value& value, std::string_view cause) {
                   "in the program",
                   value.name, cause));
   warning.fix =
-      "the outputs may be wrong; `milane ranges` on the source model says how large it gets";
-  onWarning_(warning);
+      "the outputs may be wrong; `milane compile --inputs` with these inputs makes room for them";
+  deliver(warning, onWarning_);
 }
 
 }  // namespace milane::runtime

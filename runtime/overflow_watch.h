@@ -15,8 +15,7 @@ class OverflowWatch {
  public:
   explicit OverflowWatch(const WarningHandler& onWarning) : onWarning_(onWarning) {}
 
-  /// Whether anyone is still waiting for the warning.
-  bool isOn() const { return onWarning_ && !hasWarned_; }
+  bool isOn() const { return !hasWarned_; }
 
   /// `given` was converted to the type of the step's input `port`.
   void input(const ir::Value& port, const Tensor& given, const Tensor& converted);

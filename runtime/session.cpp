@@ -17,17 +17,17 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-Tensors Session::run(const Tensors& inputs) {
+Tensors Session::run(const Tensors& inputs, const WarningHandler& onWarning) {
   impl_->frame.setInputs(inputs, runtime::Frame::AbsentStates::stay);
-  runInPlace();
+  runInPlace(onWarning);
   return impl_->frame.outputs();
 }
 
 PortBuffer& Session::buffer(std::string_view name) { return impl_->frame.buffer(name); }
 
-void Session::runInPlace() {
+void Session::runInPlace(const WarningHandler& onWarning) {
   const runtime::Turn turn(*impl_->model.impl_->turnstile);
-  impl_->frame.run();
+  impl_->frame.run(onWarning);
 }
 
 }  // namespace milane

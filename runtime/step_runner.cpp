@@ -3,11 +3,37 @@
 #include <algorithm>
 
 #include "ir/ports.h"
+#include "target/sim/chip_arithmetic.h"
 
 namespace milane::runtime {
+namespace {
 
-StepRunner::StepRunner(const ir::Function& function)
+class DoubtingArithmetic : public target::ChipArithmetic {
+ public:
+  DoubtingArithmetic(Chip chip, const WarningHandler& onDoubt)
+      : ChipArithmetic(chip), onDoubt_(onDoubt) {}
+
+  ir::Data evaluate(ir::Call& call) override {
+    ir::Data results = ChipArithmetic::evaluate(call);
+    if (hasDoubted_ || call.op().resultCount() == 0 || call.op().result()->dtype() != fp16)
+      return results;
+    if (const std::optional<Diagnostic> doubt = target::innerOverflowOf(call)) {
+      hasDoubted_ = true;
+      deliver(*doubt, onDoubt_);
+    }
+    return results;
+  }
+
+ private:
+  const WarningHandler& onDoubt_;
+  bool hasDoubted_ = false;
+};
+
+}  // namespace
+
+StepRunner::StepRunner(const ir::Function& function, std::optional<Chip> simulated)
     : body_(&function.body),
+      simulated_(simulated),
       inputs_(ir::inputPorts(function)),
       results_(ir::outputPorts(function)),
       device_(std::in_place_type<ir::Interpreter>, function) {
@@ -24,9 +50,12 @@ StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path
       results_(ir::outputPorts(function)),
       device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, results_, route) {}
 
-Tensors StepRunner::interpret(const Tensors& inputs,
-                              const ir::Interpreter::Observer& observe) const {
-  return std::get<ir::Interpreter>(device_).run(inputs, observe);
+Tensors StepRunner::interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe,
+                              const WarningHandler& onDoubt) const {
+  const auto& interpreter = std::get<ir::Interpreter>(device_);
+  if (!simulated_) return interpreter.run(inputs, observe);
+  DoubtingArithmetic arithmetic(*simulated_, onDoubt);
+  return interpreter.run(inputs, arithmetic, observe);
 }
 
 const ir::Value& StepRunner::parameter(std::string_view name) const {

@@ -12,8 +12,8 @@ namespace milane::runtime {
 
 class StepRunner {
  public:
-  /// On the CPU. `function` must outlive this.
-  explicit StepRunner(const ir::Function& function);
+  /// On the CPU, with the arithmetic of a chip if one is given. `function` must outlive this.
+  StepRunner(const ir::Function& function, std::optional<Chip> simulated);
   /// On the Neural Engine. `folder` holds `function` as an ordinary model.
   StepRunner(const ir::Function& function, const std::filesystem::path& folder, Route route);
 
@@ -23,15 +23,19 @@ class StepRunner {
 
   /// Null on the CPU.
   const ane::LoadedProgram* program() const { return std::get_if<ane::LoadedProgram>(&device_); }
-  /// Only on the CPU.
-  Tensors interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe) const;
+  /// Only on the CPU. `onDoubt` hears of the first place where the simulator may be too forgiving.
+  Tensors interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe,
+                    const WarningHandler& onDoubt) const;
   /// Only on the CPU: some value is fp16, and so might overflow.
   bool hasHalves() const { return hasHalves_; }
   /// Only on the CPU: the value that one of `inputs` is.
   const ir::Value& parameter(std::string_view name) const;
+  /// Only on the CPU: the value that one of `results` is; null for a state.
+  const ir::Value* result(std::string_view name) const { return body_->terminator().operand(name); }
 
  private:
   const ir::Block* body_ = nullptr;
+  std::optional<Chip> simulated_;
   bool hasHalves_ = false;
   std::vector<Port> inputs_, results_;
   std::variant<ir::Interpreter, ane::LoadedProgram> device_;

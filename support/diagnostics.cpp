@@ -1,6 +1,7 @@
 #include "support/diagnostics.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <tuple>
 #include <utility>
 
@@ -38,13 +39,18 @@ void Diagnostics::add(const Error& error) {
   for (const Diagnostic& diagnostic : error.diagnostics()) add(diagnostic);
 }
 
+void deliver(const Diagnostic& warning, const WarningHandler& onWarning) {
+  if (onWarning) return onWarning(warning);
+  std::fputs(render(warning).c_str(), stderr);
+}
+
 void Diagnostics::flush(const WarningHandler& onWarning) {
   std::vector<Diagnostic> entries = std::exchange(entries_, {});
   std::ranges::stable_sort(entries, {}, [](const Diagnostic& d) {
     return std::tie(d.position.file, d.position.line, d.position.column);
   });
   if (std::exchange(errorCount_, 0) > 0) throw Error(std::move(entries));
-  if (onWarning) std::ranges::for_each(entries, onWarning);
+  for (const Diagnostic& entry : entries) deliver(entry, onWarning);
 }
 
 std::optional<std::string_view> nearest(std::string_view word,

@@ -47,6 +47,11 @@ template <class... Args>
   fail(makeError(location, code, format, std::forward<Args>(args)...));
 }
 
+/// Hands `warning` to `onWarning`, or if that is empty writes it to standard error.
+void deliver(const Diagnostic& warning, const WarningHandler& onWarning);
+/// A WarningHandler for work whose warnings are of no use.
+inline void ignoreWarning(const Diagnostic&) {}
+
 /// Collects diagnostics, so that one run can report them all. `error` and `warning` return the new
 /// entry, for a fix or notes to be added; the reference lasts until the next entry.
 class Diagnostics {

@@ -19,8 +19,11 @@ class Renderer {
   explicit Renderer(bool colour) : colour_(colour) {}
 
   std::string render(const Diagnostic& diagnostic) {
-    const bool isError = diagnostic.severity == Severity::error;
-    headline(diagnostic.position, isError ? "error" : "warning", isError ? red : magenta);
+    switch (diagnostic.severity) {
+      case Severity::note: headline(diagnostic.position, "note", cyan); break;
+      case Severity::warning: headline(diagnostic.position, "warning", magenta); break;
+      case Severity::error: headline(diagnostic.position, "error", red); break;
+    }
     text_ +=
         fmt::format("{} [{}]\n", painted(bold, printable(diagnostic.message)), diagnostic.code);
     excerpt(diagnostic.position);

@@ -36,6 +36,7 @@ set_property(SOURCE harness/random/conditioning.cpp harness/random/draft.cpp
 
 milane_test(support)
 milane_test(ir)
+milane_test(target)
 milane_test(formats)
 milane_test(grammar milane_antlr)
 # The lexer that ANTLR makes of Mil.g4 is the reference for milane's own.

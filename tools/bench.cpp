@@ -50,7 +50,8 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
   fs::path folder = path;
   std::optional<TemporaryFolder> scratch;
   if (!isCompiledFolder(path)) {
-    const CompileOptions compiling{.device = Device::cpu,
+    const CompileOptions compiling{.target = opening.target,
+                                   .device = Device::cpu,
                                    .function = std::exchange(opening.function, {}),
                                    .shapes = options.shapes,
                                    .onWarning = std::exchange(opening.onWarning, {})};
@@ -63,7 +64,8 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
   }
 
   // Choosing a route runs a program, which is no part of loading this one.
-  if (opening.device != Device::cpu && opening.route == Route::automatic && !whyNoAne()) {
+  if (opening.device != Device::cpu && opening.device != Device::sim &&
+      opening.route == Route::automatic && !whyNoAne()) {
     opening.route = chosenRoute();
   }
   std::optional<Model> model;
@@ -77,13 +79,15 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
   Session session(*model);
   const Tensors given = takenInputs(model->inputs(), options.inputs, path, options.run.onWarning);
   Tensors inputs = passes::runOnSeededInputs(
-      model->inputs(), given, passes::AbsentStates::zeros, location,
-      [&](const Tensors& all) { result.firstRunTime = secondsFor([&] { session.run(all); }); });
+      model->inputs(), given, passes::AbsentStates::zeros, location, [&](const Tensors& all) {
+        result.firstRunTime = secondsFor([&] { session.run(all, ignoreWarning); });
+      });
   for (const Port& port : model->inputs()) {
     if (port.isState) inputs.erase(port.name);
   }
   result.runTimes.resize(options.runs);
-  for (double& time : result.runTimes) time = secondsFor([&] { session.run(inputs); });
+  for (double& time : result.runTimes)
+    time = secondsFor([&] { session.run(inputs, ignoreWarning); });
   std::ranges::sort(result.runTimes);
   return result;
 }

@@ -56,6 +56,11 @@ void run(const BenchArguments& arguments) {
        {std::pair{"  min", 0}, {"  p50", 50}, {"  p90", 90}, {"  p99", 99}, {"  max", 100}}) {
     row(name, milliseconds(result.percentile(percent)));
   }
+  if (options.run.device == Device::sim) {
+    return print(
+        "These are the simulator's own times, which say nothing of a chip's. `milane stats` "
+        "estimates those.\n");
+  }
   row("TFLOPS", throughput(result));
   if (!result.isAneHardware) print("These are not figures of Neural Engine hardware.\n");
 }

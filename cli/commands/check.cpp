@@ -3,13 +3,16 @@
 #include <algorithm>
 
 #include <fmt/ranges.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include "commands.h"
 #include "milane/read.h"
 #include "model_text.h"
 #include "progress.h"
 #include "terminal.h"
+#include "tools/compiled_check.h"
 #include "tools/explain.h"
+#include "tools/ports.h"
 #include "tools/report.h"
 
 namespace milane::cli {
@@ -24,7 +27,10 @@ struct CheckArguments {
 };
 
 Options optionsOf(CheckArguments& arguments) {
-  return {modelsArgument(arguments.models),
+  Option models = modelsArgument(arguments.models);
+  models.help =
+      "A .mil file, a model's folder, an .mlpackage or a compiled folder; - is standard input";
+  return {models,
           targetsOption("Apply the rules of these chips: m1..m6, a14..a19 or h13..h18",
                         arguments.targets),
           flag("--no-weights", "Check the text alone", arguments.noWeights),
@@ -53,6 +59,11 @@ Diagnosis diagnose(const std::string& model, const CheckArguments& arguments) {
     const ReadOptions options{.checks = arguments.noWeights ? Checks::types : Checks::weights,
                               .onWarning = add,
                               .warnsOfDefaults = !hasTarget};
+    if (tools::isCompiledFolder(model)) {
+      llvm::append_range(diagnosis.findings,
+                         tools::checkCompiled(model, options, arguments.targets));
+      return diagnosis;
+    }
     const Program program = readModel(model, options);
     if (!hasTarget) return diagnosis;
     // The ANE's rules say the same of these, and more gravely.
@@ -190,7 +201,8 @@ void run(const CheckArguments& arguments) {
 const Command checkCommand{
     "check", "Report every error in one or more models",
     "Checks syntax, names, types and weight records. With --target, also looks for what\n"
-    "Apple's ANE compiler is known to refuse in the text as it stands.\n\n"
+    "Apple's ANE compiler is known to refuse in the text as it stands. A compiled folder's\n"
+    "ANE steps are always checked so, by default for the folder's chip.\n\n"
     "Examples:\n  milane check encoder.mlmodelc decoder.mlmodelc\n"
     "  milane check kernel.mil --target m1,m4",
     start<CheckArguments, optionsOf, run>};

@@ -24,13 +24,17 @@ Options optionsOf(RunArguments& arguments) {
                arguments.inputs),
           path("-o,--output", "OUT.npz", "Gets the outputs", arguments.output).required(),
           deviceOption(arguments.options.device),
+          targetOption(
+              "The chip that sim plays. Default: a compiled folder's, else this machine's, else m1",
+              arguments.options.target),
           routeOption(arguments.options.route),
           functionOption(arguments.options.function)};
 }
 
 std::pair<Model, Tensors> modelAndInputs(const RunArguments& arguments) {
   const ModelOptions& options = arguments.options;
-  if (tools::isCompiledFolder(arguments.model) || options.device == Device::cpu || whyNoAne()) {
+  if (tools::isCompiledFolder(arguments.model) || options.device == Device::cpu ||
+      options.device == Device::sim || whyNoAne()) {
     const Model model = Model::open(arguments.model, options);
     return {model, inputsFor(model.inputs(), arguments.inputs)};
   }
@@ -61,6 +65,9 @@ void refuseToOverwriteModel(const RunArguments& arguments) {
 }
 
 void run(const RunArguments& arguments) {
+  if (arguments.options.target && arguments.options.device != Device::sim) {
+    throw UsageError("--target needs --device sim");
+  }
   refuseToOverwriteModel(arguments);
   const auto [model, inputs] = modelAndInputs(arguments);
   const Tensors outputs = model.run(inputs, report);

@@ -1,6 +1,7 @@
 // All of milane's public API. docs/api.md lists it, and says what is promised.
 #pragma once
 
+#include "milane/accuracy.h"
 #include "milane/check.h"
 #include "milane/chip.h"
 #include "milane/error.h"

@@ -15,6 +15,8 @@ class Arithmetic {
   virtual DType heldAs(DType declared) const { return declared; }
   /// Computes any op but `const`, in nested blocks too.
   virtual Data evaluate(Call& call) { return call.evaluate(); }
+  /// A deferred weight keeps its elements once it is computed, for the next run.
+  virtual bool keepsWeights() const { return true; }
   /// A block is about to run, as the body of a loop does in each trip.
   virtual void enter(const Block& /*block*/) {}
 };
@@ -23,6 +25,7 @@ class Arithmetic {
 class WideArithmetic : public Arithmetic {
  public:
   DType heldAs(DType declared) const final { return declared == fp16 ? fp32 : declared; }
+  bool keepsWeights() const final { return false; }
 };
 
 }  // namespace milane::ir

@@ -58,7 +58,8 @@ std::optional<Datum> Interpreter::Run::datumOf(const Value& value) {
   const Tensor& constant = constantOf(value);
   if (const DType held = heldAs(constant.dtype()); held != constant.dtype())
     return constant.to(held);
-  return Deferred::of(constant) ? Deferred::kept(constant) : constant;
+  if (!Deferred::of(constant)) return constant;
+  return arithmetic_.keepsWeights() ? Deferred::kept(constant) : evaluated(constant);
 }
 
 Data Interpreter::Run::runBlock(const Block& block, Data arguments) {

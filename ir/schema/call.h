@@ -49,6 +49,7 @@ class Call {
 
   const Operation& op() const { return op_; }
   const OpDef& def() const;
+  Environment& environment() const { return environment_; }
 
   /// It is given or has a default.
   bool has(std::string_view param) const;

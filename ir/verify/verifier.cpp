@@ -204,7 +204,7 @@ void verify(Module& module, Diagnostics& diagnostics) {
 void verify(Module& module) {
   Diagnostics diagnostics;
   verify(module, diagnostics);
-  diagnostics.flush({});
+  diagnostics.flush(ignoreWarning);
 }
 
 }  // namespace milane::ir

@@ -22,16 +22,16 @@ Rules numericRules() {
        .severities = alwaysWarning,
        .meaning = "Products in a sum are rounded to multiples of 2^-16, so small ones and "
                   "subnormals are lost.",
-       .confidence = Confidence::disputed,
-       .evidence = "The M6 study finds a 32-bit fixed-point accumulator with 16 fraction bits, and "
-                   "Espresso's stored outputs move in such steps. ane-guide calls the accumulator "
-                   "as good as fp32, agrees that it drops subnormals, and says that an M5 keeps "
-                   "them.",
+       .confidence = Confidence::independentSources,
+       .evidence =
+           "The M6 study finds a 32-bit fixed-point accumulator with 16 fraction bits. That "
+           "rule gives, to 14 digits, the errors that ANEForge recorded for random products "
+           "on an M1, an M2, an M4 and an M5.",
        .rewrite = keepsScale,
        .advice = "scale an operand up by a power of two, and the result back down"},
       {.code = "ane-slice-overflow",
        .topic = Topic::numbers,
-       .severities = warningOn(Chip::h13, Chip::h15),
+       .severities = warningOn(Chip::h13, Chip::h14),
        .meaning = "A slice of the last axis that does not start at 0 turns magnitudes above 4094 "
                   "into infinity.",
        .confidence = Confidence::oneSource,
@@ -41,12 +41,14 @@ Rules numericRules() {
        .advice = "slice another axis, or scale by 1/16 around the slice"},
       {.code = "ane-tie-rounding",
        .topic = Topic::numbers,
-       .severities = warningOn(Chip::h16, Chip::h18),
+       .severities = alwaysWarning,
        .meaning =
            "A result halfway between two fp16 values is rounded away from zero, not to even.",
        .confidence = Confidence::independentSources,
-       .evidence = "2049 became 2050 on an M4, an M5 and an M6 (the M6 study, ane-guide), and 2048 "
-                   "on an M1 (ane-guide).",
+       .evidence =
+           "2049 became 2050 on an M1, an M2, an M4 and an M5 (ANEForge), and on an M6 (the M6 "
+           "study). ane-guide says that an M1 rounds to even, but the recorded errors of "
+           "its products need ties away.",
        .rewrite = "does not change rounding",
        .advice = "allow one unit in the last place"},
       {.code = "ane-nan",

@@ -9,7 +9,9 @@
 #include "ir/ports.h"
 #include "ir/schema/op_def.h"
 #include "ir/tensor/elements.h"
+#include "ir/tensor/half.h"
 #include "ir/tensor/kernels/strided.h"
+#include "passes/analysis/scores.h"
 #include "passes/verify/difference.h"
 #include "passes/verify/seeded_inputs.h"
 
@@ -80,31 +82,67 @@ Tensor quantilesOf(const Tensor& tensor) {
   return {{count}, picks};
 }
 
+using VisitValue = llvm::function_ref<void(const Value&, const Tensor&)>;
+
+/// Leaves out scores and masks: a pass may change how low a masked one is, and their softmax shows
+/// any real fault.
+void forEachValue(const Module& module, const Tensors& inputs, Arithmetic& arithmetic,
+                  VisitValue visit) {
+  const ValueSet scores = scoresOf(module.function().body);
+  run(module, inputs, std::move(arithmetic), [&](const Operation& op, const Data& results) {
+    for (std::size_t i = 0; i < results.size() && !op.parent()->parent(); ++i) {
+      const auto* tensor = std::get_if<Tensor>(&results[i]);
+      const Value& value = *op.result(i);
+      if (!tensor || tensor->size() == 0 || tensor->dtype() == DType::string) continue;
+      if (!value.name.empty() && !scores.contains(&value)) visit(value, *tensor);
+    }
+  });
+}
+
 /// The first value of `after` that differs from the one with its name and size in `before`.
 std::optional<Finding> firstBadValue(const Module& before, const Module& after,
                                      const Tensors& inputs, Arithmetic&& arithmetic,
                                      double tolerance) {
-  const auto forEachValue = [&](const Module& module, const auto& visit) {
-    run(module, inputs, std::move(arithmetic), [&](const Operation& op, const Data& results) {
-      for (std::size_t i = 0; i < results.size() && !op.parent()->parent(); ++i) {
-        const auto* tensor = std::get_if<Tensor>(&results[i]);
-        const Value& value = *op.result(i);
-        if (!tensor || tensor->size() == 0 || tensor->dtype() == DType::string) continue;
-        if (!value.name.empty()) visit(value, std::pair(value.name, tensor->size()), *tensor);
-      }
-    });
-  };
   std::map<std::pair<std::string, int64_t>, Tensor> seen;
-  forEachValue(before, [&](const Value&, const auto& key, const Tensor& tensor) {
-    seen.emplace(key, quantilesOf(tensor));
+  forEachValue(before, inputs, arithmetic, [&](const Value& value, const Tensor& tensor) {
+    seen.emplace(std::pair(value.name, tensor.size()), quantilesOf(tensor));
   });
   std::optional<Finding> finding;
-  forEachValue(after, [&](const Value& value, const auto& key, const Tensor& tensor) {
-    if (finding || !seen.contains(key)) return;
-    const Difference difference = differenceOf(seen.at(key), quantilesOf(tensor));
-    if (difference.relative > tolerance) finding = {value.name, value.location, difference};
+  Tensor bad;
+  forEachValue(after, inputs, arithmetic, [&](const Value& value, const Tensor& tensor) {
+    const auto old = seen.find({value.name, tensor.size()});
+    if (finding || old == seen.end()) return;
+    const Difference difference = differenceOf(old->second, quantilesOf(tensor));
+    if (difference.relative <= tolerance) return;
+    finding = {value.name, value.location, difference};
+    bad = tensor;
+  });
+  if (!finding) return finding;
+  // Quantiles tell which value it is. Where its axes are as they were, the element can be told too.
+  forEachValue(before, inputs, arithmetic, [&](const Value& value, const Tensor& tensor) {
+    if (value.name == finding->name && tensor.shape() == bad.shape()) {
+      finding->difference = differenceOf(tensor, bad);
+    }
   });
   return finding;
+}
+
+/// The note for a pass that took an output from a wrong value to the right one.
+Diagnostic noteOfCure(std::string_view pass, const Module& before, const Tensors& inputs,
+                      const Finding& output) {
+  Location location = output.location;
+  std::string fault = fmt::format("'{}' was wrong in fp16", output.name);
+  Arithmetic declared;
+  bool isFound = false;
+  forEachValue(before, inputs, declared, [&](const Value& value, const Tensor& tensor) {
+    if (isFound || !hasHalfInfinity(tensor)) return;
+    isFound = true;
+    location = value.location;
+    fault = fmt::format("'{}' overflowed fp16", value.name);
+  });
+  return makeDiagnostic(
+      Severity::note, location, Code::fp16Overflow,
+      fmt::format("{}; since pass '{}', the model agrees with fp32", fault, pass));
 }
 
 std::string describe(const Finding& finding) {
@@ -133,8 +171,15 @@ void PassVerifier::check(std::string_view pass, std::unique_ptr<Module> result,
   Tensors outputs = run(*result, inputs_);
   const Function& function = result->function();
   if (const auto output = firstBadOutput(function, outputs_, outputs, tolerance)) {
-    const auto wideOutput = firstBadOutput(function, run(*last_, inputs_, WideArithmetic()),
-                                           run(*result, inputs_, WideArithmetic()), tolerance);
+    const Tensors right = run(*last_, inputs_, WideArithmetic());
+    const auto wideOutput =
+        firstBadOutput(function, right, run(*result, inputs_, WideArithmetic()), tolerance);
+    if (!wideOutput && !firstBadOutput(function, right, outputs, tolerance)) {
+      diagnostics.add(noteOfCure(pass, *last_, inputs_, *output));
+      last_ = std::move(result);
+      outputs_ = std::move(outputs);
+      return;
+    }
     const auto value = wideOutput
                            ? firstBadValue(*last_, *result, inputs_, WideArithmetic(), tolerance)
                            : firstBadValue(*last_, *result, inputs_, {}, tolerance);

@@ -73,7 +73,8 @@ Plan Plan::asWritten(const Program& program, const std::string& function) {
   return plan;
 }
 
-Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning) {
+Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning,
+                Checks checks) {
   codegen::Manifest manifest = codegen::readManifest(compiledFolder);
   Plan plan;
   plan.inputs = std::move(manifest.inputs);
@@ -87,7 +88,8 @@ Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandle
     fail(plan.location, Code::badManifest, "{}", error.diagnostics().front().message);
   }
   for (const auto& [onAne, path] : manifest.steps) {
-    plan.steps.push_back({onAne ? Device::ane : Device::cpu, load(path, {.onWarning = onWarning})});
+    plan.steps.push_back({onAne ? Device::ane : Device::cpu,
+                          load(path, {.checks = checks, .onWarning = onWarning})});
     plan.stepFolders.push_back(path);
   }
   checkWiring(plan);

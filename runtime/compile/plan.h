@@ -8,6 +8,7 @@
 
 #include "codegen/folder/manifest.h"
 #include "milane/model.h"
+#include "milane/read.h"
 #include "support/location.h"
 
 namespace milane::runtime {
@@ -31,7 +32,8 @@ struct Plan {
   /// One CPU step.
   static Plan asWritten(const Program& program, const std::string& function);
   /// Checks that the steps fit together. Throws Error.
-  static Plan read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning);
+  static Plan read(const std::filesystem::path& compiledFolder, const WarningHandler& onWarning,
+                   Checks checks = Checks::weights);
 
   void save(const std::filesystem::path& folder) const;
 };

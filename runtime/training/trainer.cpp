@@ -70,7 +70,8 @@ struct Trainer::Impl {
       supply(ports.input, Tensor(weight.shape, weight.values));
     }
 
-    const Tensors outputs = model.run(inputs);
+    const Tensors outputs =
+        model.run(inputs, ignoreWarning);  // The loss scale seeks overflows out.
     Evaluation result{outputs.at(program.loss).values<float>().front(), {}};
     const auto unscale = static_cast<float>(1 / progress.lossScale);
     for (const auto& ports : program.trained) {

@@ -26,6 +26,6 @@ set_target_properties(ane_double PROPERTIES C_VISIBILITY_PRESET hidden)
 # An NSException passes through the C sources on its way to the caller.
 target_compile_options(ane_double PRIVATE -fexceptions)
 target_include_directories(ane_double SYSTEM PRIVATE "${MILANE_GNUSTEP_HEADERS}")
-target_link_libraries(ane_double PRIVATE milane_grammar "${MILANE_GNUSTEP_LIBRARY}" objc)
+target_link_libraries(ane_double PRIVATE milane_grammar milane_target "${MILANE_GNUSTEP_LIBRARY}" objc)
 # Its copies of milane and LLVM must stay apart from those of the program that opens it.
 target_link_options(ane_double PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

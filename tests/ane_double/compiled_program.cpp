@@ -8,6 +8,7 @@
 #include "faults.h"
 #include "milane/read.h"
 #include "refusals.h"
+#include "target/sim/chip_arithmetic.h"
 
 namespace milane::test {
 namespace {
@@ -122,7 +123,8 @@ void CompiledProgram::evaluate(long procedure, std::span<const DaemonBuffer> inp
     const DevicePort& port = chosen.inputs.ports[i];
     values[port.name()] = port.read(sources[i]);
   }
-  const Tensors results = chosen.interpreter.run(values);
+  target::ChipArithmetic arithmetic(parseChip(fmt::format("h{}", playedGeneration())));
+  const Tensors results = chosen.interpreter.run(values, arithmetic);
   for (std::size_t i = 0; i < targets.size(); ++i) {
     const DevicePort& port = chosen.outputs.ports[i];
     port.write(results.at(port.name()), targets[i]);

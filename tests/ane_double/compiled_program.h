@@ -1,4 +1,4 @@
-// A MIL program as the double runs it: with milane's interpreter, through padded buffers.
+// A MIL program as the double runs it: with milane's simulator, through padded buffers.
 #pragma once
 
 #include <deque>

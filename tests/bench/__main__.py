@@ -25,8 +25,10 @@ _ROWS = {
     "run-gpt2": ("running", "gpt2"),
     "run-whisper": ("running", "whisper"),
     "run-resnet": ("running", "resnet"),
+    "sim-gpt2": ("running", "simulated_gpt2"),
+    "sim-whisper": ("running", "simulated_whisper"),
 }
-_KINDS = ("compile", "run")
+_KINDS = ("compile", "run", "sim")
 _SHIPPED_MODEL = Path("../shared/data/apple/fluidaudio--eou-1280ms-streaming_encoder/model.mil")
 
 
@@ -43,7 +45,7 @@ def _parse() -> argparse.Namespace:
         epilog="`./dev bench packing` times the packing of ANE ports against memcpy instead.",
     )
     add = parser.add_argument
-    rows = f"{', '.join(_ROWS)}; or `compile` or `run` for all of that kind (default: all)"
+    rows = f"{', '.join(_ROWS)}; or `compile`, `run` or `sim` for all of that kind (default: all)"
     add("rows", nargs="*", metavar="ROW", help=rows)
     add("--milane", type=Path, default=Path("build/bin/milane"), help="the command to time")
     add("--cache", type=Path, default=Path("build/bench-models"), help="for converted models")

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from bench import models
-from bench.process import WrongResultError, medians
+from bench.process import Command, WrongResultError, medians
 from bench.settings import Settings
 from bench.table import Line, megabytes, within
 from oracle import pretrained
@@ -24,6 +24,7 @@ from oracle.mil import Array
 
 # As a fraction of the largest output. One rounding to fp16 can be five times this.
 _TOLERANCE = 1e-4
+_SIMULATED_TOLERANCE = 0.05
 
 
 def _forward(source: pretrained.Source) -> Any:
@@ -96,3 +97,40 @@ def whisper(settings: Settings) -> Iterator[Line]:
 
 def resnet(settings: Settings) -> Iterator[Line]:
     return _compare("resnet18", "ResNet-18", pretrained.resnet18, settings)
+
+
+def _simulate(
+    name: str, title: str, load: Callable[[], pretrained.Source], settings: Settings
+) -> Iterator[Line]:
+    """The compiled model on the simulator, against the same model on the CPU."""
+    source = load()
+    model = models.optimised(name, source, settings)
+    compiled, results = settings.scratch / "compiled", settings.scratch / "results.npz"
+    settings.compile(model.folder, compiled).run()
+
+    def on(device: str, threads: int | None = None) -> Command:
+        arguments = "run", compiled, "--device", device, "--inputs", model.inputs
+        return settings.command(*arguments, output=results, threads=threads)
+
+    digests = set()
+    for threads in (1, 3):
+        on("sim", threads).run()
+        digests.add(hashlib.sha256(results.read_bytes()).digest())
+    if len(digests) > 1:
+        raise WrongResultError("the output depends on MILANE_THREADS")
+    expected = _forward(source).numpy()
+    with np.load(results) as arrays:
+        error = np.linalg.norm(arrays[OUTPUT] - expected) / np.linalg.norm(expected)
+    if not error <= _SIMULATED_TOLERANCE:
+        raise WrongResultError(f"the output is off by {error:.2%}")
+    ours, theirs = medians([on("sim").seconds, on("cpu").seconds], settings.runs)
+    yield within(f"`run --device sim` of {title}", ours, "`--device cpu`", theirs, most=8)
+
+
+def simulated_gpt2(settings: Settings) -> Iterator[Line]:
+    return _simulate("gpt2", "GPT-2 small", pretrained.gpt2, settings)
+
+
+def simulated_whisper(settings: Settings) -> Iterator[Line]:
+    title = "the Whisper tiny encoder"
+    return _simulate("whisper-encoder", title, pretrained.whisper_encoder, settings)

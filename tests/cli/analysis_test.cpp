@@ -28,6 +28,41 @@ TEST_F(Command, RangesWarnsAndSummarises) {
   EXPECT_TRUE(milane({"ranges", model}).is(1, "'x' is missing"));
 }
 
+TEST_F(Command, RangesAndCheckTakeACompiledFolder) {
+  const std::string compiled = scratch / "compiled";
+  ASSERT_TRUE(milane({"compile", model, "--target", "m4", "-o", compiled}).is(0));
+  EXPECT_TRUE(milane({"check", compiled}).is(0, "No errors"));
+  EXPECT_TRUE(
+      milane({"ranges", compiled, "--inputs", archive({{"x", x}})}).is(0, "y is off by 0%"));
+  const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
+  EXPECT_TRUE(milane({"ranges", compiled, "--inputs", large, "--deny-warnings"})
+                  .is(1, "'y' reaches 80000"));
+}
+
+TEST_F(Command, TheSimulatorNamesItsChipAndGivesNoChipsTime) {
+  const std::string in = archive({{"x", x}});
+  EXPECT_TRUE(
+      milane({"run", model, "--inputs", in, "-o", output, "--device", "sim", "--target", "m2"})
+          .is(0, "Ran on sim (milane's simulator of h14)"));
+  EXPECT_TRUE(
+      milane({"run", model, "--inputs", in, "-o", output, "--target", "m2"}).is(2, "--device sim"));
+  const Outcome timed = milane({"bench", model, "--device", "sim", "--runs", "1"});
+  EXPECT_TRUE(timed.is(0, "say nothing of a chip's"));
+  EXPECT_EQ(timed.out.find("TFLOPS"), std::string::npos);
+}
+
+TEST_F(Command, RunSaysWhereANanArose) {
+  const std::string root =
+      scratch.write("root.mil", R"(program(1.3) { func main<ios18>(tensor<fp32, [2]> x) {
+    tensor<fp32, [2]> r = sqrt(x = x);
+    tensor<fp32, [2]> y = add(x = r, y = x); } -> (y); })");
+  const std::string in = archive({{"x", Tensor({2}, std::vector{-1.0F, 1.0F})}});
+  EXPECT_NE(milane({"run", root, "--inputs", in, "-o", output, "--device", "cpu"})
+                .err.find(":2:23: warning: 1 of the 2 elements of 'y' is NaN; the first arose in "
+                          "this sqrt [nan-output]"),
+            std::string::npos);
+}
+
 TEST_F(Command, StatsCountsAModelOrItsSteps) {
   EXPECT_TRUE(milane({"stats", model, "--target", "m2"}).is(0, "210 us  borrowed from h13"));
   EXPECT_TRUE(milane({"stats", model, "--format", "sarif"}).is(2, "--format"));

@@ -26,7 +26,8 @@ TEST_F(Command, WrongUsageIsStatus2) {
   EXPECT_TRUE(milane({"fmt", model, "-o", output, "extra"}).is(2, "extra"));
   EXPECT_TRUE(milane({"opt", model}).is(2, "--output"));
   EXPECT_TRUE(milane({"compile", model, "-o", output, "--target", "z80"}).is(2, "z80"));
-  EXPECT_TRUE(milane({"run", model, "-o", output, "--device", "gpu"}).is(2, "auto, cpu or ane"));
+  EXPECT_TRUE(
+      milane({"run", model, "-o", output, "--device", "gpu"}).is(2, "auto, cpu, sim or ane"));
   EXPECT_FALSE(fs::exists(output));
 }
 

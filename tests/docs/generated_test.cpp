@@ -5,6 +5,7 @@
 #include "harness/scratch.h"
 #include "passes/pass.h"
 #include "passes/rules/rule.h"
+#include "target/sim/methods.h"
 #include "tools/explain.h"
 
 namespace milane::test {
@@ -28,6 +29,19 @@ TEST(Docs, ListEveryCode) {
   for (const auto& [code, meaning] : allCodes())
     table += fmt::format("| `{}` | {} |\n", code, meaning);
   expectSection("diagnostics.md", "codes", table);
+}
+
+TEST(Docs, SayHowWellEachOpIsSimulated) {
+  std::string table =
+      "| Ops | Rule | h13 | h14 | h15 | h16 | h17 | h18 |\n|---|---|---|---|---|---|---|---|\n";
+  for (const target::sim::Method& method : target::sim::allMethods()) {
+    table += method.ops.empty() ? "| Every other op that computes"
+                                : fmt::format("| `{}`", fmt::join(method.ops, "`, `"));
+    table += fmt::format("{}{} | {} |", method.when.empty() ? "" : " ", method.when, method.rule);
+    for (const auto fidelity : method.fidelity) table += fmt::format(" {} |", toString(fidelity));
+    table += "\n";
+  }
+  expectSection("simulator.md", "methods", table);
 }
 
 TEST(Docs, ListEveryAneRule) {

@@ -61,6 +61,30 @@ TEST(Verify, RefusesAnOverflowOnTheGivenInputs) {
                         "'y' has inf where it had 60000; the cause is fp16"));
 }
 
+TEST(Verify, DoesNotCallACureADivergence) {
+  const Tensors large{{"x", Tensor({4, 4}, std::vector(16, 60000.0))}};
+  const std::string_view cured = R"(tensor<fp16, [4, 4]> half = mul(x = x, y = fp16(0.5));
+      tensor<fp16, [4, 4]> near = add(x = half, y = fp16(4096));
+      tensor<fp16, [4, 4]> y = real_div(x = half, y = near);)";
+  const std::string_view faulty =
+      "tensor<fp16, [4, 4]> far = add(x = x, y = fp16(8192));\n"
+      "tensor<fp16, [4, 4]> y = real_div(x = x, y = far);";
+  EXPECT_NE(check(faulty, cured, large).find(":2:22: note: 'far' overflowed fp16"),
+            std::string::npos);
+}
+
+TEST(Verify, DoesNotBlameAMaskForALaterFault) {
+  const auto attention = [](int mask, int gain) {
+    return fmt::format(
+        R"(tensor<fp16, [4, 4]> masked = add(x = x, y = tensor<fp16, [4]>([0, 0, 0, {}]));
+        tensor<fp16, [4, 4]> weights = softmax(x = masked);
+        tensor<fp16, [4, 4]> y = mul(x = weights, y = fp16({}));)",
+        mask, gain);
+  };
+  EXPECT_TRUE(failsWith([&] { check(attention(-60000, 1), attention(-40000, 2)); }, "pass-diverged",
+                        ":4:30: error: after pass 'faulty', 'y' has"));
+}
+
 TEST(Verify, RefusesAProgramWhoseNumbersAreRandom) {
   const std::string_view random =
       "tensor<fp16, [64]> y = random_uniform(shape = tensor<int32, [1]>([64]), low = fp16(0), "

@@ -88,6 +88,7 @@ class InterleavedPorts : public AneDoubleTest {
   /// `program` gives the same bits with and without interleaving, on either device.
   void expectNoChange(const Program& program) const {
     const Model plain = compile(program, {.device = Device::cpu});
+    const Model simulated = compile(program, {.device = Device::sim});
     const Tensors inputs = seededInputs(plain.inputs());
     for (const int factor : {1, 2, 3, 4, 8}) {
       interleaved(program, factor).save(folder);
@@ -95,7 +96,8 @@ class InterleavedPorts : public AneDoubleTest {
         const Model model = Model::open(folder, {.device = device});
         EXPECT_EQ(model.inputs(), plain.inputs());
         EXPECT_EQ(model.outputs(), plain.outputs());
-        EXPECT_EQ(model.run(inputs), plain.run(inputs)) << factor << " on " << toString(device);
+        EXPECT_EQ(model.run(inputs), (device == Device::cpu ? plain : simulated).run(inputs))
+            << factor << " on " << toString(device);
       }
     }
   }

@@ -32,8 +32,12 @@ std::string compileAndCompare(const Program& program) {
   // With the double selected, these run their ANE steps through it.
   const Scratch scratch;
   compiled.save(scratch / "compiled");
-  EXPECT_TRUE(areClose(Model::open(scratch / "compiled").run(inputs), outputs, 0));
-  EXPECT_TRUE(areClose(compile(program).run(inputs), outputs, 0));
+  const Model reopened = Model::open(scratch / "compiled");
+  const Device twin = reopened.device() == Device::ane ? Device::sim : Device::cpu;
+  const Tensors expected =
+      Model::open(scratch / "compiled", {.device = twin, .target = Chip::m4}).run(inputs);
+  EXPECT_TRUE(areClose(reopened.run(inputs), expected, 0));
+  EXPECT_TRUE(areClose(compile(program).run(inputs), expected, 0));
 
   std::string devices;
   for (const Step& step : compiled.steps()) devices += fmt::format("{} ", toString(step.device));

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "harness/ane_double.h"
+#include "harness/checks.h"
 #include "harness/random_program.h"
 #include "harness/scratch.h"
 #include "ir/ports.h"
@@ -18,6 +19,7 @@
 #include "milane/optimize.h"
 #include "milane/read.h"
 #include "milane/write.h"
+#include "support/diagnostics.h"
 
 namespace milane::test {
 namespace {
@@ -82,24 +84,30 @@ void requireAneStepsPassCheck(const Model& model, Chip chip, std::string_view wh
   }
 }
 
-void checkCompile(const RandomProgram& source, Chip chip, Device device,
+/// The CPU shows whether the result means the same. The double must then give the simulator's bits.
+void checkCompile(const RandomProgram& source, Chip chip, const Scratch* forTheDouble,
                   std::optional<int> interleave = {}) {
-  const ScopedVariable played("MILANE_ANE_DOUBLE_CHIP", std::string(toString(chip)));
-  const Model model =
-      compile(source.program, {.target = chip, .device = device, .interleave = interleave});
-  const std::string what = fmt::format("compile for {} on {}", toString(chip), toString(device));
+  const Model model = compile(source.program, {.target = chip,
+                                               .device = Device::cpu,
+                                               .interleave = interleave,
+                                               .onWarning = ignoreWarning});
+  const std::string what = fmt::format("compile for {}", toString(chip));
   requireAneStepsPassCheck(model, chip, what);
-  const bool hasAneStep = std::ranges::count(model.steps(), Device::ane, &Step::device) > 0;
-  if (device != Device::cpu && hasAneStep && model.device() != Device::ane) {
-    require(testing::AssertionFailure() << "it fell back to the CPU", what);
-  }
   requireSameBehaviour(source, model, fp16, what);
+  if (!forTheDouble || std::ranges::count(model.steps(), Device::ane, &Step::device) == 0) return;
+  const ScopedVariable played("MILANE_ANE_DOUBLE_CHIP", std::string(toString(chip)));
+  const std::filesystem::path folder = *forTheDouble / "compiled";
+  model.save(folder);
+  const auto runOn = [&](Device device) {
+    return Model::open(folder, {.device = device}).run(source.inputs, ignoreWarning);
+  };
+  require(areClose(runOn(Device::ane), runOn(Device::sim), 0), what + " on the double");
 }
 
 TEST(RandomPrograms, SurviveOptimizeAndCompile) {
   const Scratch scratch;
   const ScopedVariable library("MILANE_ANE_LIBRARY", aneDoublePath());
-  const Device other = aneDoublePath().empty() ? Device::cpu : Device::automatic;
+  const Scratch* other = aneDoublePath().empty() ? nullptr : &scratch;
   constexpr int mostFailures = 10;
   const auto [first, last] = chosenSeeds();
   int failures = 0;
@@ -108,8 +116,8 @@ TEST(RandomPrograms, SurviveOptimizeAndCompile) {
     try {
       checkOptimize(source.emplace(randomProgram(seed)), scratch);
       // The chips take turns at the double, which is the slowest part. m4 gets buffer ports.
-      checkCompile(*source, Chip::m1, seed % 2 == 0 ? other : Device::cpu);
-      checkCompile(*source, Chip::m4, seed % 2 == 0 ? Device::cpu : other,
+      checkCompile(*source, Chip::m1, seed % 2 == 0 ? other : nullptr);
+      checkCompile(*source, Chip::m4, seed % 2 == 0 ? nullptr : other,
                    std::array{1, 2, 3, 4, 8}[seed % 5]);
     } catch (const std::exception& problem) {
       ++failures;

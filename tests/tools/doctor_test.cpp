@@ -218,7 +218,12 @@ TEST_F(DoctorOnDouble, RunsEveryProbeAndSaysWhoseResultsTheyAre) {
   EXPECT_EQ(probes.size(), allProbes().size());
   const std::set<std::string> refused{"fp32-ports", "pool-width-9", "kernel-width-16"};
   for (const auto& [name, probe] : probes) {
-    EXPECT_EQ(probe["verdict"].string(), refused.contains(name) ? "refused" : "accepted") << name;
+    // The probes ask for IEEE's answers, and the double gives the chip's.
+    const bool differs = name == "small-products" || name == "ties";
+    EXPECT_EQ(probe["verdict"].string(), refused.contains(name) ? "refused"
+                                         : differs              ? "wrong-numbers"
+                                                                : "accepted")
+        << name;
   }
 }
 

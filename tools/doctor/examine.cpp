@@ -36,7 +36,7 @@ Outcome examine(const Probe& probe, const ModelOptions& options) {
   try {
     const Model model = Model::open(folder, options);
     didLoad = true;
-    const auto difference = differenceFrom(probe, model.run(probe.inputs));
+    const auto difference = differenceFrom(probe, model.run(probe.inputs, ignoreWarning));
     return difference ? Outcome{Verdict::wrongNumbers, *difference} : Outcome{};
   } catch (const DeviceError& error) {
     // A crash of the compiler's service, or a lack of memory, has other words.

@@ -27,9 +27,10 @@ enum class Device {
   automatic,  ///< The Neural Engine if this machine has one, else the CPU.
   cpu,        ///< milane's interpreter.
   ane,        ///< The Neural Engine, or else DeviceError. It never falls back.
+  sim,        ///< milane's interpreter, with the Neural Engine's arithmetic.
 };
 
-/// "auto", "cpu" or "ane".
+/// "auto", "cpu", "ane" or "sim".
 MILANE_API std::string_view toString(Device device);
 
 /// Which of Apple's private interfaces reaches the Neural Engine.
@@ -49,6 +50,8 @@ struct ModelOptions {
   /// By default `main`, else the only function.
   std::string function{};
   WarningHandler onWarning{};
+  /// The chip for `Device::sim`. By default a compiled folder's, else this machine's, else `m1`.
+  std::optional<Chip> target{};
 };
 
 /// For `compile` and `compileForPackage`.
@@ -87,8 +90,9 @@ struct Step {
 /// A program that is ready to run. Copies share it, and several threads may run it at once.
 class MILANE_API Model {
  public:
-  /// On the CPU, runs `program` as it is written. For the Neural Engine, compiles it first, but
-  /// leaves flexible inputs flexible, and so the ops that depend on their sizes on the CPU.
+  /// On the CPU or the simulator, runs `program` as it is written. For the Neural Engine, compiles
+  /// it first, but leaves flexible inputs flexible, and so the ops that depend on their sizes on
+  /// the CPU.
   explicit Model(const Program& program, const ModelOptions& options = {});
 
   /// Opens a compiled folder, or anything that `load` reads.
@@ -103,22 +107,22 @@ class MILANE_API Model {
   /// Nothing if it was not compiled.
   std::optional<Chip> target() const;
 
-  /// `ane` if its ANE steps are loaded on the Neural Engine; `cpu` if the interpreter runs it all.
+  /// `ane` if its ANE steps are loaded on the Neural Engine; else `cpu` or `sim`.
   Device device() const;
   /// For people: the device, the route, and how many steps are on the CPU. It tells the test double
-  /// from hardware.
+  /// from hardware, and names the ops that the simulator does not know exactly.
   std::string deviceDescription() const;
 
   /// Returns every output, and the last value of each state. An input of another numeric type is
   /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
   ///
-  /// `onWarning` hears of the first op on the CPU that turns finite operands into an fp16 infinity.
-  /// Without it, nothing is scanned.
+  /// `onWarning` hears of the first op on the CPU or the simulator that turns finite operands into
+  /// an fp16 infinity, and of each output that holds NaN.
   Tensors run(const Tensors& inputs, const WarningHandler& onWarning = {}) const;
-  /// The same on another thread, with no scan. It first waits while as many runs are in flight as
-  /// the device's queue holds. The future keeps the model alive, and destroying it waits for the
-  /// run.
-  std::future<Tensors> runAsync(Tensors inputs) const;
+  /// The same on another thread, which also calls `onWarning`. It first waits while as many runs
+  /// are in flight as the device's queue holds. The future keeps the model alive, and destroying it
+  /// waits for the run.
+  std::future<Tensors> runAsync(Tensors inputs, WarningHandler onWarning = {}) const;
 
   /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
   /// written as the program that it is.

@@ -61,13 +61,13 @@ class MILANE_API Session {
 
   /// As Model::run, but returns no state. A state among the inputs is set before the run. A run
   /// that fails changes no state beyond that.
-  Tensors run(const Tensors& inputs);
+  Tensors run(const Tensors& inputs, const WarningHandler& onWarning = {});
 
   /// Of the input, output or state called `name`. Throws Error if there is none.
   PortBuffer& buffer(std::string_view name);
   /// Runs on what the buffers hold, and leaves the results in them. If every step is on the Neural
   /// Engine, this copies and allocates nothing.
-  void runInPlace();
+  void runInPlace(const WarningHandler& onWarning = {});
 
  private:
   struct MILANE_PRIVATE Impl;

@@ -10,7 +10,8 @@
 
 namespace milane {
 
-enum class Severity { warning, error };
+/// A note asks nothing of the reader.
+enum class Severity { note = -1, warning, error };
 
 /// A place in a MIL file or in the C++ source that built a graph.
 struct Position {
@@ -42,7 +43,7 @@ struct Diagnostic {
 /// Control characters from the user's text are escaped, so the result is safe on a terminal.
 MILANE_API std::string render(const Diagnostic& diagnostic, bool colour = false);
 
-/// Receives the warnings of a call that succeeds. An empty handler drops them.
+/// Receives the warnings of a call that succeeds. With none, they go to standard error.
 using WarningHandler = std::function<void(const Diagnostic&)>;
 
 /// The model or its data is wrong. `what()` is every diagnostic, rendered.

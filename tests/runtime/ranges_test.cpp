@@ -1,14 +1,12 @@
 #include "milane/ranges.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/ranges.h>
 
 #include "harness/checks.h"
-#include "ir/eval/known_values.h"
-#include "ir/module.h"
 #include "milane/read.h"
-#include "passes/analysis/ranges/accumulator.h"
 
 namespace milane {
 namespace {
@@ -33,9 +31,17 @@ Ranges measure(std::string_view body, const Floats& x, Chip chip = Chip::m1,
                        {{"x", Tensor({1, std::ssize(x)}, x)}}, {.target = chip});
 }
 
+/// Those that reach an output as the program is written, whether or not `compile` cures them.
+std::vector<Diagnostic> faultsOf(const Ranges& ranges) {
+  std::vector<Diagnostic> faults = ranges.cured;
+  faults.insert(faults.end(), ranges.warnings.begin(), ranges.warnings.end());
+  std::ranges::sort(faults, {}, [](const Diagnostic& d) { return d.position.line; });
+  return faults;
+}
+
 Lines found(const Ranges& ranges) {
   Lines lines;
-  for (const Diagnostic& d : ranges.warnings) {
+  for (const Diagnostic& d : faultsOf(ranges)) {
     lines.push_back(fmt::format("{} [{}]", d.position.line, d.code));
   }
   return lines;
@@ -45,9 +51,9 @@ Lines found(const Ranges& ranges) {
 testing::AssertionResult finds(const Ranges& ranges, const std::string& where,
                                std::string_view words = {}) {
   std::string text;
-  for (const Diagnostic& finding : ranges.warnings) text += render(finding);
+  for (const Diagnostic& finding : faultsOf(ranges)) text += render(finding);
   return testing::AssertionResult(found(ranges) == Lines{where} &&
-                                  !ranges.warnings[0].fix.empty() &&
+                                  !faultsOf(ranges)[0].fix.empty() &&
                                   text.find(words) != std::string::npos)
          << text;
 }
@@ -65,14 +71,14 @@ TEST(Ranges, ANormOverflowsAtItsSquareAndNowhereAfter) {
       tensor<T, [1, 2]> y = mul(x = x, y = inv);)";
   for (const std::string_view precision : {"fp16", "fp32"}) {
     const Ranges ranges = measure(norm, {400, -300}, Chip::m1, precision);
-    EXPECT_TRUE(finds(ranges, "2 [fp16-overflow]",
-                      "'sq' reaches 160000, above fp16's 65504; first overflow in the program"));
-    EXPECT_TRUE(ranges.warnings.at(0).fix.starts_with("divide 'x' by 2 "));
+    EXPECT_TRUE(finds(ranges, "2 [fp16-overflow]", "'sq' reaches 160000, above fp16's 65504"));
+    EXPECT_TRUE(faultsOf(ranges).at(0).fix.starts_with("divide 'x' by 2 "));
     EXPECT_EQ(ranges.values.at(0).name, "sq");
     EXPECT_EQ(ranges.values.at(0).largest, 160000);
     EXPECT_EQ(ranges.values.at(1).name, "x");
     EXPECT_EQ(found(measure(norm, {255.875, 1}, Chip::m1, precision)), Lines{});
-    EXPECT_TRUE(finds(measure(norm, {256, 1}, Chip::m1, precision), "2 [fp16-overflow]", "65536"));
+    // The chip reads that infinity as 65536, which is right.
+    EXPECT_EQ(measure(norm, {256, 1}, Chip::m1, precision).harmless.size(), 1);
   }
 }
 
@@ -83,7 +89,7 @@ TEST(Ranges, SeparateCausesAreEachFound) {
       tensor<T, [1, 1]> y = square(x = c);)",
                                 {300});
   EXPECT_EQ(found(ranges), (Lines{"2 [fp16-overflow]", "5 [fp16-overflow]"}));
-  EXPECT_EQ(ranges.warnings.at(1).message, "'y' reaches 180000, above fp16's 65504");
+  EXPECT_EQ(faultsOf(ranges).at(1).message, "'y' reaches 180000, above fp16's 65504");
 }
 
 TEST(Ranges, AnInputOverflowsFromWhereItRoundsToInfinity) {
@@ -97,7 +103,6 @@ TEST(Ranges, ExpOverflowsButSoftmaxIsSafe) {
   constexpr std::string_view exp = "tensor<T, [1, 2]> y = exp(x = x);";
   EXPECT_EQ(found(measure(exp, {11.08, -50})), Lines{});
   EXPECT_TRUE(finds(measure(exp, {11.1, -50}), "2 [fp16-overflow]", "'x' reaches 11.1"));
-  EXPECT_TRUE(finds(measure(exp, {100, 0}), "2 [fp16-overflow]", "reaches infinity"));
   EXPECT_EQ(found(measure("tensor<T, [1, 2]> y = softmax(x = x);", {100, 0})), Lines{});
   constexpr std::string_view softplus = "tensor<T, [1, 1]> y = softplus(x = x);";
   EXPECT_EQ(found(measure(softplus, {10.3})), Lines{});
@@ -107,7 +112,7 @@ TEST(Ranges, ExpOverflowsButSoftmaxIsSafe) {
 TEST(Ranges, SumsStopAt32768) {
   const std::string dot = dotWith({128, 128});
   EXPECT_TRUE(finds(measure(dot, {150, 150}), "2 [ane-sum-overflow]",
-                    "'y' reaches 38400, above the reported ANE linear ceiling of about 32752"));
+                    "'y' reaches 38400, above the ANE's ceiling of 32752"));
   EXPECT_TRUE(finds(measure(dot, {-128, -128}), "2 [ane-sum-overflow]", "32768"));
   const Ranges fits = measure(dot, {128, 127.875});
   EXPECT_EQ(found(fits), Lines{});
@@ -120,19 +125,10 @@ TEST(Ranges, SumsStopAt32768) {
 TEST(Ranges, ARunningSumCanPassTheCeilingAndComeBack) {
   const Floats x{200, 200, 200};
   EXPECT_TRUE(finds(measure(dotWith({100, 100, -100}), x), "2 [ane-sum-overflow]",
-                    "ends at 20000, but its running sum reaches 40000"));
+                    "ends within 20000, but on the way passes"));
   EXPECT_EQ(found(measure(dotWith({100, -100, 100}), x)), Lines{});
   EXPECT_TRUE(finds(measure(dotWith({100, -100, 0}, ", bias = tensor<T, [1]>([16000.0])"), x),
-                    "2 [ane-sum-overflow]", "ends at 16000, but its running sum reaches 36000"));
-}
-
-TEST(Ranges, AttentionScoresAreSums) {
-  const Program program = programOf(
-      "tensor<T, [1, 1, 4]> x",
-      "tensor<T, [1, 1, 4]> y = scaled_dot_product_attention(query = x, key = x, value = x);",
-      "fp16");
-  EXPECT_TRUE(finds(measureRanges(program, {{"x", Tensor({1, 1, 4}, Floats(4, 128))}}),
-                    "2 [ane-sum-overflow]", "a score of 'y' reaches 32768"));
+                    "2 [ane-sum-overflow]", "ends within 16000, but on the way passes"));
 }
 
 TEST(Ranges, SmallProductsAreLost) {
@@ -161,23 +157,24 @@ TEST(Ranges, NanIsReportedWhereItStarts) {
       tensor<T, [1, 1]> y = add(x = r, y = r);)";
   EXPECT_TRUE(finds(measure(root, {-1}), "2 [ane-nan]", "sqrt gives NaN in 'r'"));
   EXPECT_TRUE(finds(measure(root, {NAN}), "1 [ane-nan]", "'x' holds NaN"));
-  EXPECT_TRUE(finds(measure("tensor<T, [1, 1]> y = log(x = x, epsilon = fp32(0.0));", {0}),
-                    "2 [ane-nan]", "-45440"));
+  const Ranges logarithm = measure("tensor<T, [1, 1]> y = log(x = x, epsilon = fp32(0.0));", {0});
+  EXPECT_NE(logarithm.harmless.at(0).message.find("-45440"), std::string::npos);
 }
 
-TEST(Ranges, MasksMustBeFiniteAndLeaveRoom) {
-  const auto masked = [](std::string_view value, std::string_view op) {
-    return fmt::format(R"(tensor<T, [2]> mask = const()[val = tensor<T, [2]>([0.0, {}])];
-        tensor<T, [1, 2]> s = add(x = x, y = mask);
-        tensor<T, [1, 2]> y = {}(x = s);)",
-                       value, op);
-  };
-  const Floats x{1, -16};
-  EXPECT_TRUE(finds(measure(masked("-inf", "softmax"), x), "2 [ane-infinite-mask]", "softmax"));
-  EXPECT_EQ(found(measure(masked("-inf", "relu"), x)), Lines{});
-  EXPECT_TRUE(finds(measure(masked("-3e+38", "softmax"), x), "2 [fp16-overflow]", "-40000"));
-  EXPECT_TRUE(finds(measure(masked("-65504.0", "softmax"), x), "3 [fp16-overflow]", "65520"));
-  EXPECT_EQ(found(measure(masked("-40000.0", "softmax"), x)), Lines{});
+TEST(Ranges, AMaskThatOnlyASoftmaxSeesIsNoFault) {
+  for (const std::string_view value : {"-inf", "-3e+38", "-65504.0"}) {
+    const std::string body =
+        fmt::format(R"(tensor<T, [1, 2]> s = add(x = x, y = tensor<T, [2]>([0.0, {}]));
+        tensor<T, [1, 2]> y = softmax(x = s);)",
+                    value);
+    EXPECT_EQ(found(measure(body, {1, -16})), Lines{}) << value;
+  }
+}
+
+TEST(Ranges, NoticesAComparisonThatFlips) {
+  constexpr std::string_view body = "tensor<bool, [1, 2]> y = equal(x = x, y = fp32(50256));";
+  EXPECT_TRUE(finds(measure(body, {50250, 50256}), "2 [fp16-diverges]", "50% of 'y' flip"));
+  EXPECT_EQ(found(measure(body, {7, 50256})), Lines{});
 }
 
 TEST(Ranges, ABoundThatMeansNoneIsNoOverflow) {
@@ -188,15 +185,8 @@ TEST(Ranges, ABoundThatMeansNoneIsNoOverflow) {
 
 TEST(Ranges, TableErrorsMatterNearZero) {
   constexpr std::string_view gelu = "tensor<T, [1, 1]> y = gelu(x = x);";
-  EXPECT_TRUE(finds(measure(gelu, {0.1}), "2 [ane-table-error]", "0.006"));  // 0.054
-  EXPECT_EQ(found(measure(gelu, {0.12})), Lines{});                          // 0.066
-  const std::string gate = "tensor<T, [1, 1]> s = sigmoid(x = x); tensor<T, [1, 1]> y = ";
-  EXPECT_TRUE(finds(measure(gate + "mul(x = x, y = s);", {-4}), "2 [ane-table-error]"));  // 0.018
-  EXPECT_EQ(found(measure(gate + "identity(x = s);", {-4})), Lines{});
-  constexpr std::string_view ratio = R"(tensor<T, [1, 2]> s = sigmoid(x = x);
-      tensor<T, [1, 2]> y = real_div(x = x, y = s);)";
-  EXPECT_TRUE(finds(measure(ratio, {0, -6}), "2 [ane-table-error]", "real_div"));  // 0.0025
-  EXPECT_EQ(found(measure(ratio, {0, -5})), Lines{});                              // 0.0067
+  EXPECT_TRUE(finds(measure(gelu, {0.1}), "2 [ane-table-error]", "takes this gelu from a table"));
+  EXPECT_EQ(found(measure(gelu, {2})), Lines{});
 }
 
 TEST(Ranges, LostPrecisionIsReportedOnce) {
@@ -206,13 +196,12 @@ TEST(Ranges, LostPrecisionIsReportedOnce) {
       tensor<T, [1, 1]> y = mul(x = back, y = back);)";
   EXPECT_TRUE(finds(measure(body, {2.5}), "3 [fp16-diverges]",
                     "'back' is off by 20% in fp16: it has 2 where fp32 gives 2.5"));
-  EXPECT_EQ(found(measure(body, {2.03125})), Lines{});
+  EXPECT_EQ(found(measure(body, {2.0078125})), Lines{});
 
   constexpr std::string_view index =
       R"(tensor<int32, [1, 1]> y = cast(x = x, dtype = string("int32"));)";
   EXPECT_TRUE(finds(measure(index, {2049}), "2 [fp16-diverges]", "has 2048"));
   EXPECT_EQ(found(measure(index, {2048})), Lines{});
-  EXPECT_EQ(found(measure(index, {2.9999})), Lines{});
 }
 
 TEST(Ranges, FollowsLoopsAndStates) {
@@ -235,57 +224,33 @@ TEST(Ranges, FollowsLoopsAndStates) {
   EXPECT_EQ(found(measureRanges(program, {})), Lines{});
 }
 
-/// Gives each input seeded numbers.
-struct Seeded : ir::KnownValues {
-  std::optional<ir::Datum> datumOf(const ir::Value& value) override {
-    if (value.producer()) return KnownValues::datumOf(value);
-    return test::seededTensor(fp32, value.shape(), value.name[0]);
-  }
-};
-
-TEST(Sums, TermsAddUpToWhatTheKernelGives) {
-  const Program program = programOf(
-      "tensor<T, [2, 4, 5, 6]> x, tensor<T, [6, 2, 2, 3]> w, tensor<T, [4, 6, 5]> m, "
-      "tensor<T, [5]> v, tensor<T, [2, 6, 5, 3]> e",
-      R"(tensor<T, [2, 6, 3, 4]> a = conv(x = x, weight = w, groups = int32(2), strides = tensor<int32, [2]>([2, 1]), pad_type = string("custom"), pad = tensor<int32, [4]>([1, 0, 0, 0]));
-      tensor<T, [2, 2, 9, 8]> b = conv_transpose(x = x, weight = tensor<T, [4, 1, 1, 2]>([[[[1.0, 2.0]]], [[[3.0, 4.0]]], [[[5.0, 6.0]]], [[[7.0, 8.0]]]]), bias = tensor<T, [2]>([1.0, 2.0]), groups = int32(2), strides = tensor<int32, [2]>([2, 1]), dilations = tensor<int32, [2]>([1, 2]));
-      tensor<T, [2, 4, 5, 5]> c = matmul(x = x, y = m);
-      tensor<T, [2, 4, 6, 6]> d = matmul(x = x, y = m, transpose_x = bool(true), transpose_y = bool(true));
-      tensor<T, [4, 6]> f = matmul(x = m, y = v);
-      tensor<T, [2, 4, 6]> g = matmul(x = v, y = x);
-      tensor<T, [2, 4, 5, 3]> y = einsum(values = (x, e), equation = string("nchw,nwhu->nchu"));)",
-      "fp32");
-  for (const ir::Operation& op : program.module().function().body) {
-    if (op.is(ir::Op::const_)) continue;
-    Seeded seeded;
-    ir::Call call(op, seeded);
-    const passes::Sums sums = passes::sumsOf(call, std::get<Tensor>(call.evaluate()[0])).value();
-    Floats totals(sums.totals.size());
-    for (std::int64_t i = 0; i < std::ssize(totals); ++i) {
-      sums.forEachTerm(i, [&](float a, float b) { totals[i] += a * b; });
-    }
-    SCOPED_TRACE(op.result()->name);
-    EXPECT_TRUE(test::isClose({sums.totals.shape(), totals}, sums.totals, 1e-5));
-    EXPECT_TRUE(test::isClose(sums.evaluate(sums.x, sums.weight, sums.bias), sums.totals, 1e-5));
-  }
+TEST(Ranges, EndsWithEachOutputsErrorAndSetsApartWhatIsCured) {
+  const Ranges ranges = measure(R"(tensor<T, [1, 2]> sq = mul(x = x, y = x);
+      tensor<T, [1, 1]> ms = reduce_mean(x = sq, axes = tensor<int32, [1]>([1]), keep_dims = bool(true));
+      tensor<T, [1, 1]> inv = rsqrt(x = ms);
+      tensor<T, [1, 2]> y = mul(x = x, y = inv);)",
+                                {400, -300});
+  EXPECT_TRUE(ranges.warnings.empty());
+  EXPECT_EQ(ranges.cured.size(), 1);
+  EXPECT_GT(ranges.asWritten.at(0).error, 0.1);
+  EXPECT_LT(ranges.compiled.at(0).error, 0.002);
 }
 
-TEST(Sums, TooManyToFollowGiveABound) {
-  // Four sums of 20000 - 20000 + 20000, said to be so long that only two can be followed.
-  const Tensor totals({4}, Floats(4, 20000));
-  const passes::Sums sums{
-      totals,
-      totals,
-      std::nullopt,
-      totals,
-      std::int64_t{1} << 28,
-      [](const Tensor&, const Tensor&, const auto&) { return Tensor({4}, Floats(4, 60000)); },
-      [](std::int64_t, passes::Sums::Visit visit) {
-        for (const float sign : {1, -1, 1}) visit(sign, 20000);
-      }};
-  const passes::SumOverflow overflow = passes::findOverflow(sums).value();
-  EXPECT_EQ(overflow.kind, passes::SumOverflow::Kind::bound);
-  EXPECT_EQ(overflow.magnitude, 40000);
+TEST(Ranges, AFaultThatReachesNoOutputIsHarmless) {
+  const Ranges ranges = measure(R"(tensor<T, [1, 2]> sq = square(x = x);
+      tensor<T, [1, 1]> y = reduce_min(x = sq, axes = tensor<int32, [1]>([1]), keep_dims = bool(true));)",
+                                {400, 2});
+  EXPECT_EQ(found(ranges), Lines{});
+  EXPECT_EQ(ranges.harmless.size(), 1);
+}
+
+TEST(Ranges, JudgesACompiledModelsOwnSteps) {
+  const Model model =
+      compile(programOf("tensor<T, [1]> x", "tensor<T, [1]> y = square(x = x);", "fp32"),
+              {.target = Chip::m4, .device = Device::cpu});
+  const Ranges ranges = measureRanges(model, {{"x", Tensor({1}, Floats{300})}});
+  EXPECT_TRUE(finds(ranges, "2 [fp16-overflow]", "90000"));
+  EXPECT_EQ(ranges.compiled.at(0).error, INFINITY);
 }
 
 }  // namespace

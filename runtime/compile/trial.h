@@ -1,0 +1,27 @@
+// Trying a plan on the simulator, and holding it against its source.
+#pragma once
+
+#include "milane/accuracy.h"
+#include "passes/analysis/ranges/inspection.h"
+#include "runtime/compile/plan.h"
+
+namespace milane::runtime {
+
+// Inputs conform to the ports. Results are the outputs, and the last value of each state.
+
+/// Its results differ from run to run, so they cannot be compared.
+bool drawsRandomNumbers(const ir::Function& function);
+
+/// In fp32, whatever it declares.
+Tensors referenceOf(const ir::Function& function, const Tensors& inputs);
+
+/// With its ANE steps on the simulator of its chip. It refuses no input for its range.
+Tensors simulate(const Plan& plan, const Tensors& inputs);
+
+std::vector<OutputError> errorsOf(const Tensors& expected, const Tensors& actual);
+
+/// Takes `inspection` through the steps, and gives the error of each result against the same steps
+/// in fp32. A plan that is not compiled has every float as fp16.
+std::vector<OutputError> inspect(const Plan& plan, passes::Inspection& inspection);
+
+}  // namespace milane::runtime
