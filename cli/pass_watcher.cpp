@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 
 #include <fmt/ranges.h>
 
@@ -81,12 +82,20 @@ void printPassList(const std::string&) {
 
 }  // namespace
 
+Option inputsOption(std::string help, PassArguments& passes) {
+  const auto file = std::make_shared<std::string>();
+  Option option = path("--inputs", "IN.npz", std::move(help), *file);
+  option.take = [file, take = option.take, &passes](const std::string& word) {
+    take(word);
+    passes.inputs.push_back(*file);
+  };
+  return option;
+}
+
 Options withPassOptions(Options options, PassArguments& passes) {
   options.insert(
       options.end(),
       {flag("--verify", "Compare the numbers before and after each pass", passes.options.verify),
-       path("--inputs", "IN.npz", "What --verify runs on. Default: seeded numbers", passes.inputs)
-           .needs("--verify"),
        namesOption("--passes", "pass", passNames, "Run just these passes, in this order",
                    passes.options.only),
        namesOption("--print-after", "pass", orAll<passNames>,
@@ -109,7 +118,8 @@ Options withPassOptions(Options options, PassArguments& passes) {
 
 PassOptions PassWatcher::options() {
   PassOptions options = arguments_.options;
-  if (!arguments_.inputs.empty()) options.verifyInputs = loadNpz(arguments_.inputs);
+  if (options.verify && !arguments_.inputs.empty())
+    options.verifyInputs = loadNpz(arguments_.inputs.front());
   options.afterEach = [this](const PassRun& run) { passRan(run); };
   if (arguments_.traced.empty()) return options;
   options.onPattern = [this](const PatternRun& run) {

@@ -12,14 +12,17 @@ namespace milane::cli {
 
 struct PassArguments {
   PassOptions options;
-  std::string inputs;
+  /// Files. `--verify` takes the first.
+  Words inputs;
   /// Names of passes and of patterns, or "all".
   Words printAfter, traced;
   bool timePasses = false;
 };
 
-/// `options`, and then those that fill `passes`.
+/// `options`, and then those that fill `passes`, but for `--inputs`.
 Options withPassOptions(Options options, PassArguments& passes);
+
+Option inputsOption(std::string help, PassArguments& passes);
 
 class PassWatcher {
  public:
@@ -28,6 +31,8 @@ class PassWatcher {
 
   /// Reads the inputs. The result reports to this watcher, which must outlive it.
   PassOptions options();
+  /// Nothing but the progress line needs to hear of each pass.
+  bool isIdle() const { return arguments_.printAfter.empty() && !arguments_.timePasses; }
   /// Prints the times and the outcome of `--verify`, if they were asked for.
   void printSummary() const;
 

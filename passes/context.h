@@ -1,6 +1,7 @@
 // What every pass is given besides its function.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -19,15 +20,27 @@ struct PassSettings {
   int64_t unrolledOps = 4096;
 };
 
+struct Treatment;
+
 struct PassContext {
   Chip target = Chip::m1;
   /// The ports that `layout` may change from `[N, S, C]` to `[N, C, 1, S]`.
   std::set<std::string> openPorts{};
   Diagnostics diagnostics{};
+  /// Where a value can either be rewritten a little or go to the CPU, it is rewritten.
+  bool avoidsCpu = false;
+  /// By function, for those that `compile` treats.
+  std::map<std::string, Treatment*> treatments{};
 
   PassSettings settings{};
   std::set<std::string, std::less<>> disabledPatterns{};
   std::function<void(std::string_view pattern, const Location&)> onPattern{};
+
+  /// Null if there is none.
+  Treatment* treatmentOf(const std::string& function) const {
+    const auto found = treatments.find(function);
+    return found == treatments.end() ? nullptr : found->second;
+  }
 };
 
 }  // namespace milane::passes

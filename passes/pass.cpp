@@ -6,10 +6,13 @@
 
 #include "passes/ane/defaults.h"
 #include "passes/ane/half_precision.h"
+#include "passes/ane/slice_guards.h"
+#include "passes/cures/cures.h"
 #include "passes/fuse/fuse.h"
 #include "passes/layout/layout.h"
 #include "passes/layout/products.h"
 #include "passes/legalise/legalise.h"
+#include "passes/precision/precision.h"
 #include "passes/simplify/simplify.h"
 #include "passes/split/split.h"
 
@@ -66,9 +69,12 @@ std::span<const Pass> allPasses() {
        "Removes transposes by running the ops between them in another order, or by moving them "
        "into `matmul`'s flags.",
        withoutContext<reduceTransposes>},
+      {"precision", "Rewrites what fp16 cannot carry, or pins it to fp32 on the CPU.",
+       keepPrecision, precisionPatterns},
       {"legalise",
        "Rewrites ops that the chip cannot run, or that overflow in fp16, into ops that it runs.",
        legalise, legalisePatterns},
+      {"cures", "Scales values and refines ops, as far as measuring shows the need.", applyCures},
       {"defaults", "Writes out each argument left to its default, as Apple's compiler demands.",
        spellOutDefaults},
       {"fp16", "Lowers the ops that the ANE can run to fp16.", lowerToHalf},
@@ -78,6 +84,7 @@ std::span<const Pass> allPasses() {
        layOutForAne},
       {"split", "Merges axes, and cuts tensors, kernels and windows, to fit the chip's limits.",
        splitForAne},
+      {"slices", "Keeps slices of the last axis from overflowing on h13 and h14.", guardSlices},
   };
   return passes;
 }
@@ -112,9 +119,9 @@ Pipeline compilePipeline() {
   // `defaults` comes before `fp16` so that a default epsilon is lowered like a written one.
   // `fuse` cannot follow `products`: it would take `[N, C, 1, S]` back to a 1-D convolution.
   // Nor can `simplify` follow `split`: it would join the pieces again.
-  static constexpr std::string_view names[] = {"simplify", "fuse",     "legalise", "simplify",
-                                               "defaults", "fp16",     "products", "simplify",
-                                               "layout",   "simplify", "split",    "defaults"};
+  static constexpr std::string_view names[] = {
+      "simplify", "fuse",     "precision", "legalise", "simplify", "cures",  "defaults", "fp16",
+      "products", "simplify", "layout",    "simplify", "split",    "slices", "defaults"};
   return {names};
 }
 

@@ -1,9 +1,11 @@
 #include "runtime/buffers.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/ports.h"
 #include "ir/tensor/elements.h"
+#include "ir/tensor/half.h"
 #include "ir/tensor/kernels/convert.h"
 #include "runtime/ane/packing.h"
 #include "support/diagnostics.h"
@@ -13,8 +15,29 @@ namespace milane::runtime {
 using namespace ir;
 
 void ValueBuffer::write(const Tensor& value) {
-  if (value.dtype() == port_.dtype && compatible(value.shape(), port_.shape)) return store(value);
-  store(conformInputs({&port_, 1}, {{port_.name, value}}, location_).at(port_.name));
+  const bool conforms = value.dtype() == port_.dtype && compatible(value.shape(), port_.shape);
+  const Tensor taken =
+      conforms ? value
+               : conformInputs({&port_, 1}, {{port_.name, value}}, location_).at(port_.name);
+  if (narrowing != Narrowing::none) requireInRange(Elements<float>(taken));
+  store(taken);
+}
+
+void ValueBuffer::requireInRange(std::span<const float> values) const {
+  if (narrowing == Narrowing::none) return;
+  const bool isMask = narrowing == Narrowing::mask;
+  const auto misfits = [=](float value) {
+    const float size = isMask ? value : std::abs(value);
+    return size >= halfOverflow && size < INFINITY;
+  };
+  const auto misfit = std::ranges::find_if(values, misfits);
+  if (misfit == values.end()) return;
+  Diagnostic error =
+      makeError(location_, Code::badInput,
+                "input '{}' holds {}, but the model reads it as fp16, which stops at 65504",
+                port_.name, *misfit);
+  error.fix = "compile the model with such inputs, through --inputs";
+  fail(std::move(error));
 }
 
 void ValueBuffer::requireFloats(std::size_t count, const Shape& shape) const {
@@ -37,6 +60,7 @@ Tensor HostBuffer::load(DType dtype) const {
 
 void HostBuffer::write(std::span<const float> values) {
   requireFloats(values.size(), port().shape);
+  requireInRange(values);
   Buffer<float> copy(port().shape);
   std::ranges::copy(values, copy.begin());
   store(copy.finish().to(port().dtype));
@@ -104,6 +128,7 @@ Tensor SurfaceBuffer::load(DType dtype) const {
 
 void SurfaceBuffer::write(std::span<const float> values) {
   requireFloats(values.size(), device_.port.shape);
+  requireInRange(values);
   surface_->write([&](std::byte* memory) {
     ane::packFrom(std::as_bytes(values).data(), fp32, device_.layout, device_.port.dtype, memory);
   });

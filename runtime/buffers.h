@@ -20,6 +20,12 @@ class ValueBuffer : public PortBuffer {
 
   const Port& port() const { return port_; }
 
+  /// For an fp32 input that a step reads as fp16. In a mask, low values may become minus infinity.
+  enum class Narrowing { none, mask, data };
+  Narrowing narrowing = Narrowing::none;
+  /// Throws unless narrowing keeps each finite element of an fp32 input finite.
+  void requireInRange(std::span<const float> values) const;
+
   /// Takes a value that is known to fit.
   virtual void store(const Tensor& value) = 0;
   virtual Tensor load(DType dtype) const = 0;

@@ -4,6 +4,8 @@
 #include <deque>
 
 #include "ir/ports.h"
+#include "ir/tensor/half.h"
+#include "passes/analysis/scores.h"
 #include "support/diagnostics.h"
 
 namespace milane::runtime {
@@ -25,6 +27,7 @@ class FrameBuilder {
     }
     for (std::size_t i = 0; i < runners_.size(); ++i) addStage(runners_[i], steps_[i]);
     addPorts();
+    markNarrowedInputs();
     do {
       makeRequests();
       frame_.swapStates();
@@ -128,6 +131,20 @@ class FrameBuilder {
     }
   }
 
+  void markNarrowedInputs() {
+    using enum ValueBuffer::Narrowing;
+    for (const Step& step : plan_.steps) {
+      const ir::Block& body = step.program.module().function().body;
+      for (const ir::Value& input : body.params()) {
+        const auto wire = initial_.find(input.name);
+        if (wire == initial_.end() || wire->second->port.dtype != fp32 || input.dtype() != fp16)
+          continue;
+        ValueBuffer::Narrowing& narrowing = wire->second->buffer->narrowing;
+        narrowing = std::max(narrowing, passes::isMask(input, body) ? mask : data);
+      }
+    }
+  }
+
   void makeRequests() {
     const auto surfacesOf = [](const std::vector<ValueBuffer*>& buffers) {
       std::vector<ane::SurfaceRef> surfaces;
@@ -163,9 +180,14 @@ void Frame::setInputs(const Tensors& inputs, AbsentStates absent) {
   std::erase_if(ports, [&](const Port& port) {
     return absent == AbsentStates::stay && port.isState && !inputs.contains(port.name);
   });
-  for (const auto& [name, value] : ir::conformInputs(ports, inputs, plan_.location)) {
-    inputs_.at(name)->store(value);
+  const Tensors conformed = ir::conformInputs(ports, inputs, plan_.location);
+  for (const auto& [name, value] : conformed) {
+    const ValueBuffer& buffer = *inputs_.at(name);
+    if (buffer.narrowing != ValueBuffer::Narrowing::none && ir::overflowsHalf(value)) {
+      buffer.requireInRange(ir::Elements<float>(value));
+    }
   }
+  for (const auto& [name, value] : conformed) inputs_.at(name)->store(value);
 }
 
 void Frame::run(const WarningHandler& onWarning) {
@@ -194,6 +216,10 @@ void Frame::runOnCpu(const Stage& stage, OverflowWatch& watch, NanTrace& nans,
     ValueBuffer& buffer = **input++;
     const Tensor& converted = inputs[port.name] = buffer.load(port.dtype);
     if (!isWatched) continue;
+    if (buffer.narrowing == ValueBuffer::Narrowing::mask) {
+      watch.input(stage.runner->parameter(port.name), converted, converted);
+      continue;
+    }
     watch.input(stage.runner->parameter(port.name), buffer.load(buffer.port().dtype), converted);
   }
   const Tensors results = stage.runner->interpret(

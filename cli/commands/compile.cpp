@@ -1,14 +1,17 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <llvm/ADT/StringRef.h>
 
 #include "commands.h"
+#include "milane/npz.h"
 #include "milane/package.h"
 #include "milane/read.h"
 #include "milane/statistics.h"
 #include "pass_watcher.h"
 #include "runtime/ane/machine.h"
 #include "terminal.h"
+#include "tools/accuracy_text.h"
 #include "tools/hwx.h"
 #include "tools/ports.h"
 
@@ -21,8 +24,17 @@ struct CompileArguments {
   /// Those for the library. `passes` and `onWarning` are not set.
   CompileOptions options;
   bool emitHwx = false;
+  bool noMeasure = false;
   PassArguments passes;
 };
+
+double toleranceOf(const std::string& word) {
+  double tolerance = 0;
+  if (llvm::StringRef(word).getAsDouble(tolerance) || !(tolerance > 0)) {
+    throw UsageError("expected a number above 0, such as 0.02 for 2%, but found '" + word + "'");
+  }
+  return tolerance;
+}
 
 Options optionsOf(CompileArguments& arguments) {
   CompileOptions& options = arguments.options;
@@ -37,12 +49,23 @@ Options optionsOf(CompileArguments& arguments) {
              "Give ANE steps tensor_buffer ports, N channels to a plane: 1, 2, 3, 4 or 8",
              {{"1", 1}, {"2", 2}, {"3", 3}, {"4", 4}, {"8", 8}}, options.interleave),
        functionOption(options.function),
+       inputsOption("Real inputs to measure on; may be repeated. Default: made-up ones",
+                    arguments.passes)
+           .taking(Option::Count::several),
+       {"--tolerance", "SHARE", "The error that an output may have. Default: 0.02",
+        [&options](const std::string& word) { options.tolerance = toleranceOf(word); }},
+       {"--keep-fp32", "VALUE", "Compute and read this value in fp32, on the CPU; may be repeated",
+        [&options](const std::string& name) { options.keepFp32.push_back(name); },
+        Option::Count::several},
+       flag("--no-measure", "Make only the cures that need no data", arguments.noMeasure)
+           .excludes("--tolerance"),
        flag("--ane-only", "Fail if an op would need a CPU step", options.aneOnly),
        flag("--channels-first-io", "Let ports become [N, C, 1, S] where that saves a transpose",
             options.channelsFirstIo),
        flag("--emit-hwx", "Also write what Apple's compiler makes of each ANE step. Needs a Mac",
             arguments.emitHwx),
-       routeOption(options.route), shapeOption(options.shapes)},
+       routeOption(options.route),
+       shapeOption(options.shapes)},
       arguments.passes);
 }
 
@@ -103,6 +126,9 @@ void run(const CompileArguments& arguments) {
     throw UsageError(
         "--interleave, --emit-hwx and --route need a compiled folder, not an .mlpackage");
   }
+  if (arguments.noMeasure && !arguments.passes.inputs.empty() && !arguments.passes.options.verify) {
+    throw UsageError("with --no-measure, nothing would run on --inputs");
+  }
   Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
@@ -110,6 +136,12 @@ void run(const CompileArguments& arguments) {
   options.device = Device::cpu;
   options.passes = watcher.options();
   options.onWarning = report;
+  options.measures = !arguments.noMeasure;
+  if (options.measures && watcher.isIdle()) options.passes.afterEach = {};
+  for (const std::string& file : arguments.passes.inputs) options.inputs.push_back(loadNpz(file));
+  options.onProgress = [&](std::string_view activity) { progress.show(std::string(activity)); };
+  std::vector<Accuracy> measured;
+  options.onAccuracy = [&](const Accuracy& accuracy) { measured.push_back(accuracy); };
   if (writesPackage) {
     const Program compiled = compileForPackage(source, options);
     progress.show("Writing " + arguments.output);
@@ -117,6 +149,7 @@ void run(const CompileArguments& arguments) {
     watcher.printSummary();
     print(
         "Wrote one program, laid out for the Neural Engine. Core ML decides where each op runs.\n");
+    print(tools::accuracyText(measured));
     return;
   }
   // Taking the two graphs apart would take a twentieth of the time, and the process is about to
@@ -143,6 +176,7 @@ void run(const CompileArguments& arguments) {
     Model::open(arguments.output, {.device = Device::ane, .route = options.route});
     print(fmt::format("Every ANE step compiled and loaded on: {}\n", tools::aneDescription()));
   }
+  print(tools::accuracyText(measured));
 }
 
 }  // namespace
@@ -150,7 +184,8 @@ void run(const CompileArguments& arguments) {
 const Command compileCommand{
     "compile", "Compile a model for the Neural Engine",
     "Lowers the model to fp16, lays it out for the Neural Engine and splits it into ANE and CPU\n"
-    "steps. On a Mac, also hands each ANE step to Apple's compiler.\n"
+    "steps. Runs the result on the simulator, cures what would change the answer, and gives the\n"
+    "error of each output. On a Mac, also hands each ANE step to Apple's compiler.\n"
     "If DIR ends in .mlpackage, writes one program for Core ML instead of steps.\n"
     "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
     "Example:\n  milane compile encoder.mlmodelc --target m4 -o encoder.ane",

@@ -22,7 +22,9 @@ Options optionsOf(OptArguments& arguments) {
        path("-o,--output", "DIR", "Gets model.mil and its weights, or is an .mlpackage",
             arguments.output)
            .required(),
-       shapeOption(arguments.shapes)},
+       shapeOption(arguments.shapes),
+       inputsOption("What --verify runs on. Default: seeded numbers", arguments.passes)
+           .needs("--verify")},
       arguments.passes);
 }
 

@@ -190,8 +190,16 @@ Value attendHeads(Value q, Value k, Value v, const AttentionOptions& options) {
 
 Value rms_norm(const Value& x, const Argument& weight, const RmsNormOptions& options, Where where) {
   const auto body = [&] {
-    const Value mean = reduce_mean(square(x), {.axes = {-1}, .keep_dims = true});
-    return x * rsqrt(mean, {.epsilon = options.epsilon}) * weight;
+    const auto meanSquare = [](const Value& of) {
+      return reduce_mean(square(of), {.axes = {-1}, .keep_dims = true});
+    };
+    if (x.dtype() != fp16) return x * rsqrt(meanSquare(x), {.epsilon = options.epsilon}) * weight;
+    // In fp16, squares overflow from 256 and vanish below 0.0002, so the largest is made 1 first.
+    const double floor = std::max(std::sqrt(options.epsilon), 0x1p-14);
+    const Value scale = maximum(reduce_max(abs(x), {.axes = {-1}, .keep_dims = true}), floor);
+    const Value scaled = x / scale;
+    const Value sum = meanSquare(scaled) + square(std::sqrt(options.epsilon) / scale);
+    return scaled * rsqrt(sum, {.epsilon = 0.0}) * weight;
   };
   return x.graph(where).scope("rms_norm", body, where);
 }

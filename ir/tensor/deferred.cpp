@@ -10,6 +10,7 @@
 #include "ir/tensor/dtype.h"
 #include "ir/tensor/elements.h"
 #include "ir/tensor/kernels/convert.h"
+#include "ir/tensor/kernels/map.h"
 #include "support/parallel.h"
 
 namespace milane::ir {
@@ -224,11 +225,17 @@ Tensor scaled(const Tensor& x, const Tensor& factors) {
   const Window spread{x.shape(), broadcastStrides(factors.shape(), x.shape())};
   const Deferred* deferred = Deferred::of(x);
   auto recipe = deferred ? deferred->recipe.within(Window::whole(x.shape())) : std::nullopt;
-  if (!recipe || recipe->factors || recipe->dtype != recipe->source.dtype()) {
+  const bool joins = recipe && recipe->factors && factors.size() == 1;
+  if (!recipe || (recipe->factors && !joins) || recipe->dtype != recipe->source.dtype()) {
     return product(evaluated(x), factors, spread);
   }
-  recipe->factors = factors;
-  recipe->factorWindow = spread;
+  if (joins) {
+    const double factor = Elements<double>(factors)[0];
+    recipe->factors = mapElements<double>(*recipe->factors, [=](double f) { return f * factor; });
+  } else {
+    recipe->factors = factors;
+    recipe->factorWindow = spread;
+  }
   return Deferred::make(*std::move(recipe), x.shape());
 }
 

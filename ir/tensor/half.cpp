@@ -44,6 +44,10 @@ bool overflowsHalf(const Tensor& x) {
   return hasMagnitude(x, std::bit_cast<std::int32_t>(float{halfOverflow}), floatInfinity - 1);
 }
 
+bool vanishesInHalf(const Tensor& x) {
+  return !hasMagnitude(x, std::bit_cast<std::int32_t>(0x1p-16F)) && hasMagnitude(x, 1);
+}
+
 bool hasHalfInfinity(const Tensor& x) {
   return x.dtype() == fp16 && hasMagnitude(x, halfInfinity, halfInfinity);
 }

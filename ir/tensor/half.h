@@ -21,6 +21,8 @@ Tensor settingInHalf(const Tensor& setting);
 
 /// A finite element of the fp32 tensor `x` would become an fp16 infinity.
 bool overflowsHalf(const Tensor& x);
+/// The fp32 tensor `x` is not all zeros, and no element of it keeps eight bits in fp16.
+bool vanishesInHalf(const Tensor& x);
 /// `x` is fp16, and holds an infinity.
 bool hasHalfInfinity(const Tensor& x);
 /// `x` is fp16 or fp32, and holds an infinity or NaN.

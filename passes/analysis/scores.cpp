@@ -3,6 +3,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/schema/op_def.h"
+#include "ir/tensor/half.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {
@@ -19,10 +21,21 @@ bool carriesScores(const Operation& op) {
     case Op::cast: return true;
     case Op::mul:
       return llvm::any_of(op.operands(), [](const Operand& operand) {
-        return operand.value()->constant() || operand.value()->producer(Op::cast);
+        return operand.value()->constant() != nullptr;
       });
     default: return op.def() && op.def()->movesElements;
   }
+}
+
+/// `legalise` makes this test of a mask, whose softmax may be in a later step.
+bool isTestedForLowness(const Value& value) {
+  return llvm::any_of(value.uses(), [](const Operand& use) {
+    const Operation& user = use.user();
+    if (user.is(Op::less)) return uniformValue(*user.operand("y")) == -largestHalf;
+    const bool moves =
+        user.is(Op::tensor_buffer_to_tensor) || (user.def() && user.def()->movesElements);
+    return moves && isTestedForLowness(*user.result());
+  });
 }
 
 }  // namespace
@@ -43,6 +56,34 @@ ValueSet scoresOf(const Block& body) {
   }
   llvm::for_each(body.params(), visit);
   return scores;
+}
+
+bool ignoresRowOffsets(const Value& value) {
+  if (!value.hasOneUse() || value.rank() == 0) return false;
+  const Operand& use = value.uses().front();
+  const Operation& user = use.user();
+  if (!user.def() || user.resultCount() != 1 || user.result()->rank() == 0 ||
+      user.result()->shape().back() != value.shape().back()) {
+    return false;
+  }
+  if (user.is(Op::softmax)) {
+    const double axis =
+        user.operand("axis") ? uniformValue(*user.operand("axis")).value_or(-2) : -1;
+    return axis == -1 || axis == static_cast<double>(value.rank() - 1);
+  }
+  bool passes = user.is(Op::add) || user.is(Op::sub) || user.is(Op::cast) || regrouped(&user);
+  if (user.is(Op::mul) || (user.is(Op::real_div) && use.param == "x")) {
+    passes = uniformValue(*user.operand(use.param == "x" ? "y" : "x")).has_value();
+  } else if (user.is(Op::select)) {
+    const Shape& choices = user.operand("cond")->shape();
+    passes = choices.empty() || choices.back() == 1 ||
+             uniformValue(*user.operand(use.param == "a" ? "b" : "a")).value_or(0) <= maskedScore;
+  }
+  return passes && isFloat(user.result()->dtype()) && ignoresRowOffsets(*user.result());
+}
+
+bool isMask(const Value& value, const Block& body) {
+  return isTestedForLowness(value) || scoresOf(body).contains(&value);
 }
 
 }  // namespace milane::passes

@@ -15,4 +15,11 @@ using ValueSet = llvm::DenseSet<const Value*>;
 /// and how low hardly matters.
 ValueSet scoresOf(const Block& body);
 
+/// `value` goes to a softmax over its last axis and nowhere else, in such a way that adding one
+/// number to a whole row would change nothing.
+bool ignoresRowOffsets(const Value& value);
+
+/// The input `value` of `body` is a mask, in which minus infinity will do for a very low number.
+bool isMask(const Value& value, const Block& body);
+
 }  // namespace milane::passes

@@ -1,7 +1,6 @@
 #include "passes/ane/half_precision.h"
 
-#include <algorithm>
-#include <cmath>
+#include <vector>
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -10,7 +9,10 @@
 #include "ir/op_builder.h"
 #include "ir/tensor/deferred.h"
 #include "ir/tensor/half.h"
+#include "ir/tensor/kernels/strided.h"
+#include "passes/ane/schedule.h"
 #include "passes/ane/support.h"
+#include "passes/precision/precision.h"
 #include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
@@ -24,13 +26,67 @@ class Lowering {
   Lowering(Function& function, PassContext& context)
       : body_(function.body), context_(context), builder_(function.opset, body_.terminator()) {}
 
-  void run() {
-    for (Operation& op : llvm::make_early_inc_range(body_)) {
-      if (suitsAneInHalf(op, context_.target)) lower(op);
+  void run(const Schedule& schedule) {
+    // The schedule knows ops by their addresses, so it is read before any is made.
+    std::vector<std::pair<Operation*, bool>> ops;
+    for (Operation& op : body_) {
+      if (isStoredConstant(&op)) continue;
+      const std::optional<Stage> stage = schedule.stageOf(&op);
+      const bool isOnAne = !stage || stage->side == Side::ane;
+      if (!isOnAne && !op.pin && readsOrGives(op, fp32) && suitsAneInHalf(op, context_.target)) {
+        op.pin = joinsCpuStep;
+      }
+      ops.emplace_back(&op, isOnAne);
+    }
+    for (const auto& [op, isOnAne] : ops) {
+      if (op->is(Op::cast) && op->result()->dtype() != fp16 &&
+          wides_.count(op->operand("x")) != 0) {
+        op->setOperand("x", wides_[op->operand("x")]);
+      }
+      if (isOnAne) {
+        lower(*op);
+      } else if (op->pin && op->pin != joinsCpuStep) {
+        widen(*op);
+      }
     }
   }
 
  private:
+  static bool readsOrGives(const Operation& op, DType dtype) {
+    return llvm::any_of(op.results(), [&](const Value& v) { return v.dtype() == dtype; }) ||
+           llvm::any_of(op.operands(),
+                        [&](const Operand& o) { return o.value()->dtype() == dtype; });
+  }
+
+  /// The reverse of `lower`. From one such op to the next, nothing is rounded to fp16.
+  void widen(Operation& op) {
+    const auto isTensor = [](const Value& value) { return value.type.isTensor(); };
+    if (op.is(Op::cast) || op.blockCount() > 0 || !llvm::all_of(op.results(), isTensor) ||
+        !llvm::all_of(op.operands(), [&](const Operand& o) { return isTensor(*o.value()); }) ||
+        llvm::none_of(op.operands(), [](const Operand& o) { return o.value()->dtype() == fp16; })) {
+      return;
+    }
+    builder_.moveBefore(op);
+    for (Operand& operand : op.operands()) {
+      Value* x = operand.value();
+      if (x->dtype() != fp16) continue;
+      const Operation* cast = x->producer(Op::cast);
+      Value*& wide = wides_[x];
+      if (!wide) wide = builder_.cast(cast ? cast->operand("x") : x, fp32);
+      operand.set(wide);
+    }
+    builder_.moveBefore(body_.next(op));
+    builder_.location = op.location;
+    for (Value& result : op.results()) {
+      if (result.dtype() != fp16) continue;
+      llvm::SmallVector<Operand*> uses(llvm::make_pointer_range(result.uses()));
+      result.type.dtype = fp32;
+      Value* half = builder_.cast(&result, fp16);
+      for (Operand* use : uses) use->set(half);
+      wides_[half] = &result;
+    }
+  }
+
   void lower(Operation& op) {
     builder_.moveBefore(op);
     if (op.is(Op::cast)) return lowerCast(op);
@@ -68,7 +124,8 @@ class Lowering {
     for (Operand& operand : op.operands()) {
       const Param& param = *op.def()->param(operand.param);
       if (operand.value()->dtype() != fp32 || !op.def()->dtypesOf(param).contains(fp16)) continue;
-      const bool isSetting = param.role == Role::setting && operand.value()->rank() == 0;
+      const bool isSetting =
+          (param.role == Role::setting && operand.value()->rank() == 0) || isSmallGuard(operand);
       operand.set(halfOf(*operand.value(), isSetting ? Purpose::setting : Purpose::data));
     }
   }
@@ -80,7 +137,7 @@ class Lowering {
     if (Value* known = halves_.lookup(key)) return known;
     Value* half = nullptr;
     if (value.constant()) {
-      half = builder_.constant(narrow(*value.constant(), purpose, value), value.name);
+      half = builder_.constant(narrow(*value.constant(), purpose), value.name);
     } else if (const Operation* widened = value.producer(Op::constexpr_cast);
                widened && widened->operand("source_val")->constant()) {
       half = builder_.constant(*widened->operand("source_val")->constant(), value.name);
@@ -104,22 +161,10 @@ class Lowering {
     return builder_.cast(copies[&value], fp16);
   }
 
-  Tensor narrow(const Tensor& wide, Purpose purpose, const Value& source) {
-    if (purpose == Purpose::setting) return settingInHalf(wide);
-    if (!overflowsHalf(wide)) return defer(wide).to(fp16);
-    Buffer<float> clamped(wide.shape());
-    int64_t count = 0;
-    std::ranges::transform(Elements<float>(wide), clamped.begin(), [&](float value) {
-      if (!std::isfinite(value) || std::abs(value) <= largestHalf) return value;
-      ++count;
-      return static_cast<float>(value < 0 ? maskedScore : largestHalf);
-    });
-    context_.diagnostics.warning(
-        source.location, Code::fp16Overflow,
-        "{} outside fp16's range; low ones become {} and high ones {}",
-        countOf(count, "value of this constant is", "values of this constant are"), maskedScore,
-        largestHalf);
-    return clamped.finish().to(fp16);
+  /// What overflows here is a bound that means "none", since `pinMisfits` has pinned the rest.
+  static Tensor narrow(const Tensor& wide, Purpose purpose) {
+    if (purpose == Purpose::data) return defer(wide).to(fp16);
+    return broadcastTo(settingInHalf(wide), wide.shape());
   }
 
   Block& body_;
@@ -127,12 +172,16 @@ class Lowering {
   OpBuilder builder_;
   /// By fp32 value and Purpose. Each is defined before the first op that asked for it.
   llvm::DenseMap<std::pair<Value*, int>, Value*> halves_;
+  /// For an fp16 value, the fp32 one that pinned ops read in its place.
+  llvm::DenseMap<Value*, Value*> wides_;
 };
 
 }  // namespace
 
 bool lowerToHalf(Function& function, PassContext& context) {
-  Lowering(function, context).run();
+  pinGuards(function, context);
+  pinMisfits(function);
+  Lowering(function, context).run(Schedule(function, context.target, suitsAneInHalf));
   removeDeadCode(function);  // The fp32 constants, and the casts that nothing needs now.
   return true;
 }

@@ -57,7 +57,7 @@ llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
 class Partitioner {
  public:
   Partitioner(Function& source, Version version, Chip chip)
-      : source_(source), version_(version), chip_(chip), schedule_(source, chip) {}
+      : source_(source), version_(version), chip_(chip), schedule_(source, chip, fitsAne) {}
 
   std::vector<PlannedStep> run() {
     reserveInterfaceNames();

@@ -41,8 +41,8 @@ bool isLight(const Operation& op) {
 
 }  // namespace
 
-Schedule::Schedule(Function& function, Chip chip) {
-  collectTasks(function.body, chip);
+Schedule::Schedule(Function& function, Chip chip, Fits fits) {
+  collectTasks(function.body, chip, fits);
   // With light ops on whichever device comes first, the other ops settle the number of stages.
   for (Task& task : tasks_) {
     task.stage = earliestStage(task);
@@ -78,7 +78,7 @@ Value* Schedule::unconverted(Value* value) const {
   return conversions_.contains(value->producer()) ? value->producer()->operand("x") : value;
 }
 
-void Schedule::collectTasks(const Block& body, Chip chip) {
+void Schedule::collectTasks(const Block& body, Chip chip, Fits goesToAne) {
   const bool mayUseAne = !holdsList(body);
   std::optional<int> lastEffect;
   for (const Operation& op : body) {
@@ -88,7 +88,7 @@ void Schedule::collectTasks(const Block& body, Chip chip) {
     // A weight that only the CPU can compute would reach an ANE step as an input.
     const Value* weight = op.def() ? op.operand(op.def()->weight) : nullptr;
     const bool losesWeight = weight && !isConstant(weight->producer()) && isFixedBeforeRun(*weight);
-    const bool fits = mayUseAne && !losesWeight && fitsAne(op, chip);
+    const bool fits = mayUseAne && !losesWeight && goesToAne(op, chip);
     if (usesOnlyConstants && (isStoredConstant(&op) || fits)) {
       constants_.insert(&op);
     } else if (!usesOnlyConstants && castsBetweenFloats(op) &&

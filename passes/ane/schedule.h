@@ -30,7 +30,10 @@ struct Stage {
 /// cast between fp16 and fp32, is left to the runtime wherever it falls between steps.
 class Schedule {
  public:
-  Schedule(ir::Function& function, Chip chip);
+  using Fits = bool (*)(const ir::Operation&, Chip);
+
+  /// `fits` says which ops can go to the ANE.
+  Schedule(ir::Function& function, Chip chip, Fits fits);
 
   /// It is the CPU's.
   Stage lastStage() const { return lastStage_; }
@@ -49,7 +52,7 @@ class Schedule {
     Stage stage{};
   };
 
-  void collectTasks(const ir::Block& body, Chip chip);
+  void collectTasks(const ir::Block& body, Chip chip, Fits goesToAne);
   Stage earliestStage(const Task& task) const;
   /// For each task, the last stage that leaves room for those after it, which end by `last`.
   /// `settle` gives a task its stage, from the last one that they leave it.

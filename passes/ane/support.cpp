@@ -4,6 +4,7 @@
 
 #include "ir/schema/op_def.h"
 #include "passes/rules/finding.h"
+#include "support/diagnostics.h"
 
 namespace milane::passes {
 namespace {
@@ -31,7 +32,7 @@ bool isBakedIn(const Value& value, Chip chip, Overlooked overlooked, int depth =
   const auto isBaked = [&](const Operand& operand) {
     return isBakedIn(*operand.value(), chip, overlooked, depth - 1);
   };
-  return op && depth > 0 && llvm::all_of(op->operands(), isBaked) &&
+  return op && !op->pin && depth > 0 && llvm::all_of(op->operands(), isBaked) &&
          !firstObstacle(*op, chip, overlooked);
 }
 
@@ -71,7 +72,7 @@ std::optional<Obstacle> firstObstacle(const Operation& op, Chip chip, Overlooked
 }
 
 bool fits(const Operation& op, Chip chip, Overlooked overlooked) {
-  return !isStoredConstant(&op) && !firstObstacle(op, chip, overlooked);
+  return !isStoredConstant(&op) && !op.pin && !firstObstacle(op, chip, overlooked);
 }
 
 }  // namespace
@@ -89,7 +90,12 @@ bool fitsAneButForSize(const Operation& op, Chip chip) { return fits(op, chip, {
 bool fitsAne(const Operation& op, Chip chip) { return fits(op, chip, {}); }
 
 std::optional<Diagnostic> whyNotOnAne(const Operation& op, Chip chip) {
-  const std::optional<Obstacle> obstacle = firstObstacle(op, chip, {});
+  const std::optional<Obstacle> obstacle =
+      firstObstacle(op, chip, {.precision = op.pin != nullptr});
+  if (op.pin && op.pin != joinsCpuStep && !obstacle) {
+    return makeDiagnostic(Severity::warning, op.location, Code::keptInFp32,
+                          fmt::format("{} stays in fp32, because {}", op.name(), op.pin));
+  }
   if (!obstacle) return std::nullopt;
   const auto& [rule, problem] = *obstacle;
   Diagnostic diagnostic =

@@ -9,6 +9,9 @@
 
 namespace milane::passes {
 
+/// The pin of an op that is on the CPU for another reason than its precision.
+inline constexpr char joinsCpuStep[] = "it joins a CPU step";
+
 /// `op` is a `const`, or a compressed constant. Such an op goes wherever its users do, and the
 /// three tests below are false for it.
 bool isStoredConstant(const ir::Operation* op);

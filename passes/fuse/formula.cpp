@@ -119,8 +119,8 @@ bool Formula::isPrivate() const {
     return &use.user() == &root_ || ops_.contains(&use.user());
   };
   return llvm::all_of(ops_, [&](const Operation* op) {
-    return op == &root_ ||
-           (op->parent() == root_.parent() && llvm::all_of(op->result()->uses(), isInside));
+    return op == &root_ || (!op->pin && op->parent() == root_.parent() &&
+                            llvm::all_of(op->result()->uses(), isInside));
   });
 }
 

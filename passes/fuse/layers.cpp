@@ -29,7 +29,7 @@ Operation* knownProducer(const Value* value, Op kind) {
 
 Operation* privateProducer(const Operation& user, const Value* value, Op kind) {
   Operation* op = knownProducer(value, kind);
-  return op && value->hasOneUse() && op->parent() == user.parent() ? op : nullptr;
+  return op && !op->pin && value->hasOneUse() && op->parent() == user.parent() ? op : nullptr;
 }
 
 Value* rebuild(Rewriter& rewriter, const Operation& op,

@@ -3,7 +3,7 @@
 
 #include "ir/op_builder.h"
 #include "ir/ops/slicing.h"
-#include "passes/legalise/expression.h"
+#include "passes/rewrite/expression.h"
 
 namespace milane::passes::gradients {
 

@@ -7,7 +7,7 @@
 
 #include "ir/eval/known_values.h"
 #include "ir/op_builder.h"
-#include "passes/legalise/expression.h"
+#include "passes/rewrite/expression.h"
 
 namespace milane::passes::gradients {
 

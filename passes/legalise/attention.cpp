@@ -2,17 +2,16 @@
 #include <cmath>
 
 #include "ir/tensor/half.h"
-#include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
+#include "passes/rewrite/expression.h"
 
 namespace milane::passes {
 namespace {
 
 /// scaled_dot_product_attention(q, k, v, mask) -> softmax((q / sqrt(features)) k' + mask) v.
 ///
-/// The scale comes first, so that the product stays small. A float mask is raised to at least
-/// `maskedScore`, and a bool mask selects that score, so a query that may see no key gives finite
-/// numbers where it gave NaN. Each step is rounded.
+/// The scale comes first, so that the product stays small. A bool mask selects `maskedScore`, so a
+/// query that may see no key gives finite numbers where it gave NaN. Each step is rounded.
 bool spellOutAttention(Operation& op, Rewriter& rewriter) {
   if (!hasAneOperands(op)) return false;
   Value* query = op.operand("query");
@@ -21,7 +20,7 @@ bool spellOutAttention(Operation& op, Rewriter& rewriter) {
   if (Value* mask = op.operand("attn_mask"); mask && mask->dtype() == boolean) {
     scores = select(mask, scores, maskedScore);
   } else if (mask) {
-    scores = scores + binary(Op::maximum, rewriter.cast(mask, query->dtype()), maskedScore);
+    scores = scores + rewriter.cast(mask, query->dtype());
   }
   const Expression weights = unary(Op::softmax, scores, {{"axis", -1}});
   return replaceBy(op, binary(Op::matmul, weights, op.operand("value")), rewriter);

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
+#include "passes/rewrite/expression.h"
 #include "passes/rewrite/match.h"
 
 namespace milane::passes {

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "ir/eval/known_values.h"
+#include "passes/analysis/bounds.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
 
@@ -79,9 +80,25 @@ Picks alongOneAxis(const Shape& shape, Shape sources) {
   return picks;
 }
 
+/// The most elements of a one-hot matrix.
+constexpr int64_t largestMatrix = 1 << 22;
+
+/// Multiplies each line of `x` along `axis` by `matrix`, which has a row for each element of the
+/// result's line.
+Value* multiplyLines(Value* x, int64_t axis, const Tensor& matrix, OpBuilder& builder) {
+  const Tensor factor = matrix.to(x->dtype());
+  if (axis == x->rank() - 1) return builder.create(Op::linear, {{"x", x}, {"weight", factor}});
+  Shape shape = x->shape();
+  const Shape columns{elementCount(Ints(shape).first(axis)), shape[axis],
+                      elementCount(Ints(shape).subspan(axis + 1))};
+  shape[axis] = matrix.shape()[0];
+  Value* product = builder.create(Op::matmul, {{"x", factor}, {"y", builder.reshape(x, columns)}});
+  return builder.reshape(product, shape);
+}
+
 Tensor oneHotRows(Ints indices, int64_t length) {
   Buffer<float> matrix({std::ssize(indices), length});
-  for (int64_t row = 0; row < std::ssize(indices); ++row) matrix[row * length + indices[row]] = 1;
+  for (int64_t row = 0; row < std::ssize(indices); ++row) matrix[row * length + indices[row]] = 0.5;
   return matrix.finish();
 }
 
@@ -89,7 +106,8 @@ Tensor oneHotRows(Ints indices, int64_t length) {
 /// `sliding_windows` and `reverse_sequence`. Exact.
 ///
 /// If that takes too many slices, floats are multiplied by a constant one-hot matrix instead. That
-/// is exact for finite elements, but the ANE's products overflow from 32768.
+/// would spread an infinity, so it is done only where none is data. The matrix holds halves, and
+/// the result is doubled, since the ANE's sums overflow from 32768.
 bool takeKnownPlaces(Operation& op, Rewriter& rewriter) {
   constexpr int64_t mostElements = 1 << 24;
   Value* x = op.operand("x");
@@ -102,13 +120,15 @@ bool takeKnownPlaces(Operation& op, Rewriter& rewriter) {
   const Picks picks = alongOneAxis(x->shape(), std::move(sources));
   const int64_t length = picks.shape[picks.axis];
   const std::optional<Selection> selection = Selection::plan(picks.indices, Shape{length});
-  if (!selection && (!isFloat(x->dtype()) || length * std::ssize(picks.indices) > largestMatrix)) {
+  if (!selection && (!isFloat(x->dtype()) || !staysFinite(*x) ||
+                     length * std::ssize(picks.indices) > largestMatrix)) {
     return false;
   }
   Value* lines = rewriter.reshape(x, picks.shape);
   Value* taken =
       selection ? selection->build({lines}, picks.axis, rewriter)
                 : multiplyLines(lines, picks.axis, oneHotRows(picks.indices, length), rewriter);
+  if (!selection) taken = rewriter.create(Op::mul, {{"x", taken}, {"y", 2.0}});
   return rewriter.replace(op, rewriter.reshape(taken, op.result()->shape()));
 }
 

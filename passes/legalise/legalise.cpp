@@ -74,7 +74,7 @@ bool hasAneType(const Value& value) {
 }
 
 bool hasAneOperands(const Operation& op) {
-  if (op.parent()->parent() || op.opset) return false;
+  if (op.parent()->parent() || op.opset || op.pin) return false;
   const auto isUsable = [&](const Operand& operand) {
     const Value& value = *operand.value();
     if (op.def()->param(operand.param)->role == Role::data && !isInteger(value.dtype())) {

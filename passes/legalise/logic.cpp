@@ -1,6 +1,6 @@
 // The connectives, which the ANE lacks, as arithmetic on 0 and 1.
-#include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
+#include "passes/rewrite/expression.h"
 
 namespace milane::passes {
 namespace {

@@ -1,86 +1,243 @@
-// Mask constants that leave no room in fp16: adding a score of -16 to -65504 gives -inf.
+// Attention masks, in a form that means in fp16 what they mean in fp32.
+//
+// A mask adds a very low number to each score that is to be left out. fp16 cannot hold -3e38, two
+// masks of -65504 overflow, and in a row that is masked entirely, -30000 rounds the scores away. So
+// the masks of a softmax are summed apart from its scores, and such a row is lifted back to zero:
+//
+//     softmax(scores + m1 + m2) -> softmax(scores + max(m - top, -40000)), where m = m1 + m2
+//
+// `top` is the largest of a row of m if all of the row is masked, and else 0. The sum is made in
+// sixteenths, where it has room. In fp32, a mask below -200000 swallows the scores, so that a row
+// of such is uniform. That is kept too.
 #include <cmath>
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/tensor/elements.h"
-#include "ir/tensor/half.h"
+#include "ir/eval/known_values.h"
+#include "ir/tensor/kernels/map.h"
+#include "passes/analysis/ranges/extent.h"
 #include "passes/legalise/legalise.h"
+#include "passes/rewrite/expression.h"
 #include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {
 
-constexpr float highestSentinel = -60000;
+/// A constant of this magnitude or more is taken for a mask. A wrong guess only adds ops.
+constexpr double leastSentinel = 4096;
+constexpr double leastSwallowing = 2e5;
 
-/// Every path from `value` ends in a softmax within `reach` ops, which only add, move or convert.
-bool onlyFeedsSoftmax(const Value& value, int reach = 6) {
-  return reach > 0 && llvm::all_of(value.uses(), [&](const Operand& use) {
-           const Operation& user = use.user();
-           if (!user.def()) return false;
-           if (user.is(Op::softmax)) return true;
-           const bool carries = user.is(Op::add) || user.is(Op::cast) || user.def()->movesElements;
-           return carries && llvm::all_of(user.results(), [&](const Value& result) {
-                    return isFloat(result.dtype()) && onlyFeedsSoftmax(result, reach - 1);
-                  });
+constexpr double unit = 16;
+// In that unit. Three of a mask that swallows can be summed, and three others stay above `dead`.
+constexpr double swallowing = -16384;
+constexpr double dead = -14000;
+constexpr double masked = -16;
+
+bool isSentinel(const Value& value) {
+  if (!value.constant() || !isFloat(value.dtype())) return false;
+  const Extent extent = extentOf(*value.constant());
+  return extent.largest >= leastSentinel || extent.hasInfinity;
+}
+
+bool isFloatCast(const Operation& op) {
+  return op.is(Op::cast) && isFloat(op.operand("x")->dtype());
+}
+
+bool holdsSentinel(const Value& value, int depth = 12) {
+  const Operation* op = value.producer();
+  if (!op || !op->def() || !isFloat(value.dtype()) || depth == 0) return false;
+  if (op->is(Op::const_)) return isSentinel(value);
+  if (op->is(Op::maximum) && op->operand("y")->constant() && !isSentinel(*op->operand("y")))
+    return false;
+  constexpr Op others[] = {Op::add,       Op::sub,     Op::mul,      Op::real_div,
+                           Op::maximum,   Op::minimum, Op::cast,     Op::fill,
+                           Op::band_part, Op::pad,     Op::fill_like};
+  return (op->def()->movesElements || llvm::is_contained(others, op->kind())) &&
+         llvm::any_of(op->operands(), [&](const Operand& operand) {
+           return holdsSentinel(*operand.value(), depth - 1);
          });
 }
 
-/// `mask` with `maskedScore` for each value that stands for minus infinity. Nothing if it has none,
-/// or has others so low that their order could matter. A finite value beyond fp16's range stays
-/// for the `fp16` pass, which gives it the same score and warns.
-std::optional<Tensor> withHeadroom(const Tensor& mask) {
-  std::vector<float> scores = mask.values<float>();
-  bool hasChanged = false;
-  for (float& score : scores) {
-    if (!(score < maskedScore / 2)) continue;
-    if (score > highestSentinel) return std::nullopt;
-    if (std::isfinite(score) && score < lowestValue(fp16)) continue;
-    score = maskedScore;
-    hasChanged = true;
-  }
-  if (!hasChanged) return std::nullopt;
-  return Tensor(mask.shape(), scores).to(mask.dtype());
+bool isInput(const Value& value) {
+  const Operation* op = value.producer();
+  if (!op) return true;
+  const bool moves =
+      op->def() && (isFloatCast(*op) || (op->def()->movesElements && op->operand("x")));
+  return moves && isInput(*op->operand("x"));
 }
 
-/// softmax(x + mask), softmax(select(c, x, mask)) -> the same with -40000 wherever the constant
-/// `mask` has -60000 or less. Nothing but softmaxes may see the result. Only a row that is masked
-/// entirely changes: it is finite, where it may have been NaN.
-bool raiseMask(Operation& op, Rewriter& rewriter) {
-  if (!isFloat(op.result()->dtype()) || !hasAneOperands(op)) return false;
-  for (const Operand& operand : op.operands()) {
-    const Value& value = *operand.value();
-    if (!value.constant() || !onlyFeedsSoftmax(*op.result())) continue;
-    if (std::optional<Tensor> raised = withHeadroom(*value.constant())) {
-      rewriter.setOperand(op, operand.param, rewriter.constant(*std::move(raised), value.name));
+bool mayMask(const Value& value) { return holdsSentinel(value) || isInput(value); }
+
+/// What is summed to make the operand of a softmax.
+struct Terms {
+  struct Term {
+    Value* value;
+    bool isSubtracted;
+  };
+  /// `select(cond, scores, sentinel)` or the reverse.
+  struct Choice {
+    Operation* select;
+    std::string_view sentinel;
+  };
+
+  std::vector<Term> scores, masks;
+  std::vector<Choice> choices;
+
+  void collect(Value* value, bool isSubtracted, bool isRoot) {
+    Operation* op = value->producer();
+    if (op && op->def() && !op->pin && (isRoot || value->hasOneUse()) && open(*op, isSubtracted))
+      return;
+    (mayMask(*value) ? masks : scores).push_back({value, isSubtracted});
+  }
+
+ private:
+  bool open(Operation& op, bool isSubtracted) {
+    if (op.is(Op::add) || op.is(Op::sub)) {
+      collect(op.operand("x"), isSubtracted, false);
+      collect(op.operand("y"), isSubtracted != op.is(Op::sub), false);
       return true;
     }
+    const bool isIdleFloor = op.is(Op::maximum) && elementCount(op.operand("y")->shape()) == 1 &&
+                             uniformValue(*op.operand("y")).value_or(0) <= -largestHalf &&
+                             op.operand("x")->shape() == op.result()->shape();
+    if (isFloatCast(op) || isIdleFloor) {
+      collect(op.operand("x"), isSubtracted, false);
+      return true;
+    }
+    if (!op.is(Op::select) || isSubtracted) return false;
+    for (const auto& [sentinel, other] : {std::pair("a", "b"), std::pair("b", "a")}) {
+      if (uniformValue(*op.operand(sentinel)).value_or(0) > -leastSentinel) continue;
+      if (op.operand(other)->constant() || op.operand(other)->shape() != op.result()->shape())
+        continue;
+      choices.push_back({&op, sentinel});
+      collect(op.operand(other), false, false);
+      return true;
+    }
+    return false;
   }
-  return false;
+};
+
+/// Makes masks anew, in `unit`s.
+class Shrinker {
+ public:
+  /// Some mask may swallow the scores.
+  bool swallows = false;
+
+  explicit Shrinker(Rewriter& rewriter) : rewriter_(rewriter) {}
+
+  Value* shrunk(Value* mask) {
+    if (Value* known = made_.lookup(mask)) return known;
+    Value* fresh = make(mask);
+    return made_[mask] = fresh;
+  }
+
+ private:
+  Value* make(Value* mask) {
+    if (const Tensor* tensor = mask->constant()) {
+      swallows |= extentOf(*tensor).largest >= leastSwallowing;
+      const auto shrink = [](float x) -> float {
+        return std::abs(x) >= leastSwallowing ? std::copysign(swallowing, x) : x / unit;
+      };
+      return rewriter_.constant(mapElements<float>(*tensor, shrink).to(mask->dtype()));
+    }
+    const Operation* op = mask->producer();
+    if (op && holdsSentinel(*mask)) {
+      if (Value* fresh = remade(*op)) return fresh;
+    }
+    const Expression small = Expression(mask) * (1 / unit);
+    if (!mayMask(*mask)) return small.build(rewriter_);
+    if (mask->dtype() == fp16) return binary(Op::maximum, small, swallowing).build(rewriter_);
+    // What is beyond fp16 arrives as minus infinity, which the chip reads as -65536.
+    swallows = true;
+    const Expression isBeyond = binary(Op::less, mask, -largestHalf);
+    return binary(Op::maximum, select(isBeyond, swallowing, small), swallowing).build(rewriter_);
+  }
+
+  /// The same op on smaller operands; null if that would not be the same.
+  Value* remade(const Operation& op) {
+    const bool isLinear = op.is(Op::add) || op.is(Op::sub) || op.is(Op::maximum) ||
+                          op.is(Op::minimum) || op.is(Op::fill) || op.is(Op::band_part) ||
+                          isFloatCast(op) || op.def()->movesElements;
+    const auto* factor = op.is(Op::mul) ? (isSentinel(*op.operand("x")) ? "x" : "y") : "";
+    if (op.pin || !(isLinear || (op.is(Op::mul) && isSentinel(*op.operand(factor)))))
+      return nullptr;
+    if (op.resultCount() > 1) return nullptr;
+    std::vector<NamedArgument> arguments;
+    for (const Operand& operand : op.operands()) {
+      const bool shrinks = isLinear ? isFloat(operand.value()->dtype()) : operand.param == factor;
+      arguments.emplace_back(operand.param, shrinks ? shrunk(operand.value()) : operand.value());
+    }
+    return rewriter_.createOp(op.kind(), arguments).result();
+  }
+
+  Rewriter& rewriter_;
+  llvm::DenseMap<Value*, Value*> made_;
+};
+
+/// softmax(select(cond, scores, sentinel)) -> the same with -40000. A masked row is uniform in
+/// both.
+bool raiseSentinel(const Terms::Choice& choice, Rewriter& rewriter) {
+  const Value& sentinel = *choice.select->operand(choice.sentinel);
+  if (*uniformValue(sentinel) >= maskedScore) return false;
+  const Tensor raised = broadcastTo(scalarTensor(sentinel.dtype(), maskedScore), sentinel.shape());
+  rewriter.setOperand(*choice.select, choice.sentinel, rewriter.constant(raised));
+  return true;
 }
 
-/// softmax(x + m * c) -> softmax(x + maximum(m * c, -40000)), for a constant `c` from -65504 to
-/// -60000, as in `(1 - keep) * -65504`. The same conditions and effect as above.
-bool clampScaledMask(Operation& op, Rewriter& rewriter) {
-  const auto isSentinel = [](const Operand& operand) {
-    const double factor = uniformValue(*operand.value()).value_or(0);
-    return factor <= highestSentinel && factor >= lowestValue(fp16);
+bool separateMasks(Operation& op, Rewriter& rewriter) {
+  if (!hasAneOperands(op)) return false;
+  Value* x = op.operand("x");
+  Terms terms;
+  terms.collect(x, false, true);
+  const std::size_t maskCount = terms.masks.size() + terms.choices.size();
+  if (maskCount == 0 || maskCount + terms.scores.size() < 2) return false;
+  if (terms.choices.size() == 1 && terms.choices[0].select == x->producer() && x->hasOneUse() &&
+      llvm::none_of(terms.masks,
+                    [](const Terms::Term& term) { return holdsSentinel(*term.value); }) &&
+      (terms.masks.empty() || terms.masks.size() + terms.scores.size() == 1)) {
+    return raiseSentinel(terms.choices[0], rewriter);
+  }
+
+  const auto add = [&](Value*& sum, Value* term, bool isSubtracted) {
+    Expression signedTerm = rewriter.cast(term, x->dtype());
+    if (sum) signedTerm = binary(isSubtracted ? Op::sub : Op::add, sum, signedTerm);
+    sum = (!sum && isSubtracted ? signedTerm * -1 : signedTerm).build(rewriter);
   };
-  if (!isFloat(op.result()->dtype()) || llvm::none_of(op.operands(), isSentinel)) return false;
-  if (!hasAneOperands(op) || !onlyFeedsSoftmax(*op.result())) return false;
-  Value* product = rewriter.create(Op::mul, {{"x", op.operand("x")}, {"y", op.operand("y")}});
-  return rewriter.replace(
-      op, rewriter.create(Op::maximum, {{"x", product}, {"y", double{maskedScore}}}));
+  Shrinker shrinker(rewriter);
+  Value *scores = nullptr, *mask = nullptr;
+  for (const auto& [value, isSubtracted] : terms.scores) add(scores, value, isSubtracted);
+  for (const auto& [value, isSubtracted] : terms.masks)
+    add(mask, shrinker.shrunk(value), isSubtracted);
+  for (const auto& [choice, sentinel] : terms.choices) {
+    const Tensor low = scalarTensor(x->dtype(), swallowing), none = scalarTensor(x->dtype(), 0);
+    const bool isFirst = sentinel == "a";
+    add(mask,
+        rewriter.create(Op::select, {{"cond", choice->operand("cond")},
+                                     {"a", isFirst ? low : none},
+                                     {"b", isFirst ? none : low}}),
+        false);
+    shrinker.swallows = true;
+  }
+  if (maskCount > 3) mask = binary(Op::maximum, mask, 3 * swallowing).build(rewriter);
+  Shape shape = mask->shape();
+  shape.insert(shape.begin(), x->rank() - mask->rank(), 1);
+  mask = rewriter.reshape(mask, shape);
+
+  const Shape axes{StaticCall(op).axis("axis", x->rank())};
+  const Expression top = unary(Op::reduce_max, mask, {{"axes", axes}, {"keep_dims", true}});
+  const Expression lifted = mask - select(binary(Op::less, top, masked), top, 0.0);
+  const Expression additive = binary(Op::maximum, lifted, maskedScore / unit) * unit;
+  const auto live = [&](const Expression& of) {
+    return shrinker.swallows ? select(binary(Op::less, top, dead), 0.0, of) : of;
+  };
+  rewriter.setOperand(op, "x", (scores ? live(scores) + additive : live(additive)).build(rewriter));
+  return true;
 }
 
 }  // namespace
 
 std::span<const Pattern> maskPatterns() {
-  static constexpr Pattern patterns[] = {
-      {"raise-added-mask", Op::add, raiseMask},
-      {"clamp-scaled-mask", Op::mul, clampScaledMask},
-      {"raise-selected-mask", Op::select, raiseMask},
-  };
+  static constexpr Pattern patterns[] = {{"separate-masks", Op::softmax, separateMasks}};
   return patterns;
 }
 

@@ -5,8 +5,8 @@
 #include "ir/eval/known_values.h"
 #include "ir/ops/named_axes.h"
 #include "ir/tensor/half.h"
-#include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
+#include "passes/rewrite/expression.h"
 #include "passes/rewrite/match.h"
 
 namespace milane::passes {

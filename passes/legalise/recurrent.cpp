@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ir/eval/known_values.h"
-#include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
+#include "passes/rewrite/expression.h"
 #include "passes/rewrite/weights.h"
 
 namespace milane::passes {

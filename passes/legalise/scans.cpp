@@ -2,29 +2,40 @@
 #include <numeric>
 
 #include "ir/eval/known_values.h"
-#include "passes/legalise/expression.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
+#include "passes/rewrite/expression.h"
 
 namespace milane::passes {
 namespace {
 
-/// cumsum(x) -> the product of `x` and a triangular matrix of ones, if that is not too large. Each
-/// sum is still rounded once. The elements must be finite, and on the ANE the sums below 32768.
-bool multiplyByTriangle(Operation& op, Rewriter& rewriter) {
+/// cumsum(x) -> x plus itself moved on by 1, that plus itself moved on by 2, by 4, and so on. No
+/// sum takes in an element that is not its own, so an infinity spoils no other. Each step is
+/// rounded.
+bool addShifted(Operation& op, Rewriter& rewriter) {
   if (!hasAneOperands(op)) return false;
   const StaticCall call(op);
   Value* x = op.operand("x");
   const int64_t axis = call.axis("axis", x->rank());
   const int64_t size = x->shape()[axis];
-  if (size > largestMatrix / size) return false;
-  const int64_t direction = call.flag("reverse") ? -1 : 1;
-  const int64_t leastGap = call.flag("exclusive") ? 1 : 0;
-  Buffer<float> triangle({size, size});
-  for (int64_t i = 0; i < size * size; ++i) {
-    triangle[i] = (i / size - i % size) * direction >= leastGap ? 1 : 0;
+  const bool isReversed = call.flag("reverse");
+  const auto shifted = [&](Value* value, int64_t by) {
+    Shape gap = x->shape();
+    gap[axis] = by;
+    Value* zeros = rewriter.constant(Tensor::zeros(x->dtype(), gap));
+    if (by == size) return zeros;
+    Value* kept = takeRun(value, axis, {isReversed ? by : 0, size - by}, rewriter);
+    if (axis < x->rank() - 2)
+      return join(isReversed ? Values{kept, zeros} : Values{zeros, kept}, axis, rewriter);
+    Shape pad(2 * (x->rank() - axis), 0);
+    pad[isReversed ? 1 : 0] = by;
+    return rewriter.create(Op::pad, {{"x", kept}, {"pad", pad}});
+  };
+  Value* sums = call.flag("exclusive") ? shifted(x, 1) : x;
+  for (int64_t by = 1; by < size; by *= 2) {
+    sums = rewriter.create(Op::add, {{"x", sums}, {"y", shifted(sums, by)}});
   }
-  return rewriter.replace(op, multiplyLines(x, axis, triangle.finish(), rewriter));
+  return rewriter.replace(op, sums);
 }
 
 Value* counting(Shape shape, int64_t first, OpBuilder& builder) {
@@ -60,7 +71,7 @@ bool selectBand(Operation& op, Rewriter& rewriter) {
 
 std::span<const Pattern> scanPatterns() {
   static constexpr Pattern patterns[] = {
-      {"multiply-by-triangle", Op::cumsum, multiplyByTriangle},
+      {"add-shifted", Op::cumsum, addShifted},
       {"select-band", Op::band_part, selectBand},
   };
   return patterns;

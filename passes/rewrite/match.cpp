@@ -8,7 +8,8 @@
 namespace milane::passes {
 
 Operation* soleProducer(const Value* value, Op kind) {
-  return value && value->hasOneUse() ? value->producer(kind) : nullptr;
+  Operation* op = value && value->hasOneUse() ? value->producer(kind) : nullptr;
+  return op && !op->pin ? op : nullptr;
 }
 
 std::optional<double> uniformValue(const Value& value) {

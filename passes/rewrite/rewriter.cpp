@@ -141,7 +141,7 @@ bool applyPatterns(Function& function, std::span<const Pattern> patterns,
       hasErased = true;
       continue;
     }
-    if (op->is(Op::const_)) continue;
+    if (op->is(Op::const_) || op->pin) continue;
     rewriter.moveBefore(*op);
     const Location location = context.onPattern ? op->location : Location();
     for (const Pattern* pattern : byRoot[static_cast<int>(op->kind())]) {

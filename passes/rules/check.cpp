@@ -17,7 +17,16 @@ using namespace passes::rules;
 
 class Checker {
  public:
-  explicit Checker(std::vector<Chip> targets) : targets_(std::move(targets)) {}
+  /// With `isStep`, it leaves out the rules that every op of an ANE step has passed to get there.
+  Checker(std::vector<Chip> targets, bool isStep) : targets_(std::move(targets)) {
+    for (const Rule& rule : allRules()) {
+      const bool isAboutOps = std::holds_alternative<OpCondition>(rule.condition) ||
+                              std::holds_alternative<ValueCondition>(rule.condition);
+      const bool isAsked = !isStep || !isAboutOps || rule.isWorthTheRisk;
+      if (isAsked && rule.topic != Topic::choice && rule.condition.index() != 0)
+        rules_.push_back(&rule);
+    }
+  }
 
   std::vector<Finding> run(const Module& module) {
     examine(module, module.location);
@@ -63,9 +72,9 @@ class Checker {
 
   template <class Subject>
   void examine(const Subject& subject, const Location& location, Topic last = Topic::numbers) {
-    for (const Rule& rule : allRules()) {
-      if (rule.topic > last) break;
-      if (rule.topic != Topic::choice) apply(rule, subject, location);
+    for (const Rule* rule : rules_) {
+      if (rule->topic > last) break;
+      apply(*rule, subject, location);
     }
   }
 
@@ -88,11 +97,16 @@ class Checker {
   }
 
   std::vector<Chip> targets_;
+  std::vector<const Rule*> rules_;
   llvm::DenseSet<const Value*> constants_;
   std::vector<Finding> findings_;
 };
 
 }  // namespace
+
+std::vector<Finding> passes::rules::findingsOfStep(const Module& step, Chip chip) {
+  return Checker({chip}, true).run(step);
+}
 
 std::string_view toString(Cure cure) {
   return cure == Cure::yes ? "yes" : cure == Cure::sometimes ? "sometimes" : "no";
@@ -101,7 +115,7 @@ std::string_view toString(Cure cure) {
 std::vector<Finding> checkForAne(const Program& program, std::vector<Chip> targets) {
   std::ranges::sort(targets);
   targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
-  Checker checker(std::move(targets));
+  Checker checker(std::move(targets), false);
   if (program.module().isVerified) return checker.run(program.module());
   return checker.run(*passes::workingCopy(program));
 }

@@ -25,4 +25,7 @@ std::string chipsText(std::span<const Chip> chips);
 /// What `compile` does about a problem of this rule, and then `advice`.
 std::string cureText(const Rule& rule, Cure cure, std::string_view advice);
 
+/// What `checkForAne` would say of an ANE step that `compile` has made.
+std::vector<Finding> findingsOfStep(const ir::Module& step, Chip chip);
+
 }  // namespace milane::passes::rules

@@ -93,6 +93,7 @@ class Merger {
       for (std::size_t i = 0; i < op.resultCount(); ++i) {
         op.result(i)->replaceAllUsesWith(earlier->op->result(i));
       }
+      if (op.pin) earlier->op->pin = op.pin;
       block.remove(op);
       hasMerged = true;
     }

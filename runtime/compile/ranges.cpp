@@ -56,12 +56,14 @@ Ranges measureRanges(const Program& program, const Tensors& inputs, const RangeO
   Ranges ranges = rangesOf(written);
   ranges.asWritten = errors;
 
-  CompileOptions compiling{
-      .target = options.target, .function = options.function, .onWarning = ignoreWarning};
+  CompileOptions compiling{.target = options.target,
+                           .function = options.function,
+                           .onWarning = ignoreWarning,
+                           .inputs = {conformed}};
   for (const Port& port : source.inputs) {
     if (!ir::isStatic(port.shape)) compiling.shapes[port.name] = conformed.at(port.name).shape();
   }
-  const Plan plan = compileToSteps(program, compiling, Shapes::fixed);
+  const Plan plan = compileToSteps(program, compiling, Shapes::fixed, Misses::pass);
   Inspection compiled(options.target, conformed, faultTolerance);
   ranges.compiled = inspect(plan, compiled);
   const ir::Function& function = source.steps[0].program.module().function();

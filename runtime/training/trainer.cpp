@@ -106,6 +106,8 @@ Trainer::Trainer(const Value& loss, const TrainOptions& options, Where where) {
   CompileOptions settings = options.compile;
   settings.function.clear();
   settings.channelsFirstIo = false;
+  settings.measures =
+      false;  // The weights are inputs, and the loss scale keeps gradients in range.
   Model compiled = compile(program.program, settings);
 
   runtime::Progress progress;

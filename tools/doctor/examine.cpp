@@ -8,6 +8,7 @@
 #include "ir/ports.h"
 #include "milane/read.h"
 #include "runtime/ane/host.h"
+#include "support/diagnostics.h"
 #include "support/files/temporary_folder.h"
 
 namespace milane::probing {

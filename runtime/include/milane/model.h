@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <future>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "milane/accuracy.h"
 #include "milane/chip.h"
 #include "milane/error.h"
 #include "milane/export.h"
@@ -75,6 +77,20 @@ struct CompileOptions {
   bool aneOnly = false;
   PassOptions passes{};
   WarningHandler onWarning{};
+
+  /// Sets of real inputs to measure on. With none, `compile` makes up plausible ones.
+  std::vector<Tensors> inputs{};
+  /// The error that an output may have, as in OutputError. `compile` aims at a tenth of it. Beyond
+  /// it, `inputs` make it fail, and made-up ones make it warn.
+  double tolerance = 0.02;
+  /// The names of values that are computed and read in fp32, on the CPU.
+  std::vector<std::string> keepFp32{};
+  /// Without it, nothing is run, and only the cures that need no data are made.
+  bool measures = true;
+  /// Gets what was measured, once for each function.
+  std::function<void(const Accuracy&)> onAccuracy{};
+  /// Hears what `compile` is about to do, in words for people.
+  std::function<void(std::string_view)> onProgress{};
 };
 
 /// A part of a model that runs on one device. Steps run in order, and are wired by name.
@@ -139,7 +155,8 @@ class MILANE_API Model {
 };
 
 /// Optimises `program`, lowers it to fp16, lays it out for the Neural Engine and splits it into
-/// steps. Where the model is to run on the Neural Engine, also hands each ANE step to Apple's
+/// steps. It keeps the answer: it runs the result on the simulator, and cures what fp16 would
+/// spoil. Where the model is to run on the Neural Engine, also hands each ANE step to Apple's
 /// compiler. Throws Error, or DeviceError.
 MILANE_API Model compile(const Program& program, const CompileOptions& options = {});
 

@@ -1,4 +1,4 @@
-#include "passes/legalise/expression.h"
+#include "passes/rewrite/expression.h"
 
 #include <llvm/ADT/STLExtras.h>
 

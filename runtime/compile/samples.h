@@ -1,0 +1,24 @@
+// The inputs that `compile` measures on, with the answers that the source gives.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/module.h"
+#include "milane/model.h"
+
+namespace milane::runtime {
+
+struct Samples {
+  /// Each has every input and state.
+  std::vector<Tensors> inputs;
+  /// In fp32.
+  std::vector<Tensors> expected;
+  bool areMadeUp = false;
+};
+
+/// Those of `options`, with anything that they lack made up. Throws Error if they are bad. If there
+/// are none and no made-up ones will do, warns and gives nothing.
+std::optional<Samples> samplesFor(const ir::Module& source, const CompileOptions& options);
+
+}  // namespace milane::runtime
