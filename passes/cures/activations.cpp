@@ -1,7 +1,5 @@
 // The chip's tables for silu, gelu and sigmoid are several times coarser than its table for tanh,
 // and coarsest near zero, where a gated layer works. `fuse` has run by now, and does not run again.
-#include <numbers>
-
 #include "ir/eval/known_values.h"
 #include "passes/cures/cures.h"
 #include "passes/legalise/legalise.h"
@@ -17,17 +15,20 @@ double tableErrorOf(const Operation& op) {
   return op.is(Op::sigmoid) ? 0.0015 : 0;
 }
 
-/// The u for which the op's gate is (1 + tanh(u)) / 2.
-Expression argumentOf(const Operation& op, const Expression& x, const Expression& half) {
-  if (!op.is(Op::gelu)) return half;
+/// The u for which the op's gate is (1 + tanh(u)) / 2. The table's chords lie inside the curve, and
+/// a slope that is 0.2% steeper takes that bias out.
+Expression argumentOf(const Operation& op, const Expression& x) {
+  constexpr double slope = 0.501;
+  if (!op.is(Op::gelu)) return x * slope;
   const StaticCall call(op);
   const std::string_view mode = call.text("mode");
-  if (mode == "SIGMOID_APPROXIMATION") return x * (1.702 / 2);
+  if (mode == "SIGMOID_APPROXIMATION") return x * (1.702 * slope);
   // The gate is 0 or 1 long before the cube would overflow.
   const Expression inside = unary(Op::clip, x, {{"alpha", -8.0}, {"beta", 8.0}});
-  constexpr double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  // For the exact mode, this form is within 0.0005, which is less than the table of tanh adds.
-  return inside * (inside * inside * (slope * 0.044715) + slope);
+  // These pairs give the least squared error on the simulator, for normally distributed x.
+  const auto [linear, cubic] =
+      mode == "EXACT" ? std::pair(0.8008, 0.0351) : std::pair(0.7998, 0.0354);
+  return inside * (inside * inside * cubic + linear);
 }
 
 }  // namespace
@@ -47,9 +48,8 @@ void refineActivations(Patient& patient) {
     patient.note(result, fmt::format("took {} through tanh, whose table is finer", op.name()));
     builder.moveBefore(op);
     const Expression x = op.operand("x");
-    const Expression half = x * 0.5;
-    const Expression gate = unary(Op::tanh, argumentOf(op, x, half));
-    Value* refined = (op.is(Op::sigmoid) ? gate * 0.5 + 0.5 : half * gate + half).build(builder);
+    const Expression twice = unary(Op::tanh, argumentOf(op, x)) + 1;
+    Value* refined = (op.is(Op::sigmoid) ? twice * 0.5 : twice * (x * 0.5)).build(builder);
     refined->name = result.name;
     result.replaceAllUsesWith(refined);
   }

@@ -95,7 +95,12 @@ Tensor madeUp(const Port& port, const Value& input, bool isScore, std::uint32_t 
     } else if (caution >= Caution::timid || (uses.isPixels && port.shape.size() >= 3)) {
       value = std::ldexp(random() + 0.5, -32) * (caution >= Caution::timid ? 1 : 255);
     } else {
-      value = caution == Caution::none ? normal(random) : std::abs(normal(random));
+      value = normal(random);
+      // In a picture, each pixel is much like those to its left and above it.
+      if (port.shape.size() == 4 && port.shape[1] <= 4 && i % width > 0 && i >= width) {
+        value = (values[i - 1] + values[i - width]) * 0.48 + value * 0.45;
+      }
+      if (caution == Caution::positive) value = std::abs(value);
     }
   }
   return values.finish().to(port.dtype);

@@ -19,8 +19,8 @@ namespace {
 
 /// A smaller bias costs too few digits to be worth a line of the report.
 constexpr double leastBias = 4;
-/// From here on, fp16 moves a weight of the softmax by up to 3%.
-constexpr double leastScore = 64;
+/// Scores of this typical size are mostly a common part, or their softmax would pick one key.
+constexpr double leastScore = 8;
 
 /// The axis of `y` that runs over the keys, if `op` gives attention's scores.
 std::optional<int64_t> keyAxisOf(const Operation& op) {
@@ -144,7 +144,7 @@ void centreKeys(Patient& patient) {
   OpBuilder builder(patient.function.opset, patient.function.body.terminator());
   for (Operation& op : patient.function.body) {
     const auto keyAxis = keyAxisOf(op);
-    if (!keyAxis || patient.extents.lookup(op.result()).largest < leastScore) continue;
+    if (!keyAxis || patient.extents.lookup(op.result()).typical < leastScore) continue;
     builder.moveBefore(op);
     Value* keys = op.operand("y");
     const Expression centre =

@@ -13,7 +13,7 @@ namespace milane::passes {
 namespace {
 
 /// What scaling up may take a value to. The squares inside a norm should fit fp16 too.
-constexpr double usualHeight = 1024;
+constexpr double usualHeight = 256;
 constexpr double heightUnderNorm = 128;
 /// Only the accumulator stops at 32768, so other values need less room.
 constexpr double elementwiseCeiling = 16384;
@@ -119,12 +119,12 @@ std::optional<int> ScaleChoice::needOf(const Operation& op) const {
   // A softmax needs its scores only to a fixed number of places.
   if (terms == 0 || scores.contains(op.result())) return std::nullopt;
   const double typical = extentOf(*op.result()).typical;
-  // Each product is off by about a step of 2^-16. At this size, their sum is off by less than
-  // fp16's own rounding.
-  const double enough = std::sqrt(terms) / 32;
+  // The root of the count is how the steps of 2^-16 would add up at random. Dropped products err to
+  // one side, and a few large sums can hide many small ones, so there is much to spare.
+  const double ample = std::sqrt(terms);
   const bool seeks = patient_.treatment.level >= Treatment::Level::precision;
-  if (typical == 0 || typical >= (seeks ? enough / 4 : vanishing)) return std::nullopt;
-  return roomUnder(2 * enough, typical);
+  if (typical == 0 || typical >= (seeks ? ample / 16 : vanishing)) return std::nullopt;
+  return roomUnder(ample, typical);
 }
 
 int ScaleChoice::limitOf(const Value& value) const {

@@ -1,7 +1,5 @@
 #include "runtime/compile/measuring.h"
 
-#include <cmath>
-
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
@@ -100,7 +98,7 @@ class Measurer {
     return trial;
   }
 
-  /// A stronger treatment costs time on the chip, so it must be clearly better.
+  /// Finer arithmetic is taken unless it is clearly worse, since one sample's error is partly luck.
   bool consider(Treatment treatment) {
     const bool hasNewPins =
         treatment.loud != best_.attempt.treatment.loud || treatment.keepsIslands;
@@ -109,8 +107,7 @@ class Measurer {
       return false;
     }
     Trial trial = measure(std::move(attempt));
-    const bool isBetter = trial.worst.error < best_.worst.error * 0.9 ||
-                          (hasNewPins && std::isinf(best_.worst.error));
+    const bool isBetter = trial.worst.error <= best_.worst.error * (hasNewPins ? 1 : 2);
     if (isBetter) best_ = std::move(trial);
     return isBetter;
   }
