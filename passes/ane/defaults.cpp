@@ -1,5 +1,7 @@
 #include "passes/ane/defaults.h"
 
+#include <algorithm>
+
 #include "ir/eval/known_values.h"
 #include "ir/op_builder.h"
 #include "passes/ane/support.h"
@@ -25,6 +27,11 @@ bool spellOutDefaultsOf(Operation& op, Opset opset) {
 bool spellOutDefaults(Function& function, PassContext& context) {
   bool hasChanged = false;
   for (Operation& op : function.body) {
+    const auto isLeftOut = [&](const Param& param) {
+      return param.hasDefault() && !op.operand(param.name);
+    };
+    if (op.is(Op::const_) || !op.def() || std::ranges::none_of(op.def()->params, isLeftOut))
+      continue;
     if (suitsAneInHalf(op, context.target)) hasChanged |= spellOutDefaultsOf(op, function.opset);
   }
   return hasChanged;

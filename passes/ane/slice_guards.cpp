@@ -24,7 +24,7 @@ bool guardSlices(Function& function, PassContext& context) {
     const bool narrows =
         x.rank() > 0 && (op.result()->rank() != x.rank() ||
                          op.result()->shape().back() != x.shape().back() || op.operand("stride"));
-    if (narrows && fitsAne(op, context.target) && !isFixedBeforeRun(x) &&
+    if (narrows && !isStoredConstant(x.producer()) && fitsAne(op, context.target) &&
         llvm::is_contained(sim::startsInsideLastAxis(StaticCall(op)), true) &&
         bounds.of(x) > sim::sliceCeiling) {
       slices.push_back(&op);

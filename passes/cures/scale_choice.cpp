@@ -104,13 +104,15 @@ ScaleChoice::ScaleChoice(const Patient& patient)
 
 Extent ScaleChoice::extentOf(const Value& value) const {
   Extent extent = patient_.extents.lookup(&value);
-  if (patient_.treatment.loud.contains(value.name)) {
-    extent.largest = extent.highest = std::max(extent.largest * 4, halfOverflow);
+  const Operation* op = value.producer();
+  const bool isSum = op && op->def() && op->def()->sums != Sums::none;
+  if (isSum && !patient_.treatment.loud.empty()) {
+    const Position place = value.location.orElse(op->location).position();
+    const double loud = std::max(extent.largest * 16, halfOverflow);
+    if (patient_.treatment.loud.contains({place.line, place.column})) extent.largest = loud;
   }
   // How low a masked score is does not matter.
-  const Operation* op = value.producer();
-  if (scores.contains(&value) && !(op && op->def()->sums != Sums::none))
-    extent.largest = extent.highest;
+  if (scores.contains(&value) && !isSum) extent.largest = extent.highest;
   return extent;
 }
 

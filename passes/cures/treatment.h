@@ -27,8 +27,9 @@ struct Treatment {
   Level level = Level::range;
   /// The error to stay within.
   double goal = 0;
-  /// Values that overflowed in an earlier attempt, although their own size gave no sign of it.
-  std::set<std::string> loud;
+  /// The lines and columns of sums that overflowed on the way in an earlier attempt, although their
+  /// results gave no sign of it.
+  std::set<std::pair<int, int>> loud;
   /// Values whose ops were left to the CPU only after they had been lowered.
   std::set<std::string> stranded;
   bool keepsIslands = false;

@@ -42,8 +42,10 @@ namespace {
 constexpr std::size_t mostIdleMoves = 160;
 constexpr int mostAddedTransposes = 6;
 /// A flood can spend all its moves along a residual stream, where each is nearly free and none
-/// gains until the branches follow. It is then tried again within this many ops of its start. If
+/// gains until the branches follow. The first few that do so are tried again with no limit, which
+/// turns a whole model at once. Later ones are tried again within `nearby` ops of their start. If
 /// that gains, the rest of the round stays as near, since the layers to come are probably alike.
+constexpr int mostBoldFloods = 4;
 constexpr int nearby = 16;
 constexpr int mostRounds = 8;
 
@@ -78,6 +80,8 @@ class Search {
     Form form;
     /// In ops from the flood's start.
     int distance = 0;
+    /// It brought another order, and not just other units.
+    bool reorders = false;
   };
   enum class Outcome { gained, nothingToGain, ranOutOfMoves };
 
@@ -95,6 +99,10 @@ class Search {
       for (const Form& form : forms) {
         if (problem_.conversionsOf(flow).count == 0) break;
         Outcome outcome = flood(index, form, furthest);
+        if (outcome != Outcome::gained && !pulls_.empty() && boldFloods_++ < mostBoldFloods &&
+            flood(index, form, std::numeric_limits<int>::max(), true) == Outcome::gained) {
+          outcome = Outcome::gained;
+        }
         if (outcome == Outcome::ranOutOfMoves && furthest != nearby) {
           outcome = flood(index, form, nearby);
           if (outcome == Outcome::gained) furthest = nearby;
@@ -105,15 +113,16 @@ class Search {
     return hasGained;
   }
 
-  Outcome flood(int start, const Form& form, int furthest) {
+  Outcome flood(int start, const Form& form, int furthest, bool isBold = false) {
     ++flood_;
     pulls_ = {};
-    reach(start, form, 0);
+    reach(start, form, 0, true);
     std::vector<std::pair<int, Placement>> undo;  // The moves since the best result.
     Cost total = 0;
     Cost best = 0;
     int added = 0;
-    while (!pulls_.empty() && undo.size() < mostIdleMoves && added <= mostAddedTransposes) {
+    while (!pulls_.empty() &&
+           (isBold || (undo.size() < mostIdleMoves && added <= mostAddedTransposes))) {
       const Pull pull = pulls_.top();
       pulls_.pop();
       Node& node = problem_.nodes[pull.link.node];
@@ -128,7 +137,9 @@ class Search {
       total += problem_.swapPlacement(node, move->placement);
       for (std::size_t i = 0; i < node.views.size(); ++i) {
         if (node.flexible->placement.forms[i] == move->placement.forms[i]) continue;
-        reach(node.views[i].flow, node.formOf(i), distance);
+        const bool reorders =
+            !haveSameOrder(node.flexible->placement.forms[i], move->placement.forms[i]);
+        reach(node.views[i].flow, node.formOf(i), distance, reorders);
       }
       undo.emplace_back(pull.link.node, std::move(move->placement));
       added += move->change >= problem_.transposeOverhead();
@@ -144,9 +155,11 @@ class Search {
     return undo.size() == mostIdleMoves ? Outcome::ranOutOfMoves : Outcome::nothingToGain;
   }
 
-  void reach(int flow, const Form& form, int distance) {
-    if (reached_[flow].flood == flood_ || problem_.flows[flow].isFree) return;
-    reached_[flow] = {flood_, form, distance};
+  void reach(int flow, const Form& form, int distance, bool reorders) {
+    const Arrival& last = reached_[flow];
+    if (problem_.flows[flow].isFree || (last.flood == flood_ && (last.reorders || !reorders)))
+      return;
+    reached_[flow] = {flood_, form, distance, reorders};
     for (const Flow::Link& link : problem_.flows[flow].links) {
       if (const auto move = bestMove(link)) pulls_.push({move->change, ++sequence_, link});
     }
@@ -174,9 +187,11 @@ class Search {
 
   Problem& problem_;
   bool movesAll_ = false;
+  int boldFloods_ = 0;
   int flood_ = 0;
   int sequence_ = 0;
-  /// For each flow, the last flood that reached it. A flood reaches a flow once.
+  /// For each flow, the last flood that reached it. A flood reaches a flow once, or twice if only
+  /// the second time brings a new order.
   std::vector<Arrival> reached_;
   std::priority_queue<Pull, std::vector<Pull>, std::greater<>> pulls_;
 };

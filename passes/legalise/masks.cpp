@@ -9,6 +9,7 @@
 // `top` is the largest of a row of m if all of the row is masked, and else 0. The sum is made in
 // sixteenths, where it has room. In fp32, a mask below -200000 swallows the scores, so that a row
 // of such is uniform. That is kept too.
+#include <algorithm>
 #include <cmath>
 
 #include <llvm/ADT/STLExtras.h>
@@ -88,6 +89,19 @@ struct Terms {
     if (op && op->def() && !op->pin && (isRoot || value->hasOneUse()) && open(*op, isSubtracted))
       return;
     (mayMask(*value) ? masks : scores).push_back({value, isSubtracted});
+  }
+
+  /// An input may be a mask or the scores. With no other scores, it is those if it is the only one,
+  /// or the largest.
+  void settleScores() {
+    const auto sizeOf = [](const Term& term) {
+      return isInput(*term.value) ? elementCount(term.value->shape()) : 0;
+    };
+    if (!scores.empty() || masks.empty()) return;
+    const auto largest = std::ranges::max_element(masks, {}, sizeOf);
+    if (sizeOf(*largest) == 0 || std::ranges::count(masks, sizeOf(*largest), sizeOf) > 1) return;
+    scores.push_back(*largest);
+    masks.erase(largest);
   }
 
  private:
@@ -189,48 +203,62 @@ bool separateMasks(Operation& op, Rewriter& rewriter) {
   Value* x = op.operand("x");
   Terms terms;
   terms.collect(x, false, true);
+  terms.settleScores();
   const std::size_t maskCount = terms.masks.size() + terms.choices.size();
   if (maskCount == 0 || maskCount + terms.scores.size() < 2) return false;
-  if (terms.choices.size() == 1 && terms.choices[0].select == x->producer() && x->hasOneUse() &&
-      llvm::none_of(terms.masks,
-                    [](const Terms::Term& term) { return holdsSentinel(*term.value); }) &&
-      (terms.masks.empty() || terms.masks.size() + terms.scores.size() == 1)) {
+  if (terms.masks.empty() && maskCount == 1 && terms.choices[0].select == x->producer() &&
+      x->hasOneUse()) {
     return raiseSentinel(terms.choices[0], rewriter);
   }
 
-  const auto add = [&](Value*& sum, Value* term, bool isSubtracted) {
-    Expression signedTerm = rewriter.cast(term, x->dtype());
-    if (sum) signedTerm = binary(isSubtracted ? Op::sub : Op::add, sum, signedTerm);
-    sum = (!sum && isSubtracted ? signedTerm * -1 : signedTerm).build(rewriter);
+  const auto sumOf = [&](const Values& parts) {
+    Expression sum = parts[0];
+    for (Value* part : llvm::drop_begin(parts)) sum = sum + part;
+    return sum.build(rewriter);
+  };
+  // With the type and the rank of the whole.
+  const auto aligned = [&](Value* value, bool isSubtracted) {
+    Shape shape = value->shape();
+    shape.insert(shape.begin(), x->rank() - value->rank(), 1);
+    value = rewriter.reshape(rewriter.cast(value, x->dtype()), shape);
+    return isSubtracted ? (Expression(value) * -1).build(rewriter) : value;
   };
   Shrinker shrinker(rewriter);
-  Value *scores = nullptr, *mask = nullptr;
-  for (const auto& [value, isSubtracted] : terms.scores) add(scores, value, isSubtracted);
+  Values scores, masks;
+  for (const auto& [value, isSubtracted] : terms.scores)
+    scores.push_back(aligned(value, isSubtracted));
   for (const auto& [value, isSubtracted] : terms.masks)
-    add(mask, shrinker.shrunk(value), isSubtracted);
+    masks.push_back(aligned(shrinker.shrunk(value), isSubtracted));
   for (const auto& [choice, sentinel] : terms.choices) {
-    const Tensor low = scalarTensor(x->dtype(), swallowing), none = scalarTensor(x->dtype(), 0);
-    const bool isFirst = sentinel == "a";
-    add(mask,
-        rewriter.create(Op::select, {{"cond", choice->operand("cond")},
-                                     {"a", isFirst ? low : none},
-                                     {"b", isFirst ? none : low}}),
-        false);
+    const auto side = [&, low = sentinel](std::string_view param) {
+      return scalarTensor(x->dtype(), param == low ? swallowing : 0);
+    };
+    masks.push_back(aligned(
+        rewriter.create(Op::select,
+                        {{"cond", choice->operand("cond")}, {"a", side("a")}, {"b", side("b")}}),
+        false));
     shrinker.swallows = true;
   }
+  Value* mask = sumOf(masks);
   if (maskCount > 3) mask = binary(Op::maximum, mask, 3 * swallowing).build(rewriter);
-  Shape shape = mask->shape();
-  shape.insert(shape.begin(), x->rank() - mask->rank(), 1);
-  mask = rewriter.reshape(mask, shape);
 
   const Shape axes{StaticCall(op).axis("axis", x->rank())};
-  const Expression top = unary(Op::reduce_max, mask, {{"axes", axes}, {"keep_dims", true}});
-  const Expression lifted = mask - select(binary(Op::less, top, masked), top, 0.0);
-  const Expression additive = binary(Op::maximum, lifted, maskedScore / unit) * unit;
-  const auto live = [&](const Expression& of) {
-    return shrinker.swallows ? select(binary(Op::less, top, dead), 0.0, of) : of;
+  const auto topOf = [&](Value* of) {
+    return unary(Op::reduce_max, of, {{"axes", axes}, {"keep_dims", true}});
   };
-  rewriter.setOperand(op, "x", (scores ? live(scores) + additive : live(additive)).build(rewriter));
+  const auto lifted = [&](Value* of) {
+    const Expression top = topOf(of);
+    return (of - select(binary(Op::less, top, masked), top, 0.0)).build(rewriter);
+  };
+  const auto live = [&](const Expression& of) {
+    return shrinker.swallows ? select(binary(Op::less, topOf(mask), dead), 0.0, of) : of;
+  };
+  // If any of them may be the scores, each is lifted before another can round it away.
+  for (Value*& each : masks) each = scores.empty() ? lifted(each) : each;
+  const Expression additive =
+      binary(Op::maximum, scores.empty() ? sumOf(masks) : lifted(mask), maskedScore / unit) * unit;
+  rewriter.setOperand(
+      op, "x", (scores.empty() ? live(additive) : live(sumOf(scores)) + additive).build(rewriter));
   return true;
 }
 

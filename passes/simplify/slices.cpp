@@ -42,6 +42,7 @@ Value* buildSlice(Value* x, const Cuts& cuts, OpBuilder& builder) {
 bool dropWholeSlice(Operation& op, Rewriter& rewriter) {
   if (op.resultCount() != 1) return false;
   Value* x = op.operand("x");
+  if (!compatible(x->shape(), op.result()->shape())) return false;
   const std::vector<Cuts> parts = partsTakenBy(op);
   const bool isWhole = op.is(Op::split) || (!parts.empty() && takesAll(parts[0], *x));
   return isWhole && x->rank() == op.result()->rank() && rewriter.replace(op, x);

@@ -44,8 +44,9 @@ class Measurer {
       consider(std::move(finer));
     }
     constexpr int mostRetries = 3;
-    for (int i = 0; i < mostRetries && best_.worst.error > options_.tolerance && curesAnOverflow();)
-      ++i;
+    for (int i = 0; i < mostRetries && best_.worst.error > options_.tolerance; ++i) {
+      if (!curesAnOverflow()) break;
+    }
     if (best_.worst.error > options_.tolerance && best_.attempt.treatment.hasLoweredIslands) {
       Treatment wider = best_.attempt.treatment;
       wider.keepsIslands = true;
@@ -112,13 +113,13 @@ class Measurer {
     return isBetter;
   }
 
-  /// Some overflows show only on the simulator, such as that of a sum which later comes back.
+  /// A sum that passes the ceiling and later comes back shows only on the simulator.
   bool curesAnOverflow() {
     Treatment louder = best_.attempt.treatment;
     for (const Inspection::Fault& fault : faultsOf(best_)) {
-      llvm::StringRef name = fault.value;
-      name.consume_back("_scaled");
-      if (fault.diagnostic.code.ends_with("-overflow") && !name.empty()) louder.loud.emplace(name);
+      const Position& place = fault.diagnostic.position;
+      if (fault.diagnostic.code == "ane-sum-overflow")
+        louder.loud.emplace(place.line, place.column);
     }
     return louder.loud != best_.attempt.treatment.loud && consider(std::move(louder));
   }

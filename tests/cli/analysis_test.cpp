@@ -21,10 +21,10 @@ TEST_F(Command, RangesWarnsAndSummarises) {
                   .is(0, "No known problem on h13"));
   const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
   const Outcome outcome = milane({"ranges", model, "--inputs", large, "--target", "m4"});
-  EXPECT_TRUE(outcome.is(0, "80000    65504     0.8188x      5  y\n"));
-  EXPECT_TRUE(outcome.is(0, "1 warning for h16"));
-  EXPECT_TRUE(milane({"ranges", model, "--inputs", large, "--deny-warnings"})
-                  .is(1, "warning: 'y' reaches 80000"));
+  EXPECT_TRUE(outcome.is(0, "40000    65504      1.638x      3  x\n"));
+  EXPECT_TRUE(outcome.is(0, "`compile` cures: 1 fp16-overflow at line 5.\n"));
+  EXPECT_TRUE(
+      outcome.is(0, "y is off by 0% once compiled, and by infinitely much as it is written"));
   EXPECT_TRUE(milane({"ranges", model}).is(1, "'x' is missing"));
 }
 

@@ -25,12 +25,34 @@ TEST_F(Command, SaysWhatForcedACpuStep) {
   EXPECT_TRUE(milane({"compile", model, "-o", output, "--ane-only"}).is(0, "1 step"));
 }
 
+TEST_F(Command, CompileEndsWithItsCuresAndEachOutputsError) {
+  EXPECT_TRUE(milane({"compile", model, "-o", output})
+                  .is(0, "4 sets of made-up inputs:\n  y is off by 0.0"));
+  const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
+  const Outcome cured =
+      milane({"compile", model, "-o", output, "--inputs", large, "--inputs", large});
+  EXPECT_TRUE(cured.is(0, "to stay within fp16:\n    y (line 5)\n"));
+  EXPECT_TRUE(cured.is(0, "2 sets of your inputs"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--keep-fp32", "y"}).is(0, "[kept-in-fp32]"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--tolerance", "2%"}).is(2, "0.02 for 2%"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--no-measure", "--inputs", large})
+                  .is(2, "--inputs"));
+}
+
+TEST_F(Command, CompileWritesNothingIfTheAnswerChanges) {
+  const std::string third = archive({{"x", Tensor({1, 2}, std::vector{1.0 / 3, 0.1})}});
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--inputs", third, "--tolerance", "1e-6"})
+                  .is(1, "[answer-changed]"));
+  EXPECT_FALSE(std::filesystem::exists(output));
+}
+
 TEST_F(Command, VerifiesPasses) {
   EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify"}).is(0, "on seeded inputs"));
   const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 40000.0})}});
   EXPECT_TRUE(milane({"opt", model, "-o", output, "--verify", "--inputs", large}).is(0, "given"));
-  EXPECT_TRUE(milane({"compile", model, "-o", output, "--verify", "--inputs", large})
-                  .is(1, ":5:34: error: after pass 'fp16', 'y' has inf where it had 80000"));
+  EXPECT_TRUE(
+      milane({"compile", model, "-o", output, "--verify", "--no-measure", "--inputs", large})
+          .is(1, ":5:34: error: after pass 'fp16', 'y' has inf where it had 80000"));
   EXPECT_TRUE(milane({"opt", model, "-o", output, "--inputs", large}).is(2, "--verify"));
 }
 

@@ -93,7 +93,8 @@ TEST_F(ProgressLine, ShowsOnATerminalAndLeavesWhatAPipeGets) {
   for (const auto& [arguments, activity] : {
            std::pair{"opt a.mil -o out", "Writing out"},
            {"opt a.mil -o out --print-after all", "Running passes: 2 done"},
-           {"compile a.mil -o out", "Running passes: 1 done"},
+           {"compile a.mil -o out", "Running attempt 1 on the simulator"},
+           {"compile a.mil -o out --no-measure", "Running passes: 1 done"},
            {"compile bad.mil -o out", "Reading bad.mil"},
            {"check a.mil bad.mil a.mil", "Checking 3 of 3: a.mil"},
            {"check a.mil a.mil --format json", "Checking 2 of 2"},

@@ -29,8 +29,9 @@ TEST_F(Command, RunWarnsOnceOfAnFp16Overflow) {
     EXPECT_EQ(text.find("[fp16-overflow]"), text.rfind("[fp16-"));
   }
   ASSERT_TRUE(milane({"compile", model, "-o", output}, noAne).is(0));
-  EXPECT_NE(warnings(output, Tensor({1, 2}, std::vector{1.0, 1e5})).find("'x' passes fp16's"),
-            std::string::npos);
+  const std::string large = archive({{"x", Tensor({1, 2}, std::vector{1.0, 1e5})}});
+  EXPECT_TRUE(milane({"run", output, "--inputs", large, "-o", scratch / "out.npz"}, noAne)
+                  .is(1, "input 'x' holds 100000"));
 }
 
 TEST_F(Command, DoctorExitsWith3WithNoDevice) {

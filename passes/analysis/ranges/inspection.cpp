@@ -1,5 +1,7 @@
 #include "passes/analysis/ranges/inspection.h"
 
+#include <cmath>
+
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/eval/interpreter.h"
@@ -138,7 +140,15 @@ void Inspection::run(const Function& step, Kind kind) {
   for (const Operation& op : step.body) {
     if (op.is(Op::const_)) continue;
     examiner.trail = {};
-    for (const Value* value : valuesUsedBy(op)) examiner.trail.include(trails.lookup(value));
+    double loudest = 0;
+    for (const Value* value : valuesUsedBy(op))
+      loudest = std::max(loudest, trails.lookup(value).noise);
+    for (const Value* value : valuesUsedBy(op)) {
+      // In a sum, a term may be all wrong and still add nothing to the error.
+      const Trail trail = trails.lookup(value);
+      if (!(op.is(Op::add) || op.is(Op::sub)) || !(trail.noise < loudest / 16))
+        examiner.trail.include(trail);
+    }
     wide.execute(op);
     bool follows = op.def()->effect == Effect::random;
     try {
@@ -155,6 +165,9 @@ void Inspection::run(const Function& step, Kind kind) {
       if (tensor && !follows) {
         const double before =
             std::exchange(trail.error, errorOf(*tensor, *tensorIn(*actual.datumOf(result))));
+        trail.noise = hasNonFinite(*tensor) || std::isinf(trail.error)
+                          ? INFINITY
+                          : trail.error * extentOf(*tensor).typical;
         trail.include({.steepest = &result, .from = before, .to = trail.error});
         // A mask or a common offset hides the error of scores, until their softmax shows it.
         const bool isRight = trail.error <= (isFloat(result.dtype()) ? tolerance_ / 10 : 0) &&

@@ -47,18 +47,19 @@ class Inspection {
   std::vector<Fault> faults;
   /// Where the simulator may be more forgiving than the chip.
   std::vector<Diagnostic> doubts;
-  llvm::MapVector<const Value*, Reach> reaches;
+  llvm::MapVector<const ir::Value*, Reach> reaches;
 
  private:
   class Examiner;
 
   /// Why a value of the simulator's run is as far off as it is.
   struct Trail {
-    double error = 0;
+    /// As a share of the value, and in its own units.
+    double error = 0, noise = 0;
     /// Places in `faults`.
     llvm::BitVector causes{};
     /// The value before it at which the error grew most, and the error on either side of that.
-    const Value* steepest = nullptr;
+    const ir::Value* steepest = nullptr;
     double from = 0, to = 0;
 
     void include(const Trail& operand);
@@ -69,12 +70,12 @@ class Inspection {
   };
 
   /// Also adds it to `trail`.
-  void add(const Value& value, Diagnostic fault, Trail& trail);
+  void add(const ir::Value& value, Diagnostic fault, Trail& trail);
 
   Chip chip_;
   double tolerance_;
   std::map<std::string, Twin> ports_;
-  llvm::DenseMap<const Value*, unsigned> faultOf_;
+  llvm::DenseMap<const ir::Value*, unsigned> faultOf_;
 };
 
 }  // namespace milane::passes

@@ -351,10 +351,12 @@ TEST(Layers, AreWhereLaterFindingsPoint) {
   for (const Finding& each : checkForAne(g, {Chip::m1})) found.push_back(each.diagnostic);
   EXPECT_TRUE(std::ranges::includes(linesOf(found), std::set{line + 1, line + 2, line + 4}));
 
-  std::vector<Diagnostic> warnings;
-  const auto onWarning = [&](const Diagnostic& warning) { warnings.push_back(warning); };
-  const Model model = compile(g, {.target = Chip::m4, .onWarning = onWarning});
-  EXPECT_TRUE(linesOf(warnings).contains(line + 1));
+  std::set<int> cured;
+  const auto onAccuracy = [&](const Accuracy& accuracy) {
+    for (const AppliedCure& cure : accuracy.cures) cured.insert(cure.position.line);
+  };
+  const Model model = compile(g, {.target = Chip::m4, .onAccuracy = onAccuracy});
+  EXPECT_TRUE(cured.contains(line + 1));
   std::vector<Diagnostic> causes;
   for (const Step& step : model.steps()) {
     causes.insert(causes.end(), step.causes.begin(), step.causes.end());
