@@ -164,7 +164,7 @@ class Rescaler {
     const int shared = choice_.exponentOf(result);
     const int wanted =
         std::max(shared, std::min(choice_.needOf(op).value_or(shared), choice_.limitOf(result)));
-    if (wanted > 0 && choice_.needOf(op))
+    if (wanted > std::min(shared, 0) && choice_.needOf(op))
       patient_.note(result, "scaled up, so that its small products count");
     return wanted;
   }

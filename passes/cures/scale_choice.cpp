@@ -125,7 +125,8 @@ std::optional<int> ScaleChoice::needOf(const Operation& op) const {
   // one side, and a few large sums can hide many small ones, so there is much to spare.
   const double ample = std::sqrt(terms);
   const bool seeks = patient_.treatment.level >= Treatment::Level::precision;
-  if (typical == 0 || typical >= (seeks ? ample / 16 : vanishing)) return std::nullopt;
+  const double held = std::ldexp(typical, std::min(exponentOf(*op.result()), 0));
+  if (typical == 0 || held >= (seeks ? ample / 16 : vanishing)) return std::nullopt;
   return roomUnder(ample, typical);
 }
 

@@ -5,7 +5,8 @@
 namespace milane::passes::rules {
 
 Rules numericRules() {
-  constexpr std::string_view keepsScale = "does not rescale values";
+  constexpr std::string_view rescales =
+      "scales values by powers of two, as far as measuring shows the need";
   return {
       {.code = "ane-sum-overflow",
        .topic = Topic::numbers,
@@ -15,7 +16,8 @@ Rules numericRules() {
        .confidence = Confidence::independentSources,
        .evidence = "Measured on an M4 and an M6 (the M6 study), and on seven machines from M1 to "
                    "M5 Pro (ANEForge). 32752 passes, and elementwise ops keep all of fp16's range.",
-       .rewrite = keepsScale,
+       .cure = Cure::sometimes,
+       .rewrite = rescales,
        .advice = "scale an operand down by a power of two, and the result back up"},
       {.code = "ane-small-products",
        .topic = Topic::numbers,
@@ -27,7 +29,8 @@ Rules numericRules() {
            "The M6 study finds a 32-bit fixed-point accumulator with 16 fraction bits. That "
            "rule gives, to 14 digits, the errors that ANEForge recorded for random products "
            "on an M1, an M2, an M4 and an M5.",
-       .rewrite = keepsScale,
+       .cure = Cure::sometimes,
+       .rewrite = rescales,
        .advice = "scale an operand up by a power of two, and the result back down"},
       {.code = "ane-slice-overflow",
        .topic = Topic::numbers,
@@ -37,7 +40,8 @@ Rules numericRules() {
        .confidence = Confidence::oneSource,
        .evidence = "One test gave this on four machines with h13 and h14 (ane-guide, ANEForge). An "
                    "M4 and an M5 are free of it, and nobody has measured an M3.",
-       .rewrite = keepsScale,
+       .cure = Cure::yes,
+       .rewrite = "divides by 16 around the slice",
        .advice = "slice another axis, or scale by 1/16 around the slice"},
       {.code = "ane-tie-rounding",
        .topic = Topic::numbers,
@@ -69,7 +73,7 @@ Rules numericRules() {
        .confidence = Confidence::oneSource,
        .evidence = "Apple's own guidance says to use -40000. It gives no measurement.",
        .cure = Cure::sometimes,
-       .rewrite = "clamps a constant mask as it lowers it to fp16",
+       .rewrite = "makes each mask of a softmax finite",
        .advice = "mask with -40000, and keep that value out of products"},
       {.code = "ane-table-error",
        .topic = Topic::numbers,
@@ -82,7 +86,8 @@ Rules numericRules() {
                    "the tables in compiled programs. The worst absolute errors are 0.0009 for "
                    "`erf`, 0.0017 for `tanh`, 0.0034 for `sigmoid`, 0.006 for `gelu`, 0.007 for "
                    "`log` and 0.015 for `silu`.",
-       .rewrite = "uses the chip's own activations",
+       .cure = Cure::sometimes,
+       .rewrite = "takes `silu`, `gelu` and `sigmoid` through `tanh`, if measuring shows the need",
        .advice = "set tolerances to match"},
       {.code = "ane-half-overflow",
        .topic = Topic::numbers,
@@ -91,7 +96,8 @@ Rules numericRules() {
        .confidence = Confidence::independentSources,
        .evidence = "Measured by ane-guide and the M6 study. `softmax` takes the maximum out first, "
                    "and is safe.",
-       .rewrite = keepsScale,
+       .cure = Cure::sometimes,
+       .rewrite = rescales,
        .advice = "keep `softmax` whole, and scale down before squaring"},
   };
 }

@@ -82,7 +82,7 @@ Rules lackingOps() {
        .evidence = "Refused for h16 as an unsupported operation (the M6 study), and on an M5 "
                    "(ANEForge). ane-guide lists it, but not for the usual way of compiling.",
        .cure = Cure::sometimes,
-       .rewrite = "multiplies floats by a triangular constant"},
+       .rewrite = "adds shifted copies of floats"},
       {.code = "ane-logic",
        .topic = Topic::op,
        .severities = alwaysError,

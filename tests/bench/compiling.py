@@ -45,10 +45,10 @@ def _coremltools(build: Callable[[], Any], settings: Settings) -> float:
     return statistics.median(_coremltools_once(build) for _ in range(settings.coremltools_runs))
 
 
-def _checked_compile(model: models.Model, settings: Settings) -> Command:
+def _checked_compile(model: models.Model, settings: Settings, *, measures: bool = False) -> Command:
     """The command, once its output has given the right numbers."""
     compiled, results = settings.scratch / "compiled", settings.scratch / "results.npz"
-    command = settings.compile(model.folder, compiled)
+    command = settings.compile(model.folder, compiled, measures=measures)
     command.run()
     outputs = []
     for folder in (model.folder, compiled):
@@ -71,7 +71,7 @@ def graph_bound(settings: Settings) -> Iterator[Line]:
     source = llama.Llama()
     model = models.built("llama", source.build, source.inputs, settings)
     (ours,) = medians([_checked_compile(model, settings).seconds], settings.runs)
-    work = f"`compile` of {llama.LAYERS} Llama-style layers of width {llama.WIDTH}"
+    work = f"`compile --no-measure` of {llama.LAYERS} Llama-style layers of width {llama.WIDTH}"
     yield faster(work, ours, "coremltools", _coremltools(source.build, settings), least=100)
 
 
@@ -88,7 +88,9 @@ def weight_bound(settings: Settings) -> Iterator[Line]:
         lambda: proto_reader.load(spec, spec.specificationVersion, str(model.weights.parent)),
         settings,
     )
-    work = "`compile` of GPT-2 small"
+    (measuring,) = medians([_checked_compile(model, settings, measures=True).seconds], settings.runs)
+    yield faster("`compile` of GPT-2 small", measuring, "coremltools", theirs, least=3)
+    work = "`compile --no-measure` of GPT-2 small"
     yield faster(work, ours, "coremltools", theirs, least=10)
     size = model.weights.stat().st_size / 1e6
     yield within(work, ours, f"`cp` of its {size:.0f} MB of weights", copying, most=3)

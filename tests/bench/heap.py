@@ -25,15 +25,16 @@ def measure(settings: Settings) -> Iterator[Line]:
     model = models.exported_gpt2(settings)
     shapes = _WEIGHT.findall(model.text.read_text())
     largest = 4 * max(math.prod(json.loads(shape)) for shape in shapes)
-    limit = 3 * largest + 100e6
-    command = settings.compile(model.folder, settings.scratch / "compiled")
-    resident = command.peak_resident_bytes()
-    peak = max(command.peak_anonymous_bytes() for _ in range(settings.runs))
-    yield Line(
-        work,
-        f"{megabytes(peak)} (peak RSS {megabytes(resident)})",
-        f"largest tensor: {megabytes(largest)}",
-        f"{peak / largest:.2f}x",
-        f"3x + 100 MB = {megabytes(limit)}",
-        verdict(peak <= limit),
-    )
+    for option, spare in (("", 200e6), (" --no-measure", 100e6)):
+        limit = 3 * largest + spare
+        command = settings.compile(model.folder, settings.scratch / "compiled", measures=not option)
+        resident = command.peak_resident_bytes()
+        peak = max(command.peak_anonymous_bytes() for _ in range(settings.runs))
+        yield Line(
+            work.replace("`compile", f"`compile{option}"),
+            f"{megabytes(peak)} (peak RSS {megabytes(resident)})",
+            f"largest tensor: {megabytes(largest)}",
+            f"{peak / largest:.2f}x",
+            f"3x + {megabytes(spare)} = {megabytes(limit)}",
+            verdict(peak <= limit),
+        )

@@ -25,9 +25,10 @@ class Settings:
         variables = {"MILANE_THREADS": str(threads or self.threads)}
         return Command(self.milane, *words, output=output, variables=variables)
 
-    def compile(self, model: Path, output: Path) -> Command:
+    def compile(self, model: Path, output: Path, *, measures: bool = True) -> Command:
         """The chip is named because the default depends on the machine."""
-        return self.command("compile", model, "--target", "m1", output=output)
+        options = [] if measures else ["--no-measure"]
+        return self.command("compile", model, "--target", "m1", *options, output=output)
 
     def run_on_cpu(
         self, model: Path, inputs: Path, output: Path, threads: int | None = None
