@@ -14,6 +14,7 @@
 #include "passes/legalise/legalise.h"
 #include "passes/precision/precision.h"
 #include "passes/simplify/simplify.h"
+#include "passes/speed/speed.h"
 #include "passes/split/split.h"
 
 namespace milane::passes {
@@ -71,10 +72,14 @@ std::span<const Pass> allPasses() {
        withoutContext<reduceTransposes>},
       {"precision", "Rewrites what fp16 cannot carry, or pins it to fp32 on the CPU.",
        keepPrecision, precisionPatterns},
+      {"economise",
+       "Takes slices before the products that feed them, and keeps channels and constants apart.",
+       economise, economyPatterns},
       {"legalise",
        "Rewrites ops that the chip cannot run, or that overflow in fp16, into ops that it runs.",
        legalise, legalisePatterns},
       {"cures", "Scales values and refines ops, as far as measuring shows the need.", applyCures},
+      {"tiles", "Cuts long attention, and weights that would stall, into pieces.", tile},
       {"defaults", "Writes out each argument left to its default, as Apple's compiler demands.",
        spellOutDefaults},
       {"fp16", "Lowers the ops that the ANE can run to fp16.", lowerToHalf},
@@ -120,8 +125,9 @@ Pipeline compilePipeline() {
   // `fuse` cannot follow `products`: it would take `[N, C, 1, S]` back to a 1-D convolution.
   // Nor can `simplify` follow `split`: it would join the pieces again.
   static constexpr std::string_view names[] = {
-      "simplify", "fuse",     "precision", "legalise", "simplify", "cures",  "defaults", "fp16",
-      "products", "simplify", "layout",    "simplify", "split",    "slices", "defaults"};
+      "simplify", "fuse",     "precision", "economise", "legalise", "simplify",
+      "cures",    "tiles",    "defaults",  "fp16",      "products", "simplify",
+      "layout",   "simplify", "split",     "slices",    "defaults"};
   return {names};
 }
 

@@ -1,4 +1,5 @@
-// Other people's measurements. Where they give a range, this is its middle.
+// Other people's measurements, or the middle of their range. Where a comment says so, figures are
+// fitted to the times that ANEForge, ane-guide, maderix/ANE and the M6 study recorded.
 #include "target/speeds.h"
 
 #include <array>
@@ -22,17 +23,21 @@ constexpr Series allSeries[] = {
     // A deep chain of convolutions; on h18, with one of its two engines.
     {"convolution", "TFLOPS", 1e12, &Speeds::convolutionRate,
      {12, unmeasured, 15.9, 18.6, 19.2, 20.6}},
-    // One large matmul.
+    // Fitted: one large matmul, less the time of its ports.
     {"matrix_product", "TFLOPS", 1e12, &Speeds::matrixRate,
-     {3.65, 3.4, unmeasured, 5.4, 9.35, unmeasured}},
+     {12, unmeasured, unmeasured, 9, 15, unmeasured}},
+    // Fitted for h16.
     {"weight_stream", "GB/s", 1e9, &Speeds::weightRate,
-     {51, unmeasured, unmeasured, unmeasured, 145, 150}},
-    // One benchmark up to h17, so that they compare. Another gives h13 10 to 24.
+     {51, unmeasured, unmeasured, 50, 145, 150}},
+    // Fitted. Up to h17 but for h15, the recordings include a copy by the host.
     {"activation_stream", "GB/s", 1e9, &Speeds::activationRate,
-     {4.15, 1, unmeasured, 7.7, 22, 37.5}},
-    // h18 was timed only through Core ML, which adds its own share.
+     {5.5, 2.6, 40, 10, 22, 37.5}},
+    // Fitted for h14 and h17. h18 was timed only through Core ML, which adds its own share.
     {"dispatch", "us", 1e-6, &Speeds::dispatch,
-     {210, unmeasured, unmeasured, 102, 90, unmeasured}},
+     {210, 150, unmeasured, 95, 72, 260}},
+    // Fitted, to chains of small convolutions.
+    {"layer", "us", 1e-6, &Speeds::layer,
+     {unmeasured, unmeasured, unmeasured, unmeasured, unmeasured, 2}},
     {"on_chip_tile", "MiB", 1 << 20, &Speeds::onChipBytes,
      {2, 2, unmeasured, 2, 4.5, 2}},
 };

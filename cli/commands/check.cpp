@@ -9,8 +9,10 @@
 #include "milane/read.h"
 #include "model_text.h"
 #include "progress.h"
+#include "support/printable.h"
 #include "terminal.h"
 #include "tools/compiled_check.h"
+#include "tools/coreml_route.h"
 #include "tools/explain.h"
 #include "tools/ports.h"
 #include "tools/report.h"
@@ -23,6 +25,7 @@ struct CheckArguments {
   std::vector<Chip> targets;
   bool noWeights = false;
   bool denyWarnings = false;
+  bool isThroughCoreMl = false;
   Format format = Format::text;
 };
 
@@ -33,6 +36,10 @@ Options optionsOf(CheckArguments& arguments) {
   return {models,
           targetsOption("Apply the rules of these chips: m1..m6, a14..a19 or h13..h18",
                         arguments.targets),
+          oneOf("--route", "ROUTE",
+                "direct (the default), or coreml to list what Core ML would run off the ANE",
+                {{"direct", false}, {"coreml", true}}, arguments.isThroughCoreMl)
+              .needs("--target"),
           flag("--no-weights", "Check the text alone", arguments.noWeights),
           flag("--deny-warnings", "Fail on a warning too", arguments.denyWarnings),
           oneOf("--format", "FORMAT", "text (the default), or json or sarif on standard output",
@@ -162,7 +169,21 @@ tools::RuleDetails detailsOf(const Finding& finding) {
   return details;
 }
 
+void listCoreMlStretches(const CheckArguments& arguments) {
+  if (arguments.format != Format::text || arguments.denyWarnings) {
+    throw UsageError(
+        "--route coreml gives a report, so it takes neither --format nor --deny-warnings");
+  }
+  for (const std::string& model : arguments.models) {
+    const Program program =
+        readModel(model, {.checks = Checks::types, .onWarning = report, .warnsOfDefaults = false});
+    if (arguments.models.size() > 1) print(printable(model) + ":\n");
+    for (const Chip chip : arguments.targets) print(tools::coreMlRouteText(program, chip));
+  }
+}
+
 void run(const CheckArguments& arguments) {
+  if (arguments.isThroughCoreMl) return listCoreMlStretches(arguments);
   const bool isText = arguments.format == Format::text;
   std::vector<Diagnostic> all;
   std::vector<tools::RuleDetails> details;

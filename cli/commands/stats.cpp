@@ -78,7 +78,7 @@ void printEstimate(const tools::Cost& cost) {
     row("  ops bound by weights", milliseconds(estimate->weights));
     row("  ops bound by activations", milliseconds(estimate->activations));
   }
-  print("\nThis is a roofline estimate, for ranking choices. It rests on others' measurements:\n");
+  print("\nThis is a roofline estimate. It rests on others' measurements:\n");
   for (const target::Figure& figure : target::figuresFor(cost.target)) {
     std::string name(figure.name);
     std::ranges::replace(name, '_', ' ');
@@ -106,7 +106,7 @@ void run(const StatsArguments& arguments) {
 
 const Command statsCommand{
     "stats", "Count a model's work, and estimate its time on the ANE",
-    "Opens no weight file. The time is a roofline estimate, for ranking choices.\n\n"
+    "Opens no weight file. The time is a roofline estimate, fitted to recorded times.\n\n"
     "Example:\n  milane stats encoder.mlmodelc --target m4 --shape tokens=1x128",
     start<StatsArguments, optionsOf, run>};
 

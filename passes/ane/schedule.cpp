@@ -20,18 +20,53 @@ bool castsBetweenFloats(const Operation& op) {
          floats.contains(op.result()->dtype());
 }
 
-/// Only tensors and states can pass from one step to another.
-bool holdsList(const Block& body) {
-  return llvm::any_of(body, [](const Operation& op) {
-    return llvm::any_of(op.results(),
-                        [](const Value& v) { return v.type.kind() == TypeKind::list; });
+/// A list cannot pass from one step to another. So these go into one: the ops that touch a list,
+/// and those that lie between two such.
+struct ListOps {
+  llvm::DenseSet<const Operation*> group;
+  /// The ops of the block, so that those of the group follow each other.
+  std::vector<const Operation*> order;
+};
+
+ListOps listOpsOf(const Block& body) {
+  const auto isList = [](const Value& value) { return value.type.kind() == TypeKind::list; };
+  ListOps found;
+  bool hasList = false, hasEffects = false;
+  for (const Operation& op : body) {
+    found.order.push_back(&op);
+    hasList |= llvm::any_of(op.results(), isList);
+  }
+  if (!hasList) return found;
+  llvm::DenseSet<const Operation*> later, earlier;
+  for (const Operation* op : found.order) {
+    const Values used = valuesUsedBy(*op);
+    hasEffects |= op->hasEffects();
+    if (llvm::any_of(op->results(), isList) ||
+        llvm::any_of(used, [&](const Value* v) { return isList(*v); }))
+      earlier.insert(op);
+    if (earlier.contains(op) ||
+        llvm::any_of(used, [&](const Value* v) { return later.contains(v->producer()); }))
+      later.insert(op);
+  }
+  for (const Operation* op : llvm::reverse(found.order)) {
+    // Ops with effects keep their order, which the group would cut across.
+    if (hasEffects) found.group.insert(op);
+    if (!earlier.contains(op)) continue;
+    if (later.contains(op)) found.group.insert(op);
+    for (const Value* value : valuesUsedBy(*op)) earlier.insert(value->producer());
+  }
+  std::ranges::stable_sort(found.order, {}, [&](const Operation* op) {
+    return found.group.contains(op) ? 1 : later.contains(op) ? 2 : 0;
   });
+  return found;
 }
 
 /// The CPU is done with it in far less time than a dispatch takes.
 bool isLight(const Operation& op) {
   constexpr int64_t mostElements = 1 << 14;
-  if (op.def()->sums != Sums::none) return false;
+  // A step cannot end between `quantize` and `dequantize`.
+  if (op.def()->sums != Sums::none || isInteger(op.result()->dtype()) || op.is(Op::dequantize))
+    return false;
   int64_t elements = 0;
   for (const Operand& operand : op.operands()) {
     elements = std::max(elements, elementCount(operand.value()->shape()));
@@ -79,9 +114,11 @@ Value* Schedule::unconverted(Value* value) const {
 }
 
 void Schedule::collectTasks(const Block& body, Chip chip, Fits goesToAne) {
-  const bool mayUseAne = !holdsList(body);
-  std::optional<int> lastEffect;
-  for (const Operation& op : body) {
+  const ListOps lists = listOpsOf(body);
+  std::optional<int> lastEffect, listTask;
+  for (const Operation* each : lists.order) {
+    const Operation& op = *each;
+    const bool mayUseAne = !lists.group.contains(&op);
     const Values used = valuesUsedBy(op);
     const bool usesOnlyConstants =
         llvm::all_of(used, [&](const Value* value) { return isConstant(value->producer()); });
@@ -95,15 +132,18 @@ void Schedule::collectTasks(const Block& body, Chip chip, Fits goesToAne) {
                unconverted(op.operand("x")) == op.operand("x")) {
       conversions_.insert(&op);
     } else {
-      const int index = taskOf_[&op] = static_cast<int>(tasks_.size());
-      Task& task = tasks_.emplace_back();
+      if (mayUseAne || !listTask) tasks_.emplace_back();
+      const int index = taskOf_[&op] = static_cast<int>(tasks_.size()) - 1;
+      if (!mayUseAne) listTask = index;
+      Task& task = tasks_.back();
       if (!fits || !isLight(op)) task.side = fits ? Side::ane : Side::cpu;
       for (Value* value : used) {
         const auto source = taskOf_.find(unconverted(value)->producer());
-        if (source != taskOf_.end()) task.after.push_back(source->second);
+        if (source != taskOf_.end() && source->second != index)
+          task.after.push_back(source->second);
       }
       if (!op.hasEffects()) continue;
-      if (lastEffect) task.after.push_back(*lastEffect);
+      if (lastEffect && lastEffect != index) task.after.push_back(*lastEffect);
       lastEffect = index;
     }
   }

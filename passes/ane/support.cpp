@@ -21,6 +21,8 @@ struct Obstacle {
 struct Overlooked {
   bool size = false;
   bool precision = false;
+  /// All but errors and fp32.
+  bool doubts = false;
 };
 
 std::optional<Obstacle> firstObstacle(const Operation& op, Chip chip, Overlooked overlooked);
@@ -65,7 +67,8 @@ std::optional<Obstacle> firstObstacle(const Operation& op, Chip chip, Overlooked
                          ? askAboutValues(rule, op, context)
                          : ask(rule, op, context);
     if (!problem) continue;
-    if (rule.isWorthTheRisk && effectOn(chip, rule, *problem).severity != Severity::error) continue;
+    const bool isRisked = overlooked.doubts ? rule.topic != Topic::precision : rule.isWorthTheRisk;
+    if (isRisked && effectOn(chip, rule, *problem).severity != Severity::error) continue;
     return Obstacle{&rule, std::move(*problem)};
   }
   return std::nullopt;
@@ -73,6 +76,17 @@ std::optional<Obstacle> firstObstacle(const Operation& op, Chip chip, Overlooked
 
 bool fits(const Operation& op, Chip chip, Overlooked overlooked) {
   return !isStoredConstant(&op) && !op.pin && !firstObstacle(op, chip, overlooked);
+}
+
+std::optional<Diagnostic> findingOf(const std::optional<Obstacle>& obstacle, const Operation& op,
+                                    Chip chip) {
+  if (!obstacle) return std::nullopt;
+  const auto& [rule, problem] = *obstacle;
+  Diagnostic diagnostic =
+      makeFinding(*rule, problem, {effectOn(chip, *rule, problem)}, op.location).diagnostic;
+  // This is asked after the cures have been tried.
+  diagnostic.fix = problem.advice.empty() ? rule->advice : problem.advice;
+  return diagnostic;
 }
 
 }  // namespace
@@ -96,13 +110,11 @@ std::optional<Diagnostic> whyNotOnAne(const Operation& op, Chip chip) {
     return makeDiagnostic(Severity::warning, op.location, Code::keptInFp32,
                           fmt::format("{} stays in fp32, because {}", op.name(), op.pin));
   }
-  if (!obstacle) return std::nullopt;
-  const auto& [rule, problem] = *obstacle;
-  Diagnostic diagnostic =
-      makeFinding(*rule, problem, {effectOn(chip, *rule, problem)}, op.location).diagnostic;
-  // This is asked after the cures have been tried.
-  diagnostic.fix = problem.advice.empty() ? rule->advice : problem.advice;
-  return diagnostic;
+  return findingOf(obstacle, op, chip);
+}
+
+std::optional<Diagnostic> whyCoreMlAvoidsAne(const Operation& op, Chip chip) {
+  return findingOf(firstObstacle(op, chip, {.doubts = true}), op, chip);
 }
 
 }  // namespace milane::passes

@@ -30,4 +30,8 @@ bool fitsAne(const ir::Operation& op, Chip chip);
 /// it fits. Its severity is the rule's, and its fix is what the user can do, if anything.
 std::optional<Diagnostic> whyNotOnAne(const ir::Operation& op, Chip chip);
 
+/// The finding that would make Core ML run `op` elsewhere: a refusal, or fp32. Core ML writes out
+/// defaults, binds states and takes many ops that milane does not trust.
+std::optional<Diagnostic> whyCoreMlAvoidsAne(const ir::Operation& op, Chip chip);
+
 }  // namespace milane::passes

@@ -31,22 +31,6 @@ std::optional<int64_t> keyAxisOf(const Operation& op) {
   return op.operand("y")->rank() - (StaticCall(op).flag("transpose_y") ? 2 : 1);
 }
 
-/// Runs an op that moves elements on a tensor of our own.
-class Substituted : public KnownValues {
- public:
-  Substituted(const Value& x, Tensor elements) : x_(x), elements_(std::move(elements)) {}
-  Type typeOf(const Value& value) override {
-    return &value == &x_ ? Type::of(elements_) : value.type;
-  }
-  std::optional<Datum> datumOf(const Value& value) override {
-    return &value == &x_ ? elements_ : KnownValues::datumOf(value);
-  }
-
- private:
-  const Value& x_;
-  Tensor elements_;
-};
-
 /// The values from the result of a `linear` to `keys`, if each has one use and only moves or scales
 /// the one before it. Otherwise empty.
 Values pathTo(Value* keys) {
@@ -73,8 +57,7 @@ std::vector<bool> channelsOfKeys(const Values& path, int64_t keyAxis) {
   for (std::size_t i = 1; i < path.size(); ++i) {
     const Operation& op = *path[i]->producer();
     if (!op.def()->movesElements) continue;
-    Substituted environment(*path[i - 1], channels);
-    const Data parts = Call(op, environment).evaluate();
+    const Data parts = evaluateOn(op, *path[i - 1], channels);
     for (const auto& [result, part] : llvm::zip(op.results(), parts)) {
       if (&result == path[i]) {
         channels = std::get<Tensor>(part);

@@ -3,9 +3,12 @@
 #include <cmath>
 #include <numbers>
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "passes/legalise/legalise.h"
 #include "passes/rewrite/expression.h"
 #include "passes/rewrite/match.h"
+#include "passes/rules/doubts.h"
 
 namespace milane::passes {
 namespace {
@@ -120,6 +123,25 @@ bool subtractMultiple(Operation& op, Rewriter& rewriter) {
          replaceBy(op, x - binary(Op::floor_div, x, y) * y, rewriter);
 }
 
+/// mod(x, y) -> r + select(sign(r) * sign(y) < 0, y, 0), where r = mod(x, y). Core ML is reported
+/// to give r the sign of `x`, and this has the sign of `y` either way. Exact.
+bool settleSign(Operation& op, Rewriter& rewriter) {
+  const auto takesSign = [](const Operand& use) { return use.user().is(Op::sign); };
+  if (llvm::any_of(op.result()->uses(), takesSign)) return false;
+  Value* y = op.operand("y");
+  const Expression rest = binary(Op::mod, op.operand("x"), y);
+  const Expression isOpposite = binary(Op::less, unary(Op::sign, rest) * unary(Op::sign, y), 0.0);
+  return replaceBy(op, rest + select(isOpposite, y, 0.0), rewriter);
+}
+
+/// reduce(x) * zeros -> (r - r) + zeros, where r = reduce(x). Exact but for the sign of 0.
+bool subtractFromItself(Operation& op, Rewriter& rewriter) {
+  Value* reduced = rules::zeroedReductionOf(op);
+  if (!reduced) return false;
+  Value* zeros = op.operand(reduced == op.operand("x") ? "y" : "x");
+  return replaceBy(op, binary(Op::sub, reduced, reduced) + zeros, rewriter);
+}
+
 }  // namespace
 
 std::span<const Pattern> functionPatterns(Chip chip) {
@@ -133,6 +155,8 @@ std::span<const Pattern> functionPatterns(Chip chip) {
       {"spell-out-cosh", Op::cosh, spellOut<hyperbolicCosine>},
       {"spell-out-atanh", Op::atanh, spellOut<inverseHyperbolicTangent>},
       {"subtract-multiple", Op::mod, subtractMultiple},
+      {"settle-sign", Op::mod, settleSign},
+      {"subtract-from-itself", Op::mul, subtractFromItself},
   };
   // H15 has sin and cos of its own.
   return std::span(patterns).subspan(chip < Chip::h15 ? 0 : 2);

@@ -5,34 +5,17 @@
 #include "passes/analysis/bounds.h"
 #include "passes/legalise/legalise.h"
 #include "passes/legalise/selection.h"
+#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 namespace {
 
-/// Runs a kernel with each element of `x` replaced by its own position.
-class Positions : public KnownValues {
- public:
-  explicit Positions(const Value& x) : x_(x) {}
-
-  Type typeOf(const Value& value) override {
-    return &value == &x_ ? Type(int32, x_.shape()) : value.type;
-  }
-
-  std::optional<Datum> datumOf(const Value& value) override {
-    if (&value != &x_) return KnownValues::datumOf(value);
-    Buffer<int32_t> positions(x_.shape());
-    std::iota(positions.begin(), positions.end(), 0);
-    return positions.finish();
-  }
-
- private:
-  const Value& x_;
-};
-
 /// Where in the flattened `x` each element of the result comes from. Empty if an index is bad.
 Shape sourcesOf(const Operation& op) try {
-  Positions positions(*op.operand("x"));
-  return std::get<Tensor>(Call(op, positions).evaluate().front()).values<int64_t>();
+  const Value& x = *op.operand("x");
+  Buffer<int32_t> positions(x.shape());
+  std::iota(positions.begin(), positions.end(), 0);
+  return std::get<Tensor>(evaluateOn(op, x, positions.finish()).front()).values<int64_t>();
 } catch (const Error&) {
   return {};
 }
@@ -80,22 +63,6 @@ Picks alongOneAxis(const Shape& shape, Shape sources) {
   return picks;
 }
 
-/// The most elements of a one-hot matrix.
-constexpr int64_t largestMatrix = 1 << 22;
-
-/// Multiplies each line of `x` along `axis` by `matrix`, which has a row for each element of the
-/// result's line.
-Value* multiplyLines(Value* x, int64_t axis, const Tensor& matrix, OpBuilder& builder) {
-  const Tensor factor = matrix.to(x->dtype());
-  if (axis == x->rank() - 1) return builder.create(Op::linear, {{"x", x}, {"weight", factor}});
-  Shape shape = x->shape();
-  const Shape columns{elementCount(Ints(shape).first(axis)), shape[axis],
-                      elementCount(Ints(shape).subspan(axis + 1))};
-  shape[axis] = matrix.shape()[0];
-  Value* product = builder.create(Op::matmul, {{"x", factor}, {"y", builder.reshape(x, columns)}});
-  return builder.reshape(product, shape);
-}
-
 Tensor oneHotRows(Ints indices, int64_t length) {
   Buffer<float> matrix({std::ssize(indices), length});
   for (int64_t row = 0; row < std::ssize(indices); ++row) matrix[row * length + indices[row]] = 0.5;
@@ -132,10 +99,30 @@ bool takeKnownPlaces(Operation& op, Rewriter& rewriter) {
   return rewriter.replace(op, rewriter.reshape(taken, op.result()->shape()));
 }
 
+/// cast(gather(cast(flags, int8), constant), bool), as transformers' masks are exported -> the same
+/// through fp16, which the ANE can slice. Exact.
+bool gatherFlags(Operation& op, Rewriter& rewriter) {
+  const Operation* move = op.operand("x")->producer();
+  if (op.result()->dtype() != boolean || !isInteger(op.operand("x")->dtype()) || !move ||
+      !(move->is(Op::gather) || move->is(Op::gather_nd) || move->is(Op::gather_along_axis)) ||
+      !move->operand("indices")->constant()) {
+    return false;
+  }
+  const Operation* widening = move->operand("x")->producer(Op::cast);
+  if (!widening || widening->operand("x")->dtype() != boolean) return false;
+  Value* numbers = rewriter.cast(widening->operand("x"), fp16);
+  std::vector<NamedArgument> arguments;
+  for (const Operand& operand : move->operands())
+    arguments.emplace_back(operand.param, operand.param == "x" ? numbers : operand.value());
+  Value* taken = rewriter.createOp(move->kind(), arguments).result();
+  return rewriter.replace(op, rewriter.cast(taken, boolean));
+}
+
 }  // namespace
 
 std::span<const Pattern> gatherPatterns() {
   static constexpr Pattern patterns[] = {
+      {"gather-flags", Op::cast, gatherFlags},
       {"slice-for-gather", Op::gather, takeKnownPlaces},
       {"slice-for-gather-along-axis", Op::gather_along_axis, takeKnownPlaces},
       {"slice-for-gather-nd", Op::gather_nd, takeKnownPlaces},

@@ -13,9 +13,9 @@ namespace milane::passes {
 namespace {
 
 Patterns opPatterns(Chip chip) {
-  return joined({attentionPatterns(), functionPatterns(chip), gatherPatterns(), logicPatterns(),
-                 maskPatterns(), overflowPatterns(), paddingPatterns(chip), recurrentPatterns(),
-                 scanPatterns(), scatterPatterns()});
+  return joined({attentionPatterns(), functionPatterns(chip), gatherPatterns(), imagePatterns(chip),
+                 logicPatterns(), longNormPatterns(chip), maskPatterns(), overflowPatterns(),
+                 paddingPatterns(chip), recurrentPatterns(), scanPatterns(), scatterPatterns()});
 }
 
 /// Flattening makes indices constant, which lets lists go, which may settle more indices.
@@ -38,7 +38,7 @@ int64_t countCpuOps(const Function& function, Chip chip) {
 }
 
 /// Tries it on a copy. A loop with a CPU op in it is better left whole than cut once in each trip,
-/// and a single list keeps the whole function on the CPU.
+/// and so is one that keeps a list.
 bool gainsFromFlattening(const Function& function, const PassContext& context) {
   const auto isControlFlow = [](const Operation& op) {
     return op.blockCount() > 0 || makesList(op);

@@ -31,6 +31,17 @@ Value* join(const Values& parts, int64_t axis, OpBuilder& builder, bool interlea
   return builder.createOp(Op::concat, arguments).result();
 }
 
+Value* multiplyLines(Value* x, int64_t axis, const Tensor& matrix, OpBuilder& builder) {
+  const Tensor factor = matrix.to(x->dtype());
+  if (axis == x->rank() - 1) return builder.create(Op::linear, {{"x", x}, {"weight", factor}});
+  Shape shape = x->shape();
+  const Shape columns{elementCount(Ints(shape).first(axis)), shape[axis],
+                      elementCount(Ints(shape).subspan(axis + 1))};
+  shape[axis] = matrix.shape()[0];
+  Value* product = builder.create(Op::matmul, {{"x", factor}, {"y", builder.reshape(x, columns)}});
+  return builder.reshape(product, shape);
+}
+
 std::optional<Selection> Selection::plan(Ints indices, Ints lengths) {
   constexpr std::size_t mostPieces = 32;
   Selection inOrder;

@@ -19,6 +19,13 @@ Value* takeRun(Value* x, int64_t axis, Run run, OpBuilder& builder);
 /// A concat, unless there is only one part.
 Value* join(const Values& parts, int64_t axis, OpBuilder& builder, bool interleaves = false);
 
+/// Multiplies each line of `x` along `axis` by `matrix`, which has a row for each element of the
+/// result's line.
+Value* multiplyLines(Value* x, int64_t axis, const Tensor& matrix, OpBuilder& builder);
+
+/// The most elements of such a matrix.
+inline constexpr int64_t largestMatrix = 1 << 22;
+
 /// A list of indices as a few runs, which follow each other or take turns.
 class Selection {
  public:

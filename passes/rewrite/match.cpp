@@ -54,4 +54,21 @@ bool onlyMovesUnits(const Operation& op) {
   return before == after;
 }
 
+Data evaluateOn(const Operation& op, const Value& x, const Tensor& elements) {
+  struct Substituted : KnownValues {
+    const Value* x;
+    Tensor elements;
+
+    Type typeOf(const Value& value) override {
+      return &value == x ? Type::of(elements) : value.type;
+    }
+    std::optional<Datum> datumOf(const Value& value) override {
+      return &value == x ? elements : KnownValues::datumOf(value);
+    }
+  } environment;
+  environment.x = &x;
+  environment.elements = elements;
+  return Call(op, environment).evaluate();
+}
+
 }  // namespace milane::passes

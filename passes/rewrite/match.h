@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "ir/eval/datum.h"
 #include "ir/operation.h"
 #include "passes/vocabulary.h"
 
@@ -23,5 +24,9 @@ Value* regrouped(const Operation* op);
 
 /// `op` regroups a tensor of known sizes, and only adds, drops or moves axes of size 1.
 bool onlyMovesUnits(const Operation& op);
+
+/// What `op` gives with `elements`, of any type and shape, in place of its operand `x`. Its other
+/// operands are constants. Throws Error.
+Data evaluateOn(const Operation& op, const Value& x, const Tensor& elements);
 
 }  // namespace milane::passes

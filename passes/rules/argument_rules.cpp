@@ -1,5 +1,6 @@
 // Ops that a chip takes only with some arguments.
 #include "ir/eval/known_values.h"
+#include "passes/rules/doubts.h"
 #include "passes/rules/rule.h"
 
 namespace milane::passes::rules {
@@ -11,10 +12,11 @@ Answer hasRefusedIndices(const Operation& op, const Context& context) {
   const Value& indices = *op.operand("indices");
   const bool isConstant = context.isConstant(indices);
   if (isConstant && indices.dtype() != int32) return {};
-  return Problem{.message = fmt::format("{}: 'indices' is {}", op.name(),
-                                        isConstant ? "int32" : "computed at run time"),
-                 .isDoubtful = op.is(Op::gather_along_axis) && indices.dtype() != int32,
-                 .cure = isConstant ? Cure::sometimes : Cure::no};
+  return Problem{
+      .message = fmt::format("{}: 'indices' is {}", op.name(),
+                             isConstant ? "int32" : "computed at run time"),
+      .isDoubtful = op.is(Op::gather) ? indices.dtype() == DType::uint16 : indices.dtype() != int32,
+      .cure = isConstant ? Cure::sometimes : Cure::no};
 }
 
 Answer hasRunTimeSetting(const Operation& op, const Context& context) {
@@ -24,7 +26,7 @@ Answer hasRunTimeSetting(const Operation& op, const Context& context) {
     if (context.isConstant(*operand.value())) continue;
     return Problem{.message = fmt::format("{}: '{}' is computed at run time, not a constant",
                                           op.name(), operand.param),
-                   .isDoubtful = operand.value()->dtype() != int32};
+                   .isDoubtful = operand.value()->dtype() != int32 || isPosition(*operand.value())};
   }
   return {};
 }
@@ -73,25 +75,28 @@ Rules argumentRules() {
       {.code = "ane-gather-indices",
        .topic = Topic::op,
        .severities = alwaysError,
-       .meaning = "The indices are int32, or are computed at run time. Run-time 16-bit indices of "
-                  "`gather_along_axis` only warn.",
+       .meaning = "The indices are int32, or are computed at run time. Run-time indices that are "
+                  "uint16, or int16 for `gather_along_axis`, only warn.",
        .ops = {Op::gather, Op::gather_along_axis},
        .condition = hasRefusedIndices,
        .confidence = Confidence::independentSources,
-       .evidence = "Refused in ironmill, ANEForge and the M6 study. In the last, constant uint16 "
-                   "indices passed for h16, and so did `gather_along_axis` once the CPU had cast "
-                   "its indices.",
+       .evidence =
+           "Refused in ironmill, ANEForge and the M6 study. In the last, constant uint16 "
+           "indices passed for h16, and so did `gather_along_axis` once the CPU had cast "
+           "its indices. The tests of computer-graphics-tools/ane run `gather` with uint16 ones.",
        .cure = Cure::sometimes,
        .rewrite = "turns constant indices into slices or a product"},
       {.code = "ane-run-time-argument",
        .topic = Topic::op,
        .severities = alwaysError,
        .meaning = "A bound, a size or another setting is computed at run time. One that is not "
-                  "int32 only warns.",
+                  "int32 only warns, and so does the position of a `slice_by_size` or a "
+                  "`slice_update` that comes from an input of one element.",
        .condition = hasRunTimeSetting,
        .confidence = Confidence::independentSources,
        .evidence = "A slice with a run-time start was refused for h16 because of its int32 operand "
-                   "(the M6 study). ironmill and ane-guide agree.",
+                   "(the M6 study). ironmill and ane-guide agree, but the tests of "
+                   "computer-graphics-tools/ane run such positions.",
        .cure = Cure::sometimes,
        .rewrite = "folds an argument that follows from known shapes"},
       {.code = "ane-channel-pad",

@@ -99,10 +99,19 @@ Rules lackingOps() {
        .meaning = "The ANE lacks this way of masking or copying elements.",
        .ops = {Op::band_part, Op::gather_nd, Op::reverse_sequence, Op::scatter,
                Op::scatter_along_axis, Op::scatter_nd, Op::sliding_windows},
-       .condition = isLacking,
+       .condition =
+           [](const Operation& op, const Context& context) {
+             const bool hasShortIndices =
+                 op.is(Op::gather_nd) && op.operand("indices")->dtype() != int32;
+             if (!hasShortIndices || context.chip < Chip::h16) return isLacking(op, context);
+             Answer problem = isInDoubt(op, context);
+             problem->isDoubtful = true;
+             return problem;
+           },
        .confidence = Confidence::independentSources,
        .evidence = "Each was refused in ANEForge's sweep of an M5. The M6 study, for h16, or "
-                   "ironmill agrees on all but `reverse_sequence`.",
+                   "ironmill agrees on all but `reverse_sequence`. From h16, `gather_nd` with "
+                   "16-bit indices only warns, since that study's validator passes it.",
        .cure = Cure::sometimes,
        .rewrite = "uses a constant mask, or slices, if the indices are constant"},
       {.code = "ane-unsupported-op",
@@ -142,12 +151,13 @@ Rules doubtfulOps() {
   return {
       {.code = "ane-logical-and",
        .topic = Topic::op,
-       .severities = alwaysWarning,
+       .severities = errorOn(Chip::h14, Chip::h14) | alwaysWarning,
        .meaning = "`logical_and` seems to need macOS 27.",
        .ops = {Op::logical_and},
        .condition = isInDoubt,
-       .confidence = Confidence::disputed,
-       .evidence = "Refused in ironmill and ANEForge on earlier systems. The M4's validator passes "
+       .confidence = Confidence::independentSources,
+       .evidence = "Refused on earlier systems in ironmill, on h14, and in ANEForge. The M4's "
+                   "validator passes "
                    "it on macOS 27 (the M6 study).",
        .cure = Cure::yes,
        .rewrite = "uses arithmetic on 0 and 1"},
@@ -160,7 +170,9 @@ Rules doubtfulOps() {
        .condition = isInDoubt,
        .confidence = Confidence::oneSource,
        .evidence = "ane-guide has h13 reach these only by decomposition or another route. No "
-                   "refusal is recorded."},
+                   "refusal is recorded.",
+       .cure = Cure::sometimes,
+       .rewrite = "repeats pixels, or multiplies by constant matrices, for all but `resize`"},
       {.code = "ane-topk",
        .topic = Topic::op,
        .severities = warningOn(Chip::h14, Chip::h18),

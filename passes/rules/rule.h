@@ -123,6 +123,7 @@ using Rules = std::vector<Rule>;
 Rules textRules();
 Rules opRules();
 Rules argumentRules();
+Rules doubtRules();
 Rules typeRules();
 Rules choiceRules();
 Rules sizeRules();

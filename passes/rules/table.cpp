@@ -8,8 +8,8 @@ namespace milane::passes::rules {
 std::span<const Rule> allRules() {
   static const Rules table = [] {
     Rules rules;
-    for (const auto part : {textRules, opRules, argumentRules, typeRules, choiceRules, sizeRules,
-                            programRules, numericRules}) {
+    for (const auto part : {textRules, opRules, argumentRules, doubtRules, typeRules, choiceRules,
+                            sizeRules, programRules, numericRules}) {
       std::ranges::move(part(), std::back_inserter(rules));
     }
     std::ranges::stable_sort(rules, {}, &Rule::topic);

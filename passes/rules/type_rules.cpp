@@ -1,5 +1,6 @@
 // Element types, and kinds of value and port.
 #include "ir/schema/op_def.h"
+#include "passes/rules/doubts.h"
 #include "passes/rules/rule.h"
 
 namespace milane::passes::rules {
@@ -10,7 +11,9 @@ using namespace ir;
 template <DType Refused>
 Answer holds(const Value& value, const Context&) {
   if (value.dtype() != Refused || value.type.kind() == TypeKind::pixelBuffer) return {};
-  return Problem{fmt::format("{} is {}, and the ANE computes in fp16", nameOf(value), Refused)};
+  return Problem{
+      .message = fmt::format("{} is {}, and the ANE computes in fp16", nameOf(value), Refused),
+      .isDoubtful = Refused == int32 && isPosition(value)};
 }
 
 Answer holdsRareElements(const Value& value, const Context&) {
@@ -50,7 +53,9 @@ Answer isRaggedState(const Value& value, const Context&) {
 
 Answer givesInt8(const Operand& output, const Context&) {
   if (output.value()->dtype() != DType::int8) return {};
-  return Problem{fmt::format("output '{}' is int8", output.param)};
+  const Operation* source = output.value()->producer();
+  return Problem{.message = fmt::format("output '{}' is int8", output.param),
+                 .isDoubtful = source && (source->is(Op::quantize) || source->is(Op::cast))};
 }
 
 }  // namespace
@@ -60,7 +65,8 @@ Rules typeRules() {
       {.code = "ane-int32",
        .topic = Topic::type,
        .severities = alwaysError,
-       .meaning = "An input or a value computed at run time is int32. Constant settings may be.",
+       .meaning = "An input or a value computed at run time is int32. Constant settings may be, "
+                  "and the position of a slice only warns.",
        .condition = holds<int32>,
        .confidence = Confidence::independentSources,
        .evidence = "Apple's compiler calls int32 an unsupported data type in sums, casts and the "
@@ -113,10 +119,11 @@ Rules typeRules() {
       {.code = "ane-int8-output",
        .topic = Topic::type,
        .severities = alwaysError,
-       .meaning = "An output is int8.",
+       .meaning = "An output is int8. One that `quantize` or `cast` makes only warns.",
        .condition = givesInt8,
        .confidence = Confidence::oneSource,
-       .evidence = "ironmill saw an int8 output refused, although an int8 input worked.",
+       .evidence = "ironmill saw an int8 output refused, although an int8 input worked. The tests "
+                   "of computer-graphics-tools/ane get int8 results.",
        .advice = "return fp16, and convert it on the host"},
       {.code = "ane-state-width",
        .topic = Topic::type,

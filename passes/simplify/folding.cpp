@@ -17,6 +17,20 @@ bool isFoldable(const Operation& op) {
   });
 }
 
+/// `value` is only scaled, turned, and added to a constant as large as itself, as a merged LoRA is
+/// to its weight. So the sum takes that constant's place.
+bool joinsWeight(const Value& value, int depth = 4) {
+  if (!value.hasOneUse() || depth == 0) return false;
+  const Operand& use = value.uses().front();
+  const Operation& user = use.user();
+  const Value* other = user.operand(use.param == "x" ? "y" : "x");
+  if (user.is(Op::add) || user.is(Op::sub))
+    return other->constant() && other->shape() == value.shape();
+  const bool passes = user.is(Op::transpose) || user.is(Op::reshape) || user.is(Op::cast) ||
+                      (user.is(Op::mul) && other->constant());
+  return passes && joinsWeight(*user.result(), depth - 1);
+}
+
 /// Beyond `freeElements`, folding must not add data, so that a `fill` or a broadcast is not written
 /// out.
 bool isWithinBudget(const Operation& op, const Types& results, int64_t freeElements) {
@@ -24,7 +38,8 @@ bool isWithinBudget(const Operation& op, const Types& results, int64_t freeEleme
   for (const Operand& operand : op.operands()) consumed += elementCount(operand.value()->shape());
   int64_t produced = 0;
   for (const Type& type : results) produced += std::max<int64_t>(elementCount(type.shape), 0);
-  return produced <= std::max(consumed, freeElements);
+  return produced <= std::max(consumed, freeElements) ||
+         (op.def()->work && joinsWeight(*op.result()));
 }
 
 /// What a kernel only moves or converts of a weight is computed when it is written.

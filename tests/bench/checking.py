@@ -67,5 +67,7 @@ def start_up(settings: Settings) -> Iterator[Line]:
     ours, empty = medians([command.seconds for command in commands], _START_UP_ROUNDS)
     line = within("Start-up: `check` of 1 KB", ours, "an empty C++ program", empty, most=None)
     yield replace(
-        line, target=f"at most {_MOST_START_UP_MS} ms", result=verdict(ours * 1e3 <= _MOST_START_UP_MS)
+        line,
+        target=f"at most {_MOST_START_UP_MS} ms",
+        result=verdict(ours * 1e3 <= _MOST_START_UP_MS),
     )

@@ -88,7 +88,9 @@ def weight_bound(settings: Settings) -> Iterator[Line]:
         lambda: proto_reader.load(spec, spec.specificationVersion, str(model.weights.parent)),
         settings,
     )
-    (measuring,) = medians([_checked_compile(model, settings, measures=True).seconds], settings.runs)
+    (measuring,) = medians(
+        [_checked_compile(model, settings, measures=True).seconds], settings.runs
+    )
     yield faster("`compile` of GPT-2 small", measuring, "coremltools", theirs, least=3)
     work = "`compile --no-measure` of GPT-2 small"
     yield faster(work, ours, "coremltools", theirs, least=10)

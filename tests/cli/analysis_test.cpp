@@ -63,8 +63,21 @@ TEST_F(Command, RunSaysWhereANanArose) {
             std::string::npos);
 }
 
+TEST_F(Command, CheckListsWhatCoreMlWouldRunElsewhere) {
+  const std::string mixed =
+      scratch.write("mixed.mil", R"(program(1.3) { func main<ios18>(tensor<int32, [2]> i) {
+    tensor<fp16, [2, 2]> e = gather(x = tensor<fp16, [2, 2]>([[1, 2], [3, 4]]), indices = i);
+    tensor<fp16, [2, 2]> p = matmul(x = e, y = e);
+    tensor<fp16, [2, 2]> y = cumsum(x = p); } -> (y); })");
+  const Outcome outcome = milane({"check", mixed, "--target", "m4", "--route", "coreml"});
+  EXPECT_TRUE(outcome.is(0, "in 2 stretches, with 50% of its work"));
+  EXPECT_TRUE(outcome.is(0, "lines 2 to 2: 1 op, 25% of the work\n    an embedding look-up"));
+  EXPECT_TRUE(outcome.is(0, "[ane-cumsum]"));
+  EXPECT_TRUE(milane({"check", mixed, "--route", "coreml"}).is(2, "--target"));
+}
+
 TEST_F(Command, StatsCountsAModelOrItsSteps) {
-  EXPECT_TRUE(milane({"stats", model, "--target", "m2"}).is(0, "210 us  borrowed from h13"));
+  EXPECT_TRUE(milane({"stats", model, "--target", "m2"}).is(0, "51 GB/s  borrowed from h13"));
   EXPECT_TRUE(milane({"stats", model, "--format", "sarif"}).is(2, "--format"));
   const std::string flexible = scratch.write("flexible.mil", R"(program(1.3) {
     func main<ios18>(tensor<fp16, [?]> x) { fp16 y = matmul(x = x, y = x); } -> (y); })");
@@ -85,7 +98,7 @@ TEST_F(Command, StatsCountsAModelOrItsSteps) {
       tensor<fp16, [2, 2]> y = matmul(x = c, y = c);
     } -> (y); })");
   ASSERT_TRUE(milane({"compile", mixed, "-o", output, "--target", "m4"}, noAne).is(0));
-  EXPECT_TRUE(milane({"stats", output}).is(0, "0.204 ms  for the ANE steps only"));
+  EXPECT_TRUE(milane({"stats", output}).is(0, "0.194 ms  for the ANE steps only"));
   const JsonNode folder = json({"stats", output});
   EXPECT_EQ(folder["target"].string(), "h16");
   EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 2 * 60);

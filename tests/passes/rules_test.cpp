@@ -27,8 +27,9 @@ Text ints(const Shape& values, std::string_view dtype = "int32") {
 }
 
 /// A constant whose file is never read.
-Text blob(const Shape& shape) {
-  return tensor(shape) + R"((BLOBFILE(path = string("@model_path/w.bin"), offset = uint64(64))))";
+Text blob(const Shape& shape, DType dtype = fp16) {
+  return tensor(shape, dtype) +
+         R"((BLOBFILE(path = string("@model_path/w.bin"), offset = uint64(64))))";
 }
 
 /// The statements start on line 2, and define `y`.
@@ -181,7 +182,7 @@ std::vector<Case> textAndOpCases() {
       {"ane-cumsum", "......", plain},
       {"ane-logic", "EEEEEE", logic("logical_xor")},
       {"ane-logic", "......", logic("logical_and")},
-      {"ane-logical-and", "wwwwww", logic("logical_and")},
+      {"ane-logical-and", "wEwwww", logic("logical_and")},
       {"ane-logical-and", "......", logic("logical_or")},
       {"ane-rearrangement", "EEEEEE", keepsType("band_part(x = x)")},
       {"ane-rearrangement", "......", keepsType("reverse(x = x)")},
@@ -216,12 +217,17 @@ std::vector<Case> textAndOpCases() {
 std::vector<Case> argumentCases() {
   return {
       {"ane-gather-indices", "EEEEEE", gather(ints({0, 1}))},
-      {"ane-gather-indices", "EEEEEE", gather("i", ", tensor<uint16, [2]> i")},
+      {"ane-gather-indices", "EEEEEE", gather("i", ", tensor<int16, [2]> i")},
+      {"ane-gather-indices", "wwwwww", gather("i", ", tensor<uint16, [2]> i")},
       {"ane-gather-indices", "wwwwww",
        oneOp(tensor({4}), tensor({2}), "gather_along_axis(x = x, indices = i)",
              ", tensor<uint16, [2]> i")},
       {"ane-gather-indices", "......", gather(ints({0, 1}, "uint16"))},
-      {"ane-run-time-argument", "EEEEEE", slice("i", ", tensor<int32, [1]> i")},
+      {"ane-run-time-argument", "wwwwww", slice("i", ", tensor<int32, [1]> i")},
+      {"ane-run-time-argument", "EEEEEE",
+       oneOp(tensor({4, 4}), tensor({2, 2}),
+             "slice_by_size(x = x, begin = i, size = " + ints({2, 2}) + ")",
+             ", tensor<int32, [2]> i")},
       {"ane-run-time-argument", "wwwwww",
        oneOp(tensor({4}), tensor({2}),
              "slice_by_size(x = x, begin = i, size = " + ints({2}, "int16") + ")",
@@ -246,6 +252,63 @@ std::vector<Case> argumentCases() {
   };
 }
 
+std::vector<Case> doubtCases() {
+  const auto flattened = [](std::int64_t width) {
+    return program(tensor({2, width, 1, 1}) + " x",
+                   fmt::format("{} a = add(x = x, y = {}); {} y = reshape(x = a, shape = {});",
+                               tensor({2, width, 1, 1}), blob({1, width, 1, 1}), tensor({2, width}),
+                               ints({2, width})));
+  };
+  const auto layer = [](std::string_view weight) {
+    return program(tensor({1, 4}) + " x",
+                   fmt::format("{} w = {}; {} y = linear(x = x, weight = w);", tensor({4, 4}),
+                               weight, tensor({1, 4})));
+  };
+  const auto scaled = [&](const Shape& scales) {
+    return layer(fmt::format("constexpr_blockwise_shift_scale(data = {}, scale = {})", blob({4, 4}),
+                             blob(scales)));
+  };
+  const auto palettised = [&](const Shape& tables) {
+    return layer(fmt::format("constexpr_lut_to_dense(indices = {}, lut = {})",
+                             blob({4, 4}, DType::uint8), blob(tables)));
+  };
+  const auto product = [](int scale) {
+    return program(
+        "tensor<int8, [2]> x",
+        fmt::format(R"({0} d = dequantize(input = x, scale = fp16(1)); {0} m = mul(x = d, y = d);
+        tensor<int8, [2]> y = quantize(input = m, scale = fp16({1}), output_dtype = string("int8"));)",
+                    tensor({2}), scale));
+  };
+  const auto pool = [](std::int64_t width) {
+    return oneOp(
+        tensor({1, 1, width}), tensor({1, 1, 2}),
+        fmt::format(
+            R"(avg_pool(x = x, kernel_sizes = {0}, strides = {0}, pad_type = string("valid"), ceil_mode = bool(true)))",
+            ints({2})));
+  };
+  const auto sumTimes = [](int factor) {
+    return program(
+        tensor({2}) + " x",
+        fmt::format("fp16 s = reduce_sum(x = x); fp16 y = mul(x = s, y = fp16({}));", factor));
+  };
+  return {
+      {"ane-reduction-times-zero", "wwwwEw", sumTimes(0)},
+      {"ane-reduction-times-zero", "......", sumTimes(2)},
+      {"ane-uneven-affine", "EE....", flattened(1024)},
+      {"ane-uneven-affine", "......", flattened(768)},
+      {"ane-block-weights", "wwwwww", scaled({4, 2})},
+      {"ane-block-weights", "......", scaled({4, 1})},
+      {"ane-block-palettes", "wwwwww", palettised({4, 2, 256, 1})},
+      {"ane-block-palettes", "......", palettised({4, 1, 256, 1})},
+      {"ane-quantised-multiply", "wwwwww", product(2)},
+      {"ane-quantised-multiply", "......", product(1)},
+      {"ane-pool-overhang", "wwwwww", pool(3)},
+      {"ane-pool-overhang", "......", pool(4)},
+      {"ane-mod-sign", "wwwwww", keepsType("mod(x = x, y = x)")},
+      {"ane-mod-sign", "......", relu({2})},
+  };
+}
+
 std::vector<Case> typeCases() {
   const Text toInt8 = R"(cast(x = x, dtype = string("int8")))";
   const Text toHalf = R"(cast(x = x, dtype = string("fp16")))";
@@ -263,7 +326,9 @@ std::vector<Case> typeCases() {
       {"ane-empty-tensor", "......", relu({2, 1})},
       {"ane-pixel-buffer", "EEEEEE", passesOn("pixel_buffer<FMT_32BGRA, shape=[8, 6]>")},
       {"ane-pixel-buffer", "......", passesOn(tensor({1, 1, 2, 2}))},
-      {"ane-int8-output", "EEEEEE", oneOp(tensor({2}), "tensor<int8, [2]>", toInt8)},
+      {"ane-int8-output", "wwwwww", oneOp(tensor({2}), "tensor<int8, [2]>", toInt8)},
+      {"ane-int8-output", "EEEEEE", keepsType("identity(x = x)", {2}, DType::int8)},
+      {"ane-int32", "wwwwww", slice("i", ", tensor<int32, [1]> i")},
       {"ane-int8-output", "......", oneOp("tensor<int8, [2]>", tensor({2}), toHalf)},
       {"ane-state-width", "wwwwww", readsState(63)},
       {"ane-state-width", "......", readsState(64)},
@@ -320,7 +385,7 @@ std::vector<Case> sizeCases() {
 
 std::vector<Case> allCases() {
   std::vector<Case> cases;
-  for (const auto part : {textAndOpCases, argumentCases, typeCases, sizeCases}) {
+  for (const auto part : {textAndOpCases, argumentCases, doubtCases, typeCases, sizeCases}) {
     std::ranges::move(part(), std::back_inserter(cases));
   }
   return cases;

@@ -39,8 +39,8 @@ void expectKept(const Program& program, const Tensors& inputs, bool onAne = fals
       EXPECT_LE(passes::errorOf(expected, y), ir::isFloat(y.dtype()) ? 0.01 : 0)
           << toString(chip) << " on " << toString(device) << ": " << testing::PrintToString(y);
       for (const Step& step : model.steps()) {
-        if (onAne && step.device == Device::cpu)
-          EXPECT_EQ(statistics(step.program).multiplyAccumulates, 0);
+        if (!onAne || step.device != Device::cpu) continue;
+        EXPECT_EQ(statistics(step.program).multiplyAccumulates, 0);
       }
     }
   }

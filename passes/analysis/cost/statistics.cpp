@@ -4,6 +4,7 @@
 
 #include "ir/module.h"
 #include "ir/names.h"
+#include "passes/analysis/cost/estimate.h"
 #include "passes/analysis/cost/work.h"
 #include "passes/ane/support.h"
 #include "passes/input_shapes.h"
@@ -33,7 +34,7 @@ void countOps(const Block& body, Statistics& total) {
   });
 }
 
-void countWork(const Block& body, const target::Speeds& speeds, Statistics& total) {
+void countWork(const Block& body, Statistics& total) {
   llvm::SetVector<const Value*> ports;
   for (const Value& input : body.params()) {
     ports.insert(&input);
@@ -42,13 +43,11 @@ void countWork(const Block& body, const target::Speeds& speeds, Statistics& tota
   for (const Operand& output : body.outputs()) ports.insert(output.value());
   for (const Value* port : ports) add(total.portPaddingBytes, paddingOf(port->type));
 
-  total.estimate->dispatch = speeds.dispatch;
   body.walk([&](const Operation& op) {
     if (isStoredConstant(&op)) return;
     const int64_t products = multiplyAccumulatesOf(op);
     add(total.multiplyAccumulates, op.parent() == &body || products == 0 ? products : unknownSize);
     for (const Value& result : op.results()) add(total.paddingBytes, paddingOf(result.type));
-    if (total.estimate && !addTime(op, speeds, *total.estimate)) total.estimate.reset();
   });
 }
 
@@ -91,7 +90,8 @@ Statistics statistics(const Program& program, const StatisticsOptions& options) 
     if (hasUnknownSize(copy->function().body)) applyPatterns(copy->function(), sizePatterns(), {});
     function = &copy->function();
   }
-  countWork(function->body, target::speedsOf(options.target), total);
+  countWork(function->body, total);
+  total.estimate = estimateOf(function->body, options.target);
   return total;
 }
 

@@ -3,8 +3,6 @@
 #pragma once
 
 #include "ir/operation.h"
-#include "milane/statistics.h"
-#include "target/speeds.h"
 
 namespace milane::passes {
 
@@ -14,7 +12,8 @@ std::int64_t multiplyAccumulatesOf(const ir::Operation& op);
 /// What rounding each row up to 64 bytes adds, or a `tensor_buffer`'s own strides do.
 std::int64_t paddingOf(const ir::Type& type);
 
-/// Adds the time of `op`, which is no constant. Returns false if that is unknown.
-bool addTime(const ir::Operation& op, const target::Speeds& speeds, Estimate& estimate);
+/// Bytes on the ANE, which holds every float as fp16: dense, and with each row padded.
+std::int64_t denseBytesOf(const ir::Type& type);
+std::int64_t paddedBytesOf(const ir::Type& type);
 
 }  // namespace milane::passes

@@ -13,9 +13,9 @@
 
 namespace milane {
 
-/// A roofline estimate in seconds, good for ranking choices but not for predicting a time. Each op
-/// takes the longest of its arithmetic, its weights and its tensors that do not fit on the chip,
-/// and adds that to the member of that name.
+/// A roofline estimate in seconds. Each layer takes the longest of its arithmetic, its weights and
+/// what its tensors have beyond the chip's tile, and adds that to the member of that name. The
+/// ports count as `activations`, and the start of each layer as `dispatch`.
 struct Estimate {
   double dispatch = 0;
   double arithmetic = 0;

@@ -81,12 +81,36 @@ TEST(Statistics, EachOpTakesItsLongestTime) {
   const Statistics narrow = layer(32);
   EXPECT_EQ(narrow.weightBytes, 4 << 20);
   EXPECT_DOUBLE_EQ(narrow.estimate.value().weights, (2 << 20) / 51e9);
-  EXPECT_DOUBLE_EQ(narrow.estimate.value().total(), 210e-6 + (2 << 20) / 51e9);
-  // At 1024, each tensor is exactly the 2 MiB that fit on the chip.
+  EXPECT_DOUBLE_EQ(narrow.estimate.value().total(),
+                   212e-6 + (2 << 20) / 51e9 + (128 << 10) / 5.5e9);
   EXPECT_DOUBLE_EQ(layer(1024).estimate.value().arithmetic, 0x1p31 / 12e12);
-  EXPECT_EQ(layer(1024).estimate.value().activations, 0);
-  EXPECT_DOUBLE_EQ(layer(1025).estimate.value().activations, 2 * 1024 * 2112 / 4.15e9);
-  EXPECT_EQ(layer(1025).estimate.value().arithmetic, 0);
+}
+
+TEST(Statistics, HasNoCliffWhereATensorOutgrowsTheChip) {
+  const auto timeOf = [](int length) {
+    return of(fmt::format("tensor<fp16, [{}, 32]> x", length),
+              fmt::format(
+                  "tensor<fp16, [{0}, {0}]> s = matmul(x = x, y = x, transpose_y = bool(true));"
+                  "tensor<fp16, [{0}, {0}]> p = softmax(x = s);"
+                  "tensor<fp16, [{0}, 32]> y = matmul(x = p, y = x);",
+                  length))
+        .estimate.value()
+        .total();
+  };
+  for (int length = 512; length <= 8192; length *= 2)
+    EXPECT_LT(timeOf(2 * length) / timeOf(length), 4.5);
+}
+
+TEST(Statistics, KnowsWhichWeightsAChipStreams) {
+  const auto streamed = [](Chip chip) {
+    const std::string body = weight("codes", "int8, [1024, 1024]") + R"(
+        tensor<fp16, [1024, 1024]> w = constexpr_blockwise_shift_scale(data = codes, scale = tensor<fp16, [1, 1]>([[1]]));
+        tensor<fp16, [1, 1024]> h = linear(x = x, weight = w);
+        tensor<fp16, [1, 1024]> y = linear(x = h, weight = w);)";
+    return of("tensor<fp16, [1, 1024]> x", body, {.target = chip}).estimate.value().weights * 51e9;
+  };
+  EXPECT_DOUBLE_EQ(streamed(Chip::m1), 2 << 20);
+  EXPECT_DOUBLE_EQ(streamed(Chip::m2), 1 << 20);
 }
 
 TEST(Statistics, ALookUpReadsOnlyItsRows) {
@@ -110,7 +134,7 @@ TEST(Statistics, UnknownSizesStayUnknownUntilFixed) {
   Statistics sum = of("tensor<fp16, [?, 64]> x", body, {.shapes = {{"x", {10, 64}}}});
   sum += Statistics(sum);
   EXPECT_EQ(sum.multiplyAccumulates, 2 * 10 * 32 * 64);
-  EXPECT_DOUBLE_EQ(sum.estimate.value().dispatch, 420e-6);
+  EXPECT_DOUBLE_EQ(sum.estimate.value().dispatch, 424e-6);
   sum += unknown;
   EXPECT_EQ(sum.opsByKind.at("relu"), 3);
   EXPECT_FALSE(sum.multiplyAccumulates || sum.estimate);
@@ -133,9 +157,9 @@ TEST(Statistics, AMissingFigureComesFromTheNearestChip) {
     return std::ranges::find(figures, name, &target::Figure::name)->measuredOn;
   };
   EXPECT_EQ(lender(Chip::m1, "weight_stream"), Chip::m1);
-  EXPECT_EQ(lender(Chip::m3, "weight_stream"), Chip::m1);
-  EXPECT_EQ(lender(Chip::m4, "weight_stream"), Chip::m5);
-  EXPECT_EQ(lender(Chip::m6, "dispatch"), Chip::m5);
+  EXPECT_EQ(lender(Chip::m2, "weight_stream"), Chip::m1);
+  EXPECT_EQ(lender(Chip::m3, "weight_stream"), Chip::m4);
+  EXPECT_EQ(lender(Chip::m3, "dispatch"), Chip::m2);
 }
 
 }  // namespace

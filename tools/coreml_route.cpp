@@ -1,0 +1,104 @@
+#include "tools/coreml_route.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/module.h"
+#include "ir/schema/op_def.h"
+#include "ir/tensor/shape.h"
+#include "ir/walk.h"
+#include "passes/analysis/cost/work.h"
+#include "passes/analysis/ranges/extent.h"
+#include "passes/ane/support.h"
+#include "passes/input_shapes.h"
+#include "passes/pass_manager.h"
+#include "passes/simplify/simplify.h"
+#include "support/printable.h"
+
+namespace milane::tools {
+namespace {
+
+using namespace ir;
+
+struct Stretch {
+  Diagnostic cause;
+  int firstLine = 0, lastLine = 0;
+  std::int64_t ops = 0;
+  double work = 0;
+  bool looksUp = false;
+};
+
+/// Its multiply-accumulates, or else the elements that it writes.
+double workOf(const Operation& op) {
+  std::int64_t work = passes::multiplyAccumulatesOf(op);
+  for (const Value& result : op.results()) work = std::max(work, elementCount(result.shape()));
+  return static_cast<double>(std::max<std::int64_t>(work, 0));
+}
+
+/// Core ML converts at the ports by itself.
+bool convertsPort(const Operation& op) {
+  if (!op.is(Op::cast) || !isFloat(op.operand("x")->dtype()) || !isFloat(op.result()->dtype()))
+    return false;
+  return !op.operand("x")->producer() || llvm::all_of(op.result()->uses(), [](const Operand& use) {
+    return use.user().isTerminator();
+  });
+}
+
+std::string textOf(const Function& function, Chip chip) {
+  std::vector<Stretch> stretches;
+  llvm::DenseSet<const Operation*> constants;
+  double total = 0;
+  bool isInside = false;
+  for (const Operation& op : function.body) {
+    const auto isConstant = [&](const Value* value) {
+      return constants.contains(value->producer());
+    };
+    if (!op.hasEffects() && llvm::all_of(valuesUsedBy(op), isConstant)) constants.insert(&op);
+    if (constants.contains(&op) || convertsPort(op)) continue;
+    total += workOf(op);
+    std::optional<Diagnostic> cause = passes::whyCoreMlAvoidsAne(op, chip);
+    const int line = op.location.position().line;
+    if (cause && !isInside) stretches.push_back({*cause, line});
+    isInside = cause.has_value();
+    if (!isInside) continue;
+    Stretch& stretch = stretches.back();
+    stretch.lastLine = line;
+    ++stretch.ops;
+    stretch.work += workOf(op);
+    stretch.looksUp |=
+        op.is(Op::gather) && isConstant(op.operand("x")) && isFloat(op.result()->dtype());
+  }
+  double elsewhere = 0;
+  std::string text;
+  for (const Stretch& stretch : stretches) {
+    elsewhere += stretch.work;
+    text += fmt::format(
+        "  lines {} to {}: {}, {} of the work\n    {}\n", stretch.firstLine, stretch.lastLine,
+        countOf(stretch.ops, "op"), passes::percentText(stretch.work / std::max(total, 1.0)),
+        stretch.looksUp
+            ? "an embedding look-up, which belongs on the CPU"
+            : fmt::format("{} [{}]", printable(stretch.cause.message), stretch.cause.code));
+  }
+  const std::string heading =
+      fmt::format("Under Core ML on {}, '{}'", toString(chip), printable(function.name));
+  if (stretches.empty()) return heading + " has no op that is known to leave the ANE.\n";
+  return fmt::format("{} leaves the ANE in {}, with {} of its work:\n{}", heading,
+                     countOf(std::ssize(stretches), "stretch", "stretches"),
+                     passes::percentText(elsewhere / std::max(total, 1.0)), text);
+}
+
+}  // namespace
+
+std::string coreMlRouteText(const Program& program, Chip chip) {
+  // Core ML compiles a flexible model for its default shapes.
+  const std::unique_ptr<Module> module = passes::workingCopy(program);
+  passes::fixInputShapes(*module, {});
+  std::string text;
+  for (const auto& function : module->functions) {
+    passes::applyPatterns(*function, passes::sizePatterns(), {});
+    text += textOf(*function, chip);
+  }
+  return text;
+}
+
+}  // namespace milane::tools
