@@ -86,7 +86,7 @@ std::span<const Pass> allPasses() {
       {"products", "Turns products with a constant matrix into 1x1 convolutions on `[N, C, 1, S]`.",
        convertProducts, productPatterns},
       {"layout", "Chooses the order of every tensor's axes for the whole graph, to suit the ANE.",
-       layOutForAne},
+       layOutForAne, layoutPatterns},
       {"split", "Merges axes, and cuts tensors, kernels and windows, to fit the chip's limits.",
        splitForAne},
       {"slices", "Keeps slices of the last axis from overflowing on h13 and h14.", guardSlices},

@@ -44,6 +44,11 @@ bool convertsPort(const Operation& op) {
   });
 }
 
+std::string shareText(double work, double total) {
+  const double share = work / std::max(total, 1.0);
+  return share < 1e-4 ? "under 0.01%" : passes::percentText(share);
+}
+
 std::string textOf(const Function& function, Chip chip) {
   std::vector<Stretch> stretches;
   llvm::DenseSet<const Operation*> constants;
@@ -74,7 +79,7 @@ std::string textOf(const Function& function, Chip chip) {
     elsewhere += stretch.work;
     text += fmt::format(
         "  lines {} to {}: {}, {} of the work\n    {}\n", stretch.firstLine, stretch.lastLine,
-        countOf(stretch.ops, "op"), passes::percentText(stretch.work / std::max(total, 1.0)),
+        countOf(stretch.ops, "op"), shareText(stretch.work, total),
         stretch.looksUp
             ? "an embedding look-up, which belongs on the CPU"
             : fmt::format("{} [{}]", printable(stretch.cause.message), stretch.cause.code));
@@ -84,7 +89,7 @@ std::string textOf(const Function& function, Chip chip) {
   if (stretches.empty()) return heading + " has no op that is known to leave the ANE.\n";
   return fmt::format("{} leaves the ANE in {}, with {} of its work:\n{}", heading,
                      countOf(std::ssize(stretches), "stretch", "stretches"),
-                     passes::percentText(elsewhere / std::max(total, 1.0)), text);
+                     shareText(elsewhere, total), text);
 }
 
 }  // namespace

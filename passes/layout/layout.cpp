@@ -39,8 +39,7 @@ bool layOutForAne(Function& function, PassContext& context) {
   ports.retypeInputs();
   const bool hasChanged = rewrite(problem, function.opset);
   ports.retypeOutputs();
-  removeDeadCode(function);
-  return hasChanged;
+  return applyPatterns(function, layoutPatterns(), context) || hasChanged;
 }
 
 }  // namespace milane::passes

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "passes/pass.h"
+#include "passes/rewrite/rewriter.h"
 
 namespace milane::passes {
 
@@ -11,5 +12,8 @@ bool reduceTransposes(Function& function);
 
 /// Brings the ops around convolutions into their `[N, C, 1, S]` form.
 bool layOutForAne(Function& function, PassContext& context);
+
+/// What `layOutForAne` ends with.
+Patterns layoutPatterns();
 
 }  // namespace milane::passes

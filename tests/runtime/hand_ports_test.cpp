@@ -62,6 +62,14 @@ TEST(HandPorts, LongAttentionIsTiledAndShortAttentionIsNot) {
   EXPECT_EQ(port({1, 2, 100, 2}, attend).onAne.opsByKind["softmax"], 1);
 }
 
+TEST(HandPorts, ALayerOnWindowsNeedsOneTranspose) {
+  const auto windows = [](const Value& x) {
+    const Value cut = transpose(reshape(x, {2, 3, 4, 5, 8}), {0, 2, 1, 3, 4});
+    return transpose(linear(reshape(cut, {8, 15, 8}), weight({6, 8})), {0, 2, 1});
+  };
+  EXPECT_EQ(port({1, 6, 20, 8}, windows).onAne.opsByKind["transpose"], 1);
+}
+
 TEST(HandPorts, AWeightThatWouldStallIsSplit) {
   const Tensor large = ir::broadcastTo(weight({4096}), {2048, 4096});
   const auto layer = [&](const Value& x) { return linear(x, large); };
