@@ -2,11 +2,12 @@
 
 #include <map>
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "ir/module.h"
 #include "ir/tensor/elements.h"
 #include "passes/rules/finding.h"
 #include "support/diagnostics.h"
-#include <llvm/ADT/STLExtras.h>
 
 namespace milane::tools {
 namespace {

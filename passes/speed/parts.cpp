@@ -21,10 +21,23 @@ std::optional<int64_t> cutAxisOf(const Operation& op, const Operand& operand, in
     if (operand.param == "y") return std::nullopt;
     own += StaticCall(op).flag("transpose_x");
   }
+  if (op.is(Op::matmul) && axis == rank - 1) {
+    if (operand.param == "x") return std::nullopt;
+    own -= StaticCall(op).flag("transpose_y");
+  }
   return own >= 0 && value.shape()[own] > 1 ? std::optional(own) : std::nullopt;
 }
 
 }  // namespace
+
+std::vector<Run> evenRuns(int64_t count, int64_t runCount) {
+  std::vector<Run> runs;
+  for (int64_t i = 0; i < runCount; ++i) {
+    const int64_t first = count * i / runCount;
+    runs.push_back({first, count * (i + 1) / runCount - first});
+  }
+  return runs;
+}
 
 bool worksByParts(const Operation& op, int64_t axis) {
   if (!op.def() || op.resultCount() != 1 || !hasAneOperands(op)) return false;

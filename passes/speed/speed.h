@@ -1,7 +1,9 @@
 // What a hand port would do to run faster. All of it is exact in real arithmetic.
 #pragma once
 
+#include "passes/legalise/selection.h"
 #include "passes/pass.h"
+#include "target/speeds.h"
 
 namespace milane::passes {
 
@@ -11,6 +13,17 @@ Patterns economyPatterns();
 
 /// Cuts attention and weights into the pieces that the chip is fastest at.
 bool tile(Function& function, PassContext& context);
+
+/// Attention, ending at `last`, whose scores outgrow the chip -> the same on a few heads and
+/// queries at a time, where the trips through memory that this saves take longer than its new
+/// layers. No rounding changes.
+bool tileAttention(Operation& last, const target::Speeds& speeds, OpBuilder& builder);
+/// Attention of a few queries to a long history -> the same on 2,048 keys at a time. That is
+/// recorded to save 14 to 38%, and a whole history of 32,768 to fail. Each partial sum is rounded.
+bool tileHistory(Operation& last, const target::Speeds& speeds, OpBuilder& builder);
+
+/// `count` places in so many runs, which differ by one place at most.
+std::vector<Run> evenRuns(int64_t count, int64_t runCount);
 
 /// A part of the result of `op` along `axis`, made by the same op on parts of its operands.
 /// `partOf` gives those.

@@ -62,6 +62,18 @@ TEST(HandPorts, LongAttentionIsTiledAndShortAttentionIsNot) {
   EXPECT_EQ(port({1, 2, 100, 2}, attend).onAne.opsByKind["softmax"], 1);
 }
 
+TEST(HandPorts, ALongHistoryIsTiledByKeys) {
+  const auto attend = [](const Value& history) {
+    const Value query = slice_by_size(history, {0, 0, 0, 0}, {1, 2, 1, 4}) * 4.0;
+    const Value scores = matmul(query, history, {.transpose_y = true});
+    return matmul(softmax(scores + weight({history.shape()[2]}), {.axis = -1}), history);
+  };
+  Ported ported = port({1, 2, 8200, 4}, attend);
+  EXPECT_EQ(ported.devices, "a");
+  EXPECT_EQ(ported.onAne.opsByKind["exp"], 5);
+  EXPECT_EQ(port({1, 2, 4096, 4}, attend).onAne.opsByKind["softmax"], 1);
+}
+
 TEST(HandPorts, ALayerOnWindowsNeedsOneTranspose) {
   const auto windows = [](const Value& x) {
     const Value cut = transpose(reshape(x, {2, 3, 4, 5, 8}), {0, 2, 1, 3, 4});

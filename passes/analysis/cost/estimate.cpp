@@ -161,7 +161,8 @@ class Estimator {
       for (const Operand& operand : source.operands()) {
         const Operation* producer = operand.value()->producer();
         if (isWhole || !isStoredConstant(producer)) continue;
-        if (op.def()->movesElements || streamed_.insert(producer).second)
+        if (op.def()->movesElements ||
+            (streamed_.insert(producer).second && records_.add(*producer)))
           pending.push_back(producer);
       }
     }
@@ -173,6 +174,7 @@ class Estimator {
   target::Speeds speeds_;
   llvm::SetVector<const Value*> ports_;
   llvm::DenseSet<const Operation*> streamed_;
+  CountedWeights records_;
 };
 
 }  // namespace

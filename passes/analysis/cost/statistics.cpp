@@ -22,12 +22,13 @@ void add(std::optional<int64_t>& total, std::optional<int64_t> more) {
 }
 
 void countOps(const Block& body, Statistics& total) {
+  CountedWeights counted;
   body.walk([&](const Operation& op) {
     if (!isStoredConstant(&op)) {
       ++total.ops;
       ++total.opsByKind[op.name()];
     }
-    if (!op.is(Op::const_)) return;
+    if (!op.is(Op::const_) || !counted.add(op)) return;
     const Value& value = *op.result();
     const int64_t count = value.constant() ? value.constant()->size() : elementCount(value.shape());
     if (count > longestInline) total.weightBytes += byteSize(value.dtype(), count);

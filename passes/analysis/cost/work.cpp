@@ -58,4 +58,10 @@ int64_t paddingOf(const Type& type) {
   return padded == unknownSize ? unknownSize : padded - denseBytesOf(type);
 }
 
+bool CountedWeights::add(const Operation& op) {
+  if (!op.is(Op::const_) || !op.literal()->blob) return true;
+  const BlobReference& blob = *op.literal()->blob;
+  return records_.emplace(blob.path, blob.offset, elementCount(op.result()->shape())).second;
+}
+
 }  // namespace milane::passes

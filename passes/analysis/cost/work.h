@@ -2,6 +2,10 @@
 // saturate, and are unknownSize where a size is.
 #pragma once
 
+#include <set>
+#include <string>
+#include <tuple>
+
 #include "ir/operation.h"
 
 namespace milane::passes {
@@ -15,5 +19,15 @@ std::int64_t paddingOf(const ir::Type& type);
 /// Bytes on the ANE, which holds every float as fp16: dense, and with each row padded.
 std::int64_t denseBytesOf(const ir::Type& type);
 std::int64_t paddedBytesOf(const ir::Type& type);
+
+/// The records of weight files that have been counted. Tied weights share one.
+class CountedWeights {
+ public:
+  /// False if `op` is a constant whose record was given before.
+  bool add(const ir::Operation& op);
+
+ private:
+  std::set<std::tuple<std::string, std::uint64_t, std::int64_t>> records_;
+};
 
 }  // namespace milane::passes

@@ -52,6 +52,14 @@ TEST(Statistics, CountsMultiplyAccumulates) {
             14 * 160);
 }
 
+TEST(Statistics, ATiedWeightCountsOnce) {
+  const Statistics tied =
+      of("tensor<fp16, [1, 8]> x", weight("a", "fp16, [8, 8]") + weight("b", "fp16, [8, 8]") +
+                                       "tensor<fp16, [1, 8]> h = linear(x = x, weight = a); "
+                                       "tensor<fp16, [1, 8]> y = linear(x = h, weight = b);");
+  EXPECT_EQ(tied.weightBytes, 128);
+}
+
 TEST(Statistics, RowsArePaddedTo64Bytes) {
   const auto padding = [](std::string_view type) {
     return of(
