@@ -63,7 +63,8 @@ class AlignedOp : public FlexibleOp {
 
     Placements found;
     offer(found, completed(index, given, missing));
-    if (missing.size() != 1) return found;
+    // Repeats stay beside the axis that they follow, since a reshape is about to join the two.
+    if (missing.size() != 1 || op.is(Op::tile)) return found;
     for (std::size_t slot = 0; slot <= given.size(); ++slot) {
       Form frame = given;
       if (lacks(index, missing[0])) {

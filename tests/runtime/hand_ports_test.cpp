@@ -82,6 +82,22 @@ TEST(HandPorts, ALayerOnWindowsNeedsOneTranspose) {
   EXPECT_EQ(port({1, 6, 20, 8}, windows).onAne.opsByKind["transpose"], 1);
 }
 
+TEST(HandPorts, GroupedQueryAttentionTransposesOnlyItsPorts) {
+  const auto attend = [](const Value& x) {
+    const auto headsOf = [&](std::int64_t count, std::uint32_t seed) {
+      return transpose(reshape(linear(x, weight({count * 64, 4}, seed)), {1, 32, count, 64}),
+                       {0, 2, 1, 3});
+    };
+    const auto repeated = [](const Value& heads) {
+      return reshape(tile(expand_dims(heads, {2}), {1, 1, 3, 1, 1}), {1, 6, 32, 64});
+    };
+    const Value keys = repeated(tanh(headsOf(2, 2)) * weight({32, 64}));
+    const Value heads = scaled_dot_product_attention(headsOf(6, 1), keys, repeated(headsOf(2, 3)));
+    return linear(reshape(transpose(heads, {0, 2, 1, 3}), {1, 32, 384}), weight({4, 384}));
+  };
+  EXPECT_EQ(port({1, 32, 4}, attend).onAne.opsByKind["transpose"], 2);
+}
+
 TEST(HandPorts, AWeightThatWouldStallIsSplit) {
   const Tensor large = ir::broadcastTo(weight({4096}), {2048, 4096});
   const auto layer = [&](const Value& x) { return linear(x, large); };
