@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
 
 #include "terminal.h"
 
@@ -57,7 +58,7 @@ void guard(Words& words, CLI::App& app) {
     const CLI::Option* option = isOption(name) ? app.get_option_no_throw(name) : nullptr;
     if (!option || option->get_expected() == 0) continue;
     if (*word == name + "=" || (*word == name && (word + 1 == words.end() || isOption(word[1])))) {
-      throw UsageError(name + " needs a value: " + name + " " + option->get_option_text());
+      throw UsageError(fmt::format("{0} needs a value: {0} {1}", name, option->get_option_text()));
     }
     if (name.size() == 2 && *word != name) word->erase(2, 1);
   }

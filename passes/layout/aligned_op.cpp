@@ -135,7 +135,7 @@ class AlignedOp : public FlexibleOp {
   Form completed(std::size_t index, Form frame, const Form& missing) const {
     const Form order = orderOf(placement.frame);
     const int64_t longest = std::max<int64_t>(std::ssize(frame), rank_);
-    for (int64_t axis : missing) {
+    for (const auto axis : missing) {
       const int64_t place = positionIn(order, axis);
       const int64_t slot = place == 0 ? 0 : positionIn(frame, order[place - 1]) + 1;
       if (!lacks(index, axis) && slot < std::ssize(frame) && frame[slot] == unit) {
@@ -166,7 +166,7 @@ class AlignedOp : public FlexibleOp {
   Form formOf(std::size_t index, const Form& frame) const {
     const Value& tensor = *tensors[index];
     Form form;
-    for (int64_t axis : frame) {
+    for (const auto axis : frame) {
       if (axis != unit && lacks(index, axis)) continue;
       const int64_t own = positionIn(axesOf_[index], axis);
       form.push_back(own < tensor.rank() && tensor.shape()[own] != 1 ? own : unit);
@@ -179,7 +179,7 @@ class AlignedOp : public FlexibleOp {
     Form named = orderOf(placement.frame);
     llvm::erase_if(named, [&](int64_t axis) { return !named_[axis]; });
     Shape perm;
-    for (int64_t axis : named) {
+    for (const auto axis : named) {
       perm.push_back(llvm::count_if(named, [&](int64_t other) { return other < axis; }));
     }
     return perm;
@@ -192,9 +192,9 @@ class AlignedOp : public FlexibleOp {
     if (param.role == Role::axisNumbers) {
       for (int64_t axis : old) entries.push_back(positionIn(frame, (axis + rank_) % rank_));
     } else if (param.role == Role::perAxis) {
-      for (int64_t axis : frame) entries.push_back(axis == unit ? param.neutral : old[axis]);
+      for (const auto axis : frame) entries.push_back(axis == unit ? param.neutral : old[axis]);
     } else {
-      for (int64_t axis : frame) {
+      for (const auto axis : frame) {
         const int64_t first = axis == unit ? -1 : std::ssize(old) - 2 * (rank_ - axis);
         entries.push_back(first < 0 ? 0 : old[first]);
         entries.push_back(first < 0 ? 0 : old[first + 1]);

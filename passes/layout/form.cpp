@@ -24,14 +24,14 @@ int64_t positionIn(const Form& form, int64_t axis) {
 
 Form renamed(const Form& form, const Form& names) {
   Form result;
-  for (int64_t axis : form) result.push_back(axis == unit ? unit : names[axis]);
+  for (const auto axis : form) result.push_back(axis == unit ? unit : names[axis]);
   return result;
 }
 
 Form refilled(const Form& slots, const Form& order) {
   Form result;
   const auto* next = order.begin();
-  for (int64_t slot : slots) result.push_back(slot == unit ? unit : *next++);
+  for (const auto slot : slots) result.push_back(slot == unit ? unit : *next++);
   return result;
 }
 
@@ -42,7 +42,7 @@ Form trimmed(Form form, int64_t rank) {
 
 Shape storedShape(const Form& form, Ints shape) {
   Shape stored;
-  for (int64_t axis : form) stored.push_back(axis == unit ? 1 : shape[axis]);
+  for (const auto axis : form) stored.push_back(axis == unit ? 1 : shape[axis]);
   return stored;
 }
 
@@ -51,7 +51,7 @@ Value* convert(OpBuilder& builder, Value* x, Ints shape, const Form& from, const
   Form middle = from.size() == to.size() ? from : refilled(to, orderOf(from));
   x = builder.reshape(x, storedShape(middle, shape));
   Shape perm;
-  for (int64_t axis : to) {
+  for (const auto axis : to) {
     perm.push_back(positionIn(middle, axis));
     middle[perm.back()] = unit - 1;  // Taken, so that the next unit finds the next one.
   }

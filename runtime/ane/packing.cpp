@@ -14,7 +14,6 @@ namespace milane::ane {
 namespace {
 
 using std::int64_t;
-using target::PortLayout;
 
 /// Elements of one channel that are converted at a time. All lanes together stay in the L1 cache.
 constexpr int64_t chunk = 512;

@@ -11,7 +11,6 @@ namespace milane::ane {
 namespace {
 
 using std::int64_t;
-using target::PortLayout;
 
 /// No recording shows what a bool port reports, so any type of one byte will do for it.
 constexpr std::pair<std::string_view, DType> typeNames[] = {

@@ -22,7 +22,6 @@ namespace milane::test {
 namespace {
 
 using namespace ir;
-using target::Limits;
 
 constexpr Chip chip = Chip::m4;
 

@@ -38,30 +38,31 @@ std::string textOf(const std::function<Value(Value)>& build) {
 }
 
 TEST(Options, AnyListOfIntegersWillDo) {
-  const std::string expected = textOf([](Value x) { return reduce_sum(x, {.axes = {0, 1}}); });
+  const std::string expected =
+      textOf([](const Value& x) { return reduce_sum(x, {.axes = {0, 1}}); });
   const auto check = [&](const auto& axes) {
-    EXPECT_EQ(textOf([&](Value x) { return reduce_sum(x, {.axes = axes}); }), expected);
+    EXPECT_EQ(textOf([&](const Value& x) { return reduce_sum(x, {.axes = axes}); }), expected);
   };
   check(std::vector<int>{0, 1});
   check(std::array<std::int64_t, 2>{0, 1});
   check(std::list<unsigned>{0, 1});
   check(Tensor({2}, std::vector{0, 1}));
   check(Argument({0, 1}));
-  EXPECT_EQ(textOf([](Value x) { return reshape(x, std::vector<int>{3, 2}); }),
-            textOf([](Value x) { return reshape(x, {3, 2}); }));
+  EXPECT_EQ(textOf([](const Value& x) { return reshape(x, std::vector<int>{3, 2}); }),
+            textOf([](const Value& x) { return reshape(x, {3, 2}); }));
 }
 
 TEST(Options, AChoiceThatOnlyTheRunKnowsIsCheckedAtTheCall) {
   const auto withMode = [](const auto& mode) {
     GeluOptions options{.mode = "EXACT"};
     options.mode = mode;
-    return textOf([options](Value x) { return gelu(x, options); });
+    return textOf([options](const Value& x) { return gelu(x, options); });
   };
   EXPECT_EQ(withMode(std::string("TANH_APPROXIMATION")),
-            textOf([](Value x) { return gelu(x, {.mode = "TANH_APPROXIMATION"}); }));
+            textOf([](const Value& x) { return gelu(x, {.mode = "TANH_APPROXIMATION"}); }));
   EXPECT_TRUE(test::failsWith([&] { withMode(+"FAST"); }, "argument-value", "FAST"));
-  EXPECT_EQ(textOf([](Value x) { return cast(x, fp16); }),
-            textOf([](Value x) { return cast(x, "fp16"); }));
+  EXPECT_EQ(textOf([](const Value& x) { return cast(x, fp16); }),
+            textOf([](const Value& x) { return cast(x, "fp16"); }));
 }
 
 }  // namespace
