@@ -9,6 +9,7 @@
 #include "milane/read.h"
 #include "milane/statistics.h"
 #include "pass_watcher.h"
+#include "passes/analysis/cost/op_counts.h"
 #include "runtime/ane/machine.h"
 #include "terminal.h"
 #include "tools/accuracy_text.h"
@@ -86,7 +87,8 @@ std::int64_t transposesIn(const Statistics& counts) {
 
 void printSizes(const Statistics& before, const Model& model) {
   Statistics after;
-  for (const Step& step : model.steps()) after += statistics(step.program);
+  for (const Step& step : model.steps())
+    after += passes::opCountsOf(step.program.module().function());
   const auto row = [](std::string_view name, const auto& left, const auto& right) {
     print(fmt::format("{:<14}{:>14}{:>14}\n", name, left, right));
   };
@@ -163,7 +165,7 @@ void run(const CompileArguments& arguments) {
     model.save(arguments.output);
   }
   watcher.printSummary();
-  printSizes(statistics(source, {.function = options.function}), model);
+  printSizes(passes::opCountsOf(source.module().function(options.function)), model);
   printSteps(model);
   const auto aneSteps = std::ranges::count(model.steps(), Device::ane, &Step::device);
   if (arguments.emitHwx) print("Wrote " + countOf(aneSteps, ".hwx file") + ".\n");

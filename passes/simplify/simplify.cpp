@@ -15,8 +15,9 @@ bool simplify(Function& function, PassContext& context) {
   const Patterns patterns = simplifyPatterns();
   bool hasChanged = applyPatterns(function, patterns, context);
   while (mergeCommonOps(function)) {
-    applyPatterns(function, patterns, context);
     hasChanged = true;
+    // One round of merging leaves nothing equal, so only a rewrite can call for another.
+    if (!applyPatterns(function, patterns, context)) break;
   }
   return hasChanged;
 }

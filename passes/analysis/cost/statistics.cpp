@@ -3,8 +3,8 @@
 #include <llvm/ADT/SetVector.h>
 
 #include "ir/module.h"
-#include "ir/names.h"
 #include "passes/analysis/cost/estimate.h"
+#include "passes/analysis/cost/op_counts.h"
 #include "passes/analysis/cost/work.h"
 #include "passes/ane/support.h"
 #include "passes/input_shapes.h"
@@ -19,20 +19,6 @@ using namespace passes;
 void add(std::optional<int64_t>& total, std::optional<int64_t> more) {
   const int64_t sum = addSizes(total.value_or(unknownSize), more.value_or(unknownSize));
   total = sum == unknownSize ? std::nullopt : std::optional(sum);
-}
-
-void countOps(const Block& body, Statistics& total) {
-  CountedWeights counted;
-  body.walk([&](const Operation& op) {
-    if (!isStoredConstant(&op)) {
-      ++total.ops;
-      ++total.opsByKind[op.name()];
-    }
-    if (!op.is(Op::const_) || !counted.add(op)) return;
-    const Value& value = *op.result();
-    const int64_t count = value.constant() ? value.constant()->size() : elementCount(value.shape());
-    if (count > longestInline) total.weightBytes += byteSize(value.dtype(), count);
-  });
 }
 
 void countWork(const Block& body, Statistics& total) {
@@ -82,8 +68,7 @@ Statistics& Statistics::operator+=(const Statistics& other) {
 
 Statistics statistics(const Program& program, const StatisticsOptions& options) {
   const Function* function = &program.module().function(options.function);
-  Statistics total;
-  countOps(function->body, total);
+  Statistics total = opCountsOf(*function);
   std::unique_ptr<Module> copy;
   if (!program.module().isVerified || !options.shapes.empty() || hasUnknownSize(function->body)) {
     copy = workingCopy(program, function);
