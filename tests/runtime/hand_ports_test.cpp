@@ -4,6 +4,7 @@
 #include "milane/graph.h"
 #include "milane/model.h"
 #include "milane/ops.h"
+#include "milane/read.h"
 #include "milane/statistics.h"
 #include "passes/analysis/ranges/extent.h"
 
@@ -157,6 +158,19 @@ TEST(HandPorts, AMaskThatIsGatheredAsInt8StaysOnTheAne) {
     return select(cast(gather_nd(codes, places), "bool"), x, x * 2.0);
   };
   EXPECT_EQ(port({2, 2}, masked).devices, "a");
+}
+
+TEST(HandPorts, AListKeepsOnlyItsOwnOpsOffTheAne) {
+  const Program program =
+      parse(R"(program(1.3) { func main<ios18>(tensor<fp16, [4, 4]> x, int32 i) {
+    tensor<fp16, [4, 4]> a = matmul(x = x, y = x);
+    list<tensor<fp16, [4, 4]>, 4> empty = make_list(init_length = int32(4), dtype = string("fp16"),
+                                                    elem_shape = (int32(4), int32(4)));
+    list<tensor<fp16, [4, 4]>, 4> full = list_write(ls = empty, index = i, value = a);
+    tensor<fp16, [4, 4]> b = list_read(ls = full, index = i);
+    tensor<fp16, [4, 4]> y = matmul(x = b, y = x);
+  } -> (y); })");
+  EXPECT_EQ(port(program, Chip::m4).devices, "aca");
 }
 
 TEST(HandPorts, AMergedLoraIsOneWeight) {
