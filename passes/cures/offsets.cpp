@@ -130,8 +130,7 @@ void centreKeys(Patient& patient) {
     if (!keyAxis || patient.extents.lookup(op.result()).typical < leastScore) continue;
     builder.moveBefore(op);
     Value* keys = op.operand("y");
-    const Expression centre =
-        unary(Op::reduce_mean, keys, {{"axes", Shape{*keyAxis}}, {"keep_dims", true}});
+    const Expression centre = reduced(Op::reduce_mean, keys, {*keyAxis});
     op.setOperand("y", (keys - centre).build(builder));
     patient.note(*op.result(), "took their mean out of the keys, which the softmax ignores");
   }

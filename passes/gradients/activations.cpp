@@ -89,7 +89,7 @@ Expression ofGelu(const Backward& at) {
 
 Expression ofSoftmax(const Backward& at) {
   const Shape axis{at.call.axis("axis", at.call.rank("x"))};
-  return at.out() * (at.g() - over(Op::reduce_sum, at.g() * at.out(), axis));
+  return at.out() * (at.g() - reduced(Op::reduce_sum, at.g() * at.out(), axis));
 }
 
 Expression forEachChannel(const Site& at, std::string_view param) {

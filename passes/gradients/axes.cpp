@@ -11,10 +11,6 @@ Value* zeros(OpBuilder& builder, const Type& type) {
   return builder.create(Op::fill, {{"shape", type.shape}, {"value", scalarTensor(type.dtype, 0)}});
 }
 
-Expression over(Op kind, const Expression& x, const Shape& axes) {
-  return unary(kind, x, {{"axes", axes}, {"keep_dims", true}});
-}
-
 Expression share(const Expression& x, int64_t count) {
   constexpr double most = 0x1p14;
   Expression result = x;
@@ -42,7 +38,7 @@ Value* fitted(OpBuilder& builder, Value* x, const Shape& shape) {
     if (from[axis] < to[axis]) reps[axis] = to[axis];
   }
   x = builder.reshape(x, from);
-  if (!summed.empty()) x = over(Op::reduce_sum, x, summed).build(builder);
+  if (!summed.empty()) x = reduced(Op::reduce_sum, x, summed).build(builder);
   if (elementCount(reps) > 1) x = builder.create(Op::tile, {{"x", x}, {"reps", reps}});
   return builder.reshape(x, shape);
 }

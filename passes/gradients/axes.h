@@ -9,9 +9,6 @@ namespace milane::passes::gradients {
 
 Value* zeros(OpBuilder& builder, const Type& type);
 
-/// The reduction `kind`, which leaves `axes` in place with size 1.
-Expression over(Op kind, const Expression& x, const Shape& axes);
-
 /// `x / count`, by factors that are normal numbers in fp16.
 Expression share(const Expression& x, int64_t count);
 

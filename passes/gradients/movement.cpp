@@ -94,7 +94,7 @@ Expression ofTile(const Backward& at) {
     shape[axis] = at.shape()[axis];
     const Shape copies{elementCount(Ints(shape).first(axis)), reps,
                        elementCount(Ints(shape).subspan(axis))};
-    g = at.builder.reshape(at.build(over(Op::reduce_sum, at.builder.reshape(g, copies), {1})),
+    g = at.builder.reshape(at.build(reduced(Op::reduce_sum, at.builder.reshape(g, copies), {1})),
                            shape);
   }
   return g;

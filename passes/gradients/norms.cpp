@@ -13,7 +13,7 @@ Expression inverseRoot(const Site& at, const Expression& x) {
 
 Expression ofBareLayerNorm(const Backward& at) {
   const Shape axes = namedAxes(at.call);
-  const auto mean = [&](const Expression& x) { return over(Op::reduce_mean, x, axes); };
+  const auto mean = [&](const Expression& x) { return reduced(Op::reduce_mean, x, axes); };
   const Expression variance = mean(unary(Op::square, at.in("x") - mean(at.in("x"))));
   return (at.g() - mean(at.g()) - at.out() * mean(at.g() * at.out())) * inverseRoot(at, variance);
 }
@@ -57,8 +57,8 @@ Value* expandBatchNorm(const Site& at) {
 /// With n the result and r the inverse length, (g - n * sum(g * n)) * r.
 Expression ofL2Norm(const Backward& at) {
   const Shape axes = trailingAxes(at, at.call.rank("x") - 3);
-  return (at.g() - at.out() * over(Op::reduce_sum, at.g() * at.out(), axes)) *
-         inverseRoot(at, over(Op::reduce_sum_square, at.in("x"), axes));
+  return (at.g() - at.out() * reduced(Op::reduce_sum, at.g() * at.out(), axes)) *
+         inverseRoot(at, reduced(Op::reduce_sum_square, at.in("x"), axes));
 }
 
 }  // namespace

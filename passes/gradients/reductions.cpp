@@ -7,10 +7,10 @@ namespace milane::passes::gradients {
 namespace {
 
 /// A tensor shaped like the result, with the reduced axes back in place.
-Expression withAxes(const Backward& at, Value* reduced) {
+Expression withAxes(const Backward& at, Value* result) {
   Shape shape = at.shape();
   for (const int64_t axis : namedAxes(at.call)) shape[axis] = 1;
-  return at.builder.reshape(reduced, shape);
+  return at.builder.reshape(result, shape);
 }
 
 Expression ofSum(const Backward& at) { return withAxes(at, at.gradient()); }
@@ -27,7 +27,7 @@ Expression asNumber(const Backward& at, const Expression& truth) {
 /// Elements that tie get equal parts.
 Expression ofLargestOrSmallest(const Backward& at) {
   const Expression wins = asNumber(at, binary(Op::equal, at.in("x"), keptResult(at)));
-  return wins * (ofSum(at) / over(Op::reduce_sum, wins, namedAxes(at.call)));
+  return wins * (ofSum(at) / reduced(Op::reduce_sum, wins, namedAxes(at.call)));
 }
 
 /// The product of the other elements, which dividing the result would not give at a zero.
@@ -35,8 +35,9 @@ Expression ofProduct(const Backward& at) {
   const Shape axes = namedAxes(at.call);
   const Expression isZero = asNumber(at, binary(Op::equal, at.in("x"), 0.0));
   const Expression factors = at.in("x") + isZero;
-  const Expression hasNoOtherZero = binary(Op::equal, over(Op::reduce_sum, isZero, axes), isZero);
-  return select(hasNoOtherZero, over(Op::reduce_prod, factors, axes) / factors * ofSum(at), 0.0);
+  const Expression hasNoOtherZero =
+      binary(Op::equal, reduced(Op::reduce_sum, isZero, axes), isZero);
+  return select(hasNoOtherZero, reduced(Op::reduce_prod, factors, axes) / factors * ofSum(at), 0.0);
 }
 
 Expression ofLength(const Backward& at) {
@@ -45,7 +46,7 @@ Expression ofLength(const Backward& at) {
 }
 
 Expression ofLogSum(const Backward& at) {
-  return ofSum(at) / over(Op::reduce_sum, at.in("x"), namedAxes(at.call));
+  return ofSum(at) / reduced(Op::reduce_sum, at.in("x"), namedAxes(at.call));
 }
 
 /// Not exp(x - result): in fp16, a large result has too few digits for that.
@@ -53,8 +54,8 @@ Expression ofLogSumExp(const Backward& at) {
   const Shape axes = namedAxes(at.call);
   const Expression x = at.in("x");
   if (axes.size() == 1) return unary(Op::softmax, x, {{"axis", axes[0]}}) * ofSum(at);
-  const Expression powers = unary(Op::exp, x - over(Op::reduce_max, x, axes));
-  return powers / over(Op::reduce_sum, powers, axes) * ofSum(at);
+  const Expression powers = unary(Op::exp, x - reduced(Op::reduce_max, x, axes));
+  return powers / reduced(Op::reduce_sum, powers, axes) * ofSum(at);
 }
 
 Expression ofRunningSum(const Backward& at) {

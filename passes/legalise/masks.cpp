@@ -243,9 +243,7 @@ bool separateMasks(Operation& op, Rewriter& rewriter) {
   if (maskCount > 3) mask = binary(Op::maximum, mask, 3 * swallowing).build(rewriter);
 
   const Shape axes{StaticCall(op).axis("axis", x->rank())};
-  const auto topOf = [&](Value* of) {
-    return unary(Op::reduce_max, of, {{"axes", axes}, {"keep_dims", true}});
-  };
+  const auto topOf = [&](Value* of) { return reduced(Op::reduce_max, of, axes); };
   const auto lifted = [&](Value* of) {
     const Expression top = topOf(of);
     return (of - select(binary(Op::less, top, masked), top, 0.0)).build(rewriter);

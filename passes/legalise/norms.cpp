@@ -33,14 +33,12 @@ bool spellOutLongNorm(Operation& op, Rewriter& rewriter) {
       !(floor >= 0))
     return false;
 
-  const auto reduced = [&](Op kind, const Expression& of) {
-    return unary(kind, of, {{"axes", axes}, {"keep_dims", true}});
-  };
-  const Expression centred = x - reduced(Op::reduce_mean, x);
-  const Expression scale = binary(Op::maximum, reduced(Op::reduce_max, unary(Op::abs, centred)),
-                                  std::max(floor, smallestNormalHalf));
+  const Expression centred = x - reduced(Op::reduce_mean, x, axes);
+  const Expression scale =
+      binary(Op::maximum, reduced(Op::reduce_max, unary(Op::abs, centred), axes),
+             std::max(floor, smallestNormalHalf));
   const Expression scaled = centred / scale;
-  const Expression spread = reduced(Op::reduce_mean, unary(Op::square, scaled)) +
+  const Expression spread = reduced(Op::reduce_mean, unary(Op::square, scaled), axes) +
                             unary(Op::square, std::max(floor, smallestHalf) / scale);
   Expression result = scaled * unary(Op::rsqrt, spread, {{"epsilon", 0.0}});
   Shape aligned(x->rank(), 1);

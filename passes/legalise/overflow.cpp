@@ -15,10 +15,6 @@ namespace {
 /// So many terms of at most 1 can be summed. The ANE's running sums overflow at 32768.
 constexpr int64_t mostTerms = 32752;
 
-Expression reduced(Op kind, const Expression& x, const Shape& axes) {
-  return unary(kind, x, {{"axes", axes}, {"keep_dims", true}});
-}
-
 int64_t termsOf(const Operation& reduction) {
   return elementCount(reduction.operand("x")->shape()) / elementCount(reduction.result()->shape());
 }

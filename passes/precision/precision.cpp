@@ -24,11 +24,9 @@ bool subtractLogSum(Operation& op, Rewriter& rewriter) {
   const Shape axes{StaticCall(*softmax).axis("axis", x->rank())};
   const double epsilon = StaticCall(op).real("epsilon");
   if (static_cast<double>(x->shape()[axes[0]]) > largestHalf || epsilon < 0) return false;
-  const auto reduced = [&](Op kind, const Expression& of) {
-    return unary(kind, of, {{"axes", axes}, {"keep_dims", true}});
-  };
-  const Expression shifted = x - reduced(Op::reduce_max, x);
-  const Expression exact = shifted - logarithm(reduced(Op::reduce_sum, unary(Op::exp, shifted)));
+  const Expression shifted = x - reduced(Op::reduce_max, x, axes);
+  const Expression exact =
+      shifted - logarithm(reduced(Op::reduce_sum, unary(Op::exp, shifted), axes));
   if (epsilon == 0) return replaceBy(op, exact, rewriter);
   const double floor = std::log(epsilon);
   const Expression floored = binary(Op::maximum, exact, floor);

@@ -40,6 +40,10 @@ Expression unary(Op kind, const Expression& x, std::vector<NamedArgument> settin
   return {kind, {{"x", x}}, std::move(settings)};
 }
 
+Expression reduced(Op kind, const Expression& x, const Shape& axes) {
+  return unary(kind, x, {{"axes", axes}, {"keep_dims", true}});
+}
+
 Expression binary(Op kind, const Expression& x, const Expression& y) {
   return {kind, {{"x", x}, {"y", y}}};
 }

@@ -32,6 +32,8 @@ class Expression {
 
 Expression unary(Op kind, const Expression& x, std::vector<NamedArgument> settings = {});
 Expression binary(Op kind, const Expression& x, const Expression& y);
+/// A reduction that keeps its axes, so that the result broadcasts against `x`.
+Expression reduced(Op kind, const Expression& x, const Shape& axes);
 Expression select(const Expression& cond, const Expression& a, const Expression& b);
 
 Expression operator+(const Expression& x, const Expression& y);

@@ -79,8 +79,7 @@ void cutKeys(const std::vector<Operation*>& chain, int64_t runCount, OpBuilder& 
   };
   const auto reduceAndApply = [&](Op reduction, Op combination, Op use) {
     const Values operands = parts;
-    for (Value*& part : parts)
-      part = builder.create(reduction, {{"x", part}, {"axes", Shape{axis}}, {"keep_dims", true}});
+    for (Value*& part : parts) part = reduced(reduction, part, {axis}).build(builder);
     Value* total = across(combination);
     for (size_t i = 0; i < parts.size(); ++i)
       parts[i] = binary(use, operands[i], total).build(builder);
