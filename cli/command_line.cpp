@@ -27,6 +27,13 @@ void give(const Option& option, const Words& values) {
 
 void declare(const Options& options, CLI::App& app) {
   for (const Option& option : options) {
+    if (option.count == Option::Count::rest) {
+      app.add_option(option.names)
+          ->description(option.help)
+          ->option_text(" ")
+          ->check([](const std::string&) { return "write -- before it"; });
+      continue;
+    }
     if (option.isFlag()) {
       app.add_flag_callback(
              option.names, [&] { give(option, {""}); }, option.help)
@@ -104,6 +111,13 @@ void runCommandLine(std::span<char*> words) {
   Words rest(words.begin() + 1, words.end());
   if (std::any_of(rest.begin(), std::ranges::find(rest, "--"), asksForHelp)) {
     return print(app.help() + std::string(command->details) + "\n");
+  }
+  const auto tail = std::ranges::find(invocation.options, Option::Count::rest, &Option::count);
+  if (tail != invocation.options.end()) {
+    const auto dashes = std::ranges::find(rest, "--");
+    if (rest.end() - dashes < 2) throw UsageError("expected -- and then " + tail->names);
+    std::for_each(dashes + 1, rest.end(), tail->take);
+    rest.erase(dashes, rest.end());
   }
   guard(rest, app);
   try {

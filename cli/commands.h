@@ -35,13 +35,13 @@ Invocation start() {
 
 extern const Command checkCommand, explainCommand, fmtCommand, optCommand, compileCommand,
     runCommand, cacheCommand, rangesCommand, statsCommand, inspectCommand, graphCommand,
-    doctorCommand, benchCommand, completionsCommand;
+    reduceCommand, doctorCommand, benchCommand, completionsCommand;
 
 /// In the order of `--help`.
 inline constexpr std::array commands{
-    &checkCommand, &explainCommand, &fmtCommand,    &optCommand,         &compileCommand,
-    &runCommand,   &cacheCommand,   &rangesCommand, &statsCommand,       &inspectCommand,
-    &graphCommand, &doctorCommand,  &benchCommand,  &completionsCommand,
+    &checkCommand, &explainCommand, &fmtCommand,    &optCommand,   &compileCommand,
+    &runCommand,   &cacheCommand,   &rangesCommand, &statsCommand, &inspectCommand,
+    &graphCommand, &reduceCommand,  &doctorCommand, &benchCommand, &completionsCommand,
 };
 
 }  // namespace milane::cli

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "milane/read.h"
+#include "support/files/mapped_file.h"
 
 namespace milane::cli {
 
@@ -12,8 +13,11 @@ inline constexpr std::string_view standardInput = "-";
 
 struct ModelText {
   std::string file;
-  std::string bytes;
+  MappedFile contents;
 };
+
+/// The `.mil` file that `model` names, if it names one.
+std::filesystem::path textFileOf(const std::string& model);
 
 /// Reads the bytes once, so a pipe will do. Throws Error.
 ModelText textOf(const std::string& model);

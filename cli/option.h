@@ -23,6 +23,7 @@ struct Option {
     one,
     several,  ///< It may be given again.
     list,     ///< That too, and commas part its values.
+    rest,     ///< A positional argument that gets every word after `--`, as it is.
   };
 
   /// "-o,--output", or for a positional argument a word in capitals.

@@ -6,10 +6,10 @@
 
 #include <fmt/ranges.h>
 
-#include "milane/npz.h"
 #include "milane/write.h"
 #include "support/printable.h"
 #include "terminal.h"
+#include "tools/ports.h"
 
 namespace milane::cli {
 namespace {
@@ -116,10 +116,17 @@ Options withPassOptions(Options options, PassArguments& passes) {
   return options;
 }
 
-PassOptions PassWatcher::options() {
+std::vector<Tensors> PassWatcher::inputsFor(const Program& program) const {
+  std::vector<Tensors> inputs;
+  for (const std::string& file : arguments_.inputs) {
+    inputs.push_back(tools::loadInputs(tools::allInputsOf(program), file, report));
+  }
+  return inputs;
+}
+
+PassOptions PassWatcher::options(const std::vector<Tensors>& inputs) {
   PassOptions options = arguments_.options;
-  if (options.verify && !arguments_.inputs.empty())
-    options.verifyInputs = loadNpz(arguments_.inputs.front());
+  if (options.verify && !inputs.empty()) options.verifyInputs = inputs.front();
   options.afterEach = [this](const PassRun& run) { passRan(run); };
   if (arguments_.traced.empty()) return options;
   options.onPattern = [this](const PatternRun& run) {

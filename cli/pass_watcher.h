@@ -29,8 +29,10 @@ class PassWatcher {
   PassWatcher(const PassArguments& arguments, Progress& progress)
       : arguments_(arguments), progress_(progress) {}
 
-  /// Reads the inputs. The result reports to this watcher, which must outlive it.
-  PassOptions options();
+  /// Reads what the files of `--inputs` hold for `program`.
+  std::vector<Tensors> inputsFor(const Program& program) const;
+  /// `inputs` are those. The result reports to this watcher, which must outlive it.
+  PassOptions options(const std::vector<Tensors>& inputs);
   /// Nothing but the progress line needs to hear of each pass.
   bool isIdle() const { return arguments_.printAfter.empty() && !arguments_.timePasses; }
   /// Prints the times and the outcome of `--verify`, if they were asked for.

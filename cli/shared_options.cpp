@@ -2,10 +2,6 @@
 
 #include <charconv>
 
-#include "milane/npz.h"
-#include "terminal.h"
-#include "tools/ports.h"
-
 namespace milane::cli {
 namespace {
 
@@ -88,7 +84,8 @@ Option modelsArgument(Words& models) {
 }
 
 Option functionOption(std::string& function) {
-  return text("--function", "NAME", "Default: main, else the only function", function);
+  return text("--function", "NAME", "Default: the model's own, else main, else the only one",
+              function);
 }
 
 Option deviceOption(Device& device) {
@@ -122,10 +119,6 @@ Option targetsOption(std::string help, std::vector<Chip>& targets) {
 Option textOrJsonOption(std::string help, Format& format) {
   return oneOf("--format", "FORMAT", std::move(help),
                {{"text", Format::text}, {"json", Format::json}}, format);
-}
-
-Tensors inputsFor(const std::vector<Port>& ports, const std::string& file) {
-  return file.empty() ? Tensors{} : tools::takenInputs(ports, loadNpz(file), file, report);
 }
 
 bool isPackageName(const std::filesystem::path& output) {

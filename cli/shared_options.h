@@ -21,10 +21,6 @@ Option targetOption(std::string help, std::optional<Chip>& target);
 Option targetsOption(std::string help, std::vector<Chip>& targets);
 Option textOrJsonOption(std::string help, Format& format);
 
-/// The arrays of an `--inputs` file that `ports` name, with a warning for each other one. None if
-/// `file` is empty. Throws Error.
-Tensors inputsFor(const std::vector<Port>& ports, const std::string& file);
-
 /// The output is to be written with `savePackage`.
 bool isPackageName(const std::filesystem::path& output);
 

@@ -1,1 +1,1 @@
-milane_module(codegen USES formats LINKS milane_protobuf)
+milane_module(codegen USES grammar LINKS milane_protobuf)

@@ -1,11 +1,14 @@
 #include "milane/read.h"
 
+#include "formats/coreml/compiled_description.h"
 #include "formats/coreml/package_folder.h"
 #include "grammar/other_formats.h"
 #include "grammar/package/reader.h"
+#include "grammar/package/stages.h"
 #include "grammar/text/encoding.h"
 #include "grammar/text/parser_base.h"
 #include "grammar/text/shorthand.h"
+#include "ir/tensor/elements.h"
 #include "ir/verify/omitted_defaults.h"
 #include "ir/verify/verifier.h"
 #include "ir/weights/weight_file.h"
@@ -27,9 +30,44 @@ fs::path findText(const fs::path& model) {
   return file;
 }
 
+/// Absolute, since the working folder may change while a program lives.
+fs::path homeOf(const fs::path& file) {
+  std::error_code ignored;
+  return fs::absolute(file, ignored).parent_path();
+}
+
+/// Notes what lies beside the text of `module`, and belongs to it.
+void describeOrigin(ir::Module& module) {
+  ir::Origin& origin = module.origin;
+  const fs::path text = origin.path;
+  const fs::path home = homeOf(text);
+  origin.files = {home / text.filename()};
+  if (text.filename() == "model.mil") {
+    origin.files.insert(origin.files.end(),
+                        {home / formats::compiledDescriptionName, home / "metadata.json",
+                         home / "analytics" / formats::compiledDescriptionName});
+  }
+  if (module.functions.size() < 2) return;
+  const ir::Literal* info = findAttribute(module.attributes, "buildInfo");
+  const ir::Literal* named = info ? info->entry(ir::defaultFunctionKey) : nullptr;
+  if (named && named->tensor && named->type == ir::Type(DType::string, {})) {
+    origin.defaultFunction = ir::stringsOf(*named->tensor).front();
+  } else if (text.filename() == "model.mil") {
+    origin.defaultFunction =
+        formats::CompiledDescription::read(home).file.description.default_function();
+  }
+}
+
+Sources filesOfPackage(const fs::path& package, const fs::path& modelFile) {
+  const fs::path home = homeOf(modelFile);
+  return {home / modelFile.filename(), home / "Metadata.json", home / "FeatureDescriptions.json",
+          homeOf(package / formats::packageManifestName) / formats::packageManifestName};
+}
+
 /// `file` is what the module was read from, and its folder is `@model_path`.
 void check(ir::Module& module, const fs::path& file, const ReadOptions& options,
            Diagnostics& diagnostics) {
+  llvm::append_range(module.origin.files, weightFilesOf(module, homeOf(file)));
   if (module.origin.isShorthand) grammar::expandShorthand(module, diagnostics);
   if (options.checks == Checks::syntax) return;
   // Weights come first, since a type may depend on a stored constant.
@@ -48,7 +86,10 @@ void check(ir::Module& module, const fs::path& file, const ReadOptions& options,
 Program read(grammar::Input input, const ReadOptions& options) {
   refuseOtherText(input);
   std::unique_ptr<ir::Module> module = parseModule(input);
-  if (module) check(*module, module->origin.path, options, input.diagnostics);
+  if (module) {
+    describeOrigin(*module);
+    check(*module, module->origin.path, options, input.diagnostics);
+  }
   input.diagnostics.flush(options.onWarning);
   return Program(std::move(module));
 }
@@ -56,8 +97,11 @@ Program read(grammar::Input input, const ReadOptions& options) {
 Program loadPackage(const fs::path& package, const ReadOptions& options) {
   const fs::path file = formats::findModelFile(package);
   Diagnostics diagnostics;
-  std::unique_ptr<ir::Module> module = grammar::readPackage(package, file, diagnostics);
+  formats::ModelFile contents = formats::ModelFile::read(file);
+  std::unique_ptr<ir::Module> module = grammar::readPackage(package, contents, diagnostics);
+  module->origin.files = filesOfPackage(package, file);
   check(*module, file, options, diagnostics);
+  if (contents.pipeline) grammar::joinStages(*module, *contents.pipeline, diagnostics);
   diagnostics.flush(options.onWarning);
   return Program(std::move(module));
 }

@@ -38,6 +38,7 @@ std::unique_ptr<Operation> clone(const Operation& op, ValueMap& map) {
 }
 
 std::unique_ptr<Module> clone(const Module& module, const Function* only) {
+  if (module.joined && only == &module.joined->function()) return clone(*module.joined);
   auto copy = std::make_unique<Module>();
   copy->version = module.version;
   copy->attributes = module.attributes;

@@ -30,6 +30,8 @@ struct Literal {
   Location location{};
 
   static Literal of(Tensor tensor) { return {Type::of(tensor), std::move(tensor)}; }
+  /// In a dict, or in a pair, the value that follows the string `key`; null if there is none.
+  const Literal* entry(std::string_view key) const;
 };
 
 /// `a == b`, for the names of ops and parameters. They are so short, and so often compared, that

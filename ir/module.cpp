@@ -22,6 +22,8 @@ Function& Module::addFunction(std::string name, Opset opset, Location location) 
 
 Function& Module::function(std::string_view name) const {
   if (name.empty() && functions.size() == 1) return *functions.front();
+  if (name.empty() && joined) return joined->function();
+  if (name.empty()) name = origin.defaultFunction;
   std::vector<std::string_view> names;
   for (const auto& function : functions) {
     if (function->name == (name.empty() ? "main" : name)) return *function;

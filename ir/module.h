@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/operation.h"
+#include "support/files/sources.h"
 
 namespace milane::ir {
 
@@ -19,10 +20,16 @@ struct Function {
   Block body;
 };
 
-/// Facts about the text that a module was read from, which printing does not keep.
+/// Facts about the files that a module was read from, which printing does not keep.
 struct Origin {
-  /// The `.mil` file; empty if there was none.
+  /// The `.mil` file or the package; empty if there was none.
   std::string path;
+  /// That, its weight files and whatever else belongs to the model. No output may replace them.
+  Sources files;
+  /// Empty unless the model names one.
+  std::string defaultFunction;
+  /// Its functions are the ML Programs among the stages of a pipeline.
+  bool isPipeline = false;
   bool isShorthand = false;
   /// Of the first comment, if there was one.
   Location comment;
@@ -37,12 +44,19 @@ struct Module {
   Origin origin;
   /// It has passed the verifier. Passes and the interpreter take nothing else.
   bool isVerified = false;
+  /// For a pipeline as it was read: its stages in one function.
+  std::shared_ptr<const Module> joined;
 
   Function& addFunction(std::string name, Opset opset, Location location = {});
 
-  /// The function called `name`. With no name: `main`, else the only one. Throws Error.
+  /// The function called `name`. With no name: the model's default, else `main`, else the only
+  /// one. Throws Error.
   Function& function(std::string_view name = {}) const;
 };
+
+/// Text has no place for the default function, so a folder that milane writes names it under this
+/// key of `buildInfo`.
+inline constexpr std::string_view defaultFunctionKey = "milane-default-function";
 
 /// Visits every literal of the module: attributes at every level, and members of containers.
 void forEachLiteral(Module& module, llvm::function_ref<void(Literal&)> visit);

@@ -66,6 +66,9 @@ bool Operation::hasEffects() const {
 bool Operation::isTerminator() const { return parent_ && &parent_->terminator() == this; }
 
 Value* Operation::operand(std::string_view param) const {
+  // A pass may ask this of a long concat once for each of its parts.
+  constexpr std::size_t many = 32;
+  if (operands_.size() > many && def_ && !def_->param(param)) return nullptr;
   for (const Operand& operand : operands()) {
     if (isSameName(operand.param, param)) return operand.value();
   }
@@ -114,6 +117,10 @@ Value* Block::addParam(std::string name, Type type, Location location) {
   params_.push_back(
       std::make_unique<Value>(nullptr, std::move(name), std::move(type), std::move(location)));
   return params_.back().get();
+}
+
+void Block::removeParam(const Value& param) {
+  std::erase_if(params_, [&](const auto& each) { return each.get() == &param; });
 }
 
 Operation& Block::insert(Operation& position, std::unique_ptr<Operation> op) {

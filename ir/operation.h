@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/iterator.h>
 #include <llvm/ADT/simple_ilist.h>
@@ -116,6 +116,7 @@ class Operation : public llvm::ilist_node<Operation> {
   const std::string& name() const { return name_; }
   Op kind() const { return kind_; }
   bool is(Op kind) const { return kind_ == kind; }
+  bool isAmong(std::initializer_list<Op> kinds) const { return llvm::is_contained(kinds, kind_); }
   /// Null if the op is opaque: unknown in its opset, and only carried along.
   const OpDef* def() const { return def_; }
   /// The value of a `const` op; null for any other.
@@ -176,6 +177,8 @@ class Block {
   std::size_t paramCount() const { return params_.size(); }
   Value* param(std::size_t index) const { return params_[index].get(); }
   Value* addParam(std::string name, Type type, Location location = {});
+  /// Nothing uses it.
+  void removeParam(const Value& param);
 
   auto begin() { return ops_.begin(); }
   auto end() { return ops_.end(); }

@@ -109,7 +109,7 @@ bool Type::operator==(const Type& other) const {
 
 bool compatible(const Type& a, const Type& b) {
   if (a.kind() != b.kind() || a.dtype != b.dtype || !compatible(a.shape, b.shape)) return false;
-  if (a.isTensor()) return true;
+  if (a.isTensor() || a.kind() == TypeKind::list) return true;
   return compatible(a.strides(), b.strides()) && compatible(a.interleave(), b.interleave()) &&
          a.pixelFormat() == b.pixelFormat() &&
          std::ranges::equal(a.members(), b.members(),

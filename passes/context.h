@@ -33,6 +33,8 @@ struct PassContext {
   std::map<std::string, Treatment*> treatments{};
 
   PassSettings settings{};
+  /// Folding adds no data once the function's constants have so many elements.
+  int64_t mostConstantElements = INT64_MAX;
   std::set<std::string, std::less<>> disabledPatterns{};
   std::function<void(std::string_view pattern, const Location&)> onPattern{};
 

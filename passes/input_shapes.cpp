@@ -1,37 +1,76 @@
 #include "passes/input_shapes.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/ranges.h>
 
-#include "ir/tensor/elements.h"
+#include "ir/flexibility.h"
 
 namespace milane::passes {
 namespace {
 
 using namespace ir;
 
-constexpr std::string_view flexibility = "FlexibleShapeInformation";
-
-bool isText(const Literal& literal, std::string_view text) {
-  return literal.tensor && *literal.tensor == stringTensor(text);
+/// For each input that is to be fixed.
+Shapes chosenShapes(const Function& function, const InputShapes& given) {
+  const Flexibility flexibility = Flexibility::of(function);
+  Shapes chosen;
+  for (const Value& input : function.body.params()) {
+    if (const auto shape = given.find(input.name); shape != given.end()) chosen.insert(*shape);
+  }
+  const auto agreements = [](const Shapes& entry, const Shapes& with) {
+    return llvm::count_if(entry,
+                          [&](const auto& shape) { return llvm::is_contained(with, shape); });
+  };
+  const auto fit = [&](const Shapes& entry) {
+    return std::pair(agreements(entry, chosen), agreements(entry, flexibility.defaults));
+  };
+  const auto entry = std::ranges::max_element(flexibility.listed, {}, fit);
+  Shapes others = entry != flexibility.listed.end() && fit(*entry).first > 0 ? *entry : Shapes();
+  others.insert(flexibility.defaults.begin(), flexibility.defaults.end());
+  for (const Value& input : function.body.params()) {
+    if (!isStatic(input.shape())) chosen.insert(others.extract(input.name));
+  }
+  return chosen;
 }
 
-/// Core ML writes `(("DefaultShapes", {{"x", [1, 32]}}), ("RangeDims", ...))`.
-std::optional<Shape> defaultShape(const Function& function, std::string_view input) {
-  const Literal* information = findAttribute(function.attributes, flexibility);
-  if (!information) return std::nullopt;
-  for (const Literal& section : information->members) {
-    if (section.members.size() != 2 || !isText(section.members[0], "DefaultShapes")) continue;
-    const std::vector<Literal>& entries = section.members[1].members;
-    for (std::size_t i = 0; i + 1 < entries.size(); i += 2) {
-      const std::optional<Tensor>& sizes = entries[i + 1].tensor;
-      if (isText(entries[i], input) && sizes && isInteger(sizes->dtype())) {
-        return sizes->values<int64_t>();
-      }
+std::string optionFor(std::string_view input, const Shape& shape) {
+  return fmt::format("--shape {}={}", input, fmt::join(shape, "x"));
+}
+
+/// What the function says that `input` takes, if that leaves out `shape`.
+std::optional<std::string> contradiction(const Flexibility& flexibility, const std::string& input,
+                                         const Shape& shape) {
+  if (const auto ranges = flexibility.ranges.find(input); ranges != flexibility.ranges.end()) {
+    for (std::size_t axis = 0; axis < std::min(shape.size(), ranges->second.size()); ++axis) {
+      const SizeRange range = ranges->second[axis];
+      if (range.holds(shape[axis])) continue;
+      return range.most < 0 ? fmt::format("{} or more along axis {}", range.least, axis)
+                            : fmt::format("{} to {} along axis {}", range.least, range.most, axis);
     }
   }
-  return std::nullopt;
+  std::set<Shape> listed;
+  for (const Shapes& entry : flexibility.listed) {
+    if (entry.contains(input)) listed.insert(entry.at(input));
+  }
+  if (listed.empty() || listed.contains(shape)) return std::nullopt;
+  return fmt::format("one of {}", fmt::join(listed, ", "));
+}
+
+/// `visit` gets the shape that each flexible input is given, and what contradicts that.
+void forEachChoice(
+    const Module& module, const InputShapes& given,
+    llvm::function_ref<void(const Value&, const Shape&, const std::optional<std::string>&)> visit) {
+  for (const auto& function : module.functions) {
+    const Flexibility flexibility = Flexibility::of(*function);
+    const Shapes chosen = chosenShapes(*function, given);
+    for (const Value& input : function->body.params()) {
+      if (isStatic(input.shape()) || !chosen.contains(input.name)) continue;
+      const Shape& shape = chosen.at(input.name);
+      visit(input, shape, contradiction(flexibility, input.name, shape));
+    }
+  }
 }
 
 void fix(Value& input, const Shape& shape) {
@@ -64,15 +103,47 @@ void requireInput(const Module& module, std::string_view name) {
 void fixInputShapes(Module& module, const InputShapes& shapes) {
   for (const auto& [name, shape] : shapes) requireInput(module, name);
   for (const auto& function : module.functions) {
+    const Shapes chosen = chosenShapes(*function, shapes);
     for (Value& input : function->body.params()) {
-      if (const auto given = shapes.find(input.name); given != shapes.end()) {
-        fix(input, given->second);
-      } else if (!isStatic(input.shape())) {
-        if (const auto shape = defaultShape(*function, input.name)) fix(input, *shape);
-      }
+      if (chosen.contains(input.name)) fix(input, chosen.at(input.name));
     }
-    std::erase_if(function->attributes, [](const Attribute& a) { return a.name == flexibility; });
+    std::erase_if(function->attributes,
+                  [](const Attribute& a) { return a.name == flexibilityAttribute; });
   }
+}
+
+void warnOfUnlistedShapes(const Module& module, const InputShapes& shapes,
+                          const WarningHandler& onWarning) {
+  Diagnostics diagnostics;
+  forEachChoice(module, shapes, [&](const Value& input, const Shape& shape, const auto& range) {
+    if (!range || !shapes.contains(input.name) || !compatible(input.shape(), shape)) return;
+    diagnostics.warning(input.location, Code::shapeOutsideRange,
+                        "input '{}' is fixed to {}, but the model says that it takes {}",
+                        input.name, shapeText(shape), *range);
+  });
+  diagnostics.flush(onWarning);
+}
+
+void blameShapes(const Error& error, const Module& source, const InputShapes& shapes) {
+  constexpr std::string_view fromSizes[] = {
+      "shape-mismatch", "argument-value",     "result-type",    "result-count",
+      "bad-block",      "index-out-of-range", "limit-exceeded", "argument-type"};
+  std::vector<Diagnostic> diagnostics = error.diagnostics();
+  const auto first = std::ranges::find(diagnostics, Severity::error, &Diagnostic::severity);
+  if (first != diagnostics.end() && llvm::is_contained(fromSizes, first->code)) {
+    forEachChoice(source, shapes, [&](const Value& input, const Shape& shape, const auto& range) {
+      const bool isGiven = shapes.contains(input.name);
+      first->notes.push_back(
+          {input.location.position(),
+           isGiven ? fmt::format("this is with {}{}", optionFor(input.name, shape),
+                                 range ? ", but the model says that it takes " + *range : "")
+                   : fmt::format("this is with the model's default shape for '{}', {}", input.name,
+                                 shapeText(shape))});
+      first->fix =
+          fmt::format("give sizes that the model can run, with --shape {}=...", input.name);
+    });
+  }
+  throw Error(std::move(diagnostics));
 }
 
 void warnOfFlexibleInputs(const Function& function, Diagnostics& diagnostics) {
@@ -84,8 +155,8 @@ void warnOfFlexibleInputs(const Function& function, Diagnostics& diagnostics) {
         .warning(input.location, Code::flexibleInput,
                  "input '{}' has shape {}, so the ops that depend on its size stay on the CPU",
                  input.name, shapeText(input.shape()))
-        .fix = fmt::format("compile it with a fixed shape, as in --shape {}={}", input.name,
-                           fmt::join(example, "x"));
+        .fix =
+        fmt::format("compile it with a fixed shape, as in {}", optionFor(input.name, example));
   }
 }
 

@@ -7,9 +7,19 @@
 
 namespace milane::passes {
 
-/// Gives each input with a `?` its shape from `shapes`, else its function's default shape if there
-/// is one. `simplify` then carries the sizes through. Throws Error for a shape that does not fit.
+/// Gives each input with a `?` its shape: from `shapes`, else the one that the function lists along
+/// with those, else its default if there is one. `simplify` then carries the sizes through. Throws
+/// Error for a shape that does not fit.
 void fixInputShapes(ir::Module& module, const InputShapes& shapes);
+
+/// Warns of each of `shapes` that is outside what a function of `module` says it takes.
+void warnOfUnlistedShapes(const ir::Module& module, const InputShapes& shapes,
+                          const WarningHandler& onWarning);
+
+/// Throws `error`. If sizes may have caused it, it then says which ones `fixInputShapes` chose for
+/// the flexible `source`.
+[[noreturn]] void blameShapes(const Error& error, const ir::Module& source,
+                              const InputShapes& shapes);
 
 /// The ANE takes only known sizes, so says what to do about each input that still has a `?`.
 void warnOfFlexibleInputs(const ir::Function& function, Diagnostics& diagnostics);

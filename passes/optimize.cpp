@@ -7,10 +7,11 @@ namespace milane {
 
 using namespace passes;
 
-Program optimize(const Program& program, const OptimizeOptions& options) {
+Program optimize(const Program& program, const OptimizeOptions& options) try {
   std::unique_ptr<Module> module = workingCopy(program);
   const bool fixesShapes = !options.shapes.empty();
   if (fixesShapes) fixInputShapes(*module, options.shapes);
+  warnOfUnlistedShapes(program.module(), options.shapes, options.onWarning);
   Types declared;
   for (const auto& function : module->functions) {
     for (const Operand& output : function->body.outputs()) declared.push_back(output.value()->type);
@@ -30,6 +31,9 @@ Program optimize(const Program& program, const OptimizeOptions& options) {
   finish(*module);
   context.diagnostics.flush(options.onWarning);
   return Program(std::move(module));
+} catch (const Error& error) {
+  if (options.shapes.empty()) throw;
+  blameShapes(error, program.module(), options.shapes);
 }
 
 }  // namespace milane

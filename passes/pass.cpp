@@ -32,7 +32,8 @@ struct NamedSetting {
 
 constexpr NamedSetting allSettings[] = {
     {"simplify", "folded-elements",
-     "A folded constant may have this many elements, or as many as its operands.",
+     "A folded constant may have this many elements, or as many as its operands. In all, folding "
+     "may double a program's constants, and add three times this number.",
      &PassSettings::foldedElements},
     {"legalise", "unrolled-steps", "The most steps of a recurrent layer that are written out.",
      &PassSettings::unrolledSteps},

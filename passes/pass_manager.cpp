@@ -1,5 +1,6 @@
 #include "passes/pass_manager.h"
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 
@@ -9,6 +10,7 @@
 #include "ir/weights/weight_placement.h"
 #include "passes/simplify/simplify.h"
 #include "passes/verify/pass_verifier.h"
+#include "support/limits.h"
 
 namespace milane::passes {
 namespace {
@@ -93,8 +95,14 @@ void runPipeline(Pipeline pipeline, Module& module, PassContext& context,
   std::vector<const Pass*> passes;
   passes.reserve(pipeline.passes.size());
   for (std::string_view name : pipeline.passes) passes.push_back(&passNamed(name));
+  // What one function leaves of the allowance is the next one's.
+  int64_t allowance = 3 * std::min(context.settings.foldedElements, limits::elements);
   for (const auto& function : module.functions) {
+    context.mostConstantElements = 2 * constantElementsOf(*function) + allowance;
     FunctionRun(module, *function, context, options).run(passes, pipeline.repeats);
+    if (function == module.functions.back()) break;
+    allowance = std::clamp<int64_t>(context.mostConstantElements - constantElementsOf(*function), 0,
+                                    allowance);
   }
 }
 

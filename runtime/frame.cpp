@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include <llvm/ADT/DenseSet.h>
+
 #include "ir/ports.h"
 #include "ir/tensor/half.h"
 #include "passes/analysis/scores.h"
@@ -27,6 +29,7 @@ class FrameBuilder {
     }
     for (std::size_t i = 0; i < runners_.size(); ++i) addStage(runners_[i], steps_[i]);
     addPorts();
+    markSpentBuffers();
     markNarrowedInputs();
     do {
       makeRequests();
@@ -131,16 +134,37 @@ class FrameBuilder {
     }
   }
 
+  void markSpentBuffers() {
+    llvm::DenseSet<const ValueBuffer*> needed;
+    for (const auto* ports : {&frame_.inputs_, &frame_.outputs_}) {
+      for (const auto& [name, buffer] : *ports) needed.insert(buffer);
+    }
+    for (const Frame::Copy& copy : frame_.copiedStates_) needed.insert(copy.from);
+    for (auto&& [stage, wires] : llvm::zip(llvm::reverse(frame_.stages_), llvm::reverse(steps_))) {
+      for (const Wire* wire : llvm::concat<Wire*>(wires.inputs, wires.outputs)) {
+        if (needed.insert(wire->buffer).second) stage.spent.push_back(wire->buffer);
+      }
+    }
+  }
+
+  /// A mask may be only reshaped in the step that takes it, and be used in a later one.
   void markNarrowedInputs() {
     using enum ValueBuffer::Narrowing;
+    std::map<std::string, ValueBuffer*> passedOn;
     for (const Step& step : plan_.steps) {
       const ir::Block& body = step.program.module().function().body;
       for (const ir::Value& input : body.params()) {
         const auto wire = initial_.find(input.name);
-        if (wire == initial_.end() || wire->second->port.dtype != fp32 || input.dtype() != fp16)
+        const bool narrows =
+            wire != initial_.end() && wire->second->port.dtype == fp32 && input.dtype() == fp16;
+        if (!narrows && !passedOn.contains(input.name)) continue;
+        ValueBuffer* buffer = narrows ? wire->second->buffer : passedOn.at(input.name);
+        if (passes::isMask(input, body)) {
+          buffer->narrowing = narrows ? std::max(buffer->narrowing, mask) : mask;
           continue;
-        ValueBuffer::Narrowing& narrowing = wire->second->buffer->narrowing;
-        narrowing = std::max(narrowing, passes::isMask(input, body) ? mask : data);
+        }
+        if (narrows) buffer->narrowing = data;
+        for (const std::string& name : passes::copiesGivenOf(input)) passedOn[name] = buffer;
       }
     }
   }
@@ -201,6 +225,7 @@ void Frame::run(const WarningHandler& onWarning) {
     } else {
       runOnCpu(stage, watch, nans, onWarning);
     }
+    for (ValueBuffer* buffer : stage.spent) buffer->forget();
   }
   std::ranges::for_each(copiedStates_, copy);
   swapStates();

@@ -47,6 +47,8 @@ class Frame {
     std::vector<ValueBuffer*> inputs{}, outputs{};
     /// For inputs that the ANE needs in another form than they have.
     std::vector<Copy> copies{};
+    /// Those that nothing needs after it.
+    std::vector<ValueBuffer*> spent{};
     /// For even runs and for odd ones.
     std::array<std::unique_ptr<ane::Retained>, 2> requests{};
   };

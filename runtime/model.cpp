@@ -52,7 +52,7 @@ Plan planFor(const Program& program, const ModelOptions& options) {
   if (!choosesAne(options.device)) return Plan::asWritten(program, options.function);
   return runtime::compileToSteps(program,
                                  {.function = options.function, .onWarning = options.onWarning},
-                                 runtime::Shapes::asDeclared);
+                                 runtime::Sizes::asDeclared);
 }
 
 }  // namespace
@@ -83,12 +83,12 @@ Model::Impl::Impl(Plan given, Device wanted, Route wantedRoute, std::optional<Ch
     return folder;
   };
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-    const ir::Function& function = plan.steps[i].program.module().function();
+    const ir::Module& module = plan.steps[i].program.module();
     if (device == Device::ane && plan.steps[i].device == Device::ane) {
-      runners.emplace_back(function, folderOfStep(i), route);
+      runners.emplace_back(module.function(), folderOfStep(i), route);
     } else {
       const bool isForAne = !plan.target || plan.steps[i].device == Device::ane;
-      runners.emplace_back(function, isForAne ? simulated : std::nullopt);
+      runners.emplace_back(module, isForAne ? simulated : std::nullopt);
     }
   }
 
@@ -139,7 +139,7 @@ Model Model::open(const std::filesystem::path& path, const ModelOptions& options
 
 Model compile(const Program& program, const CompileOptions& options) {
   return Model(std::make_shared<Model::Impl>(
-      runtime::compileToSteps(program, options, runtime::Shapes::fixed), options.device,
+      runtime::compileToSteps(program, options, runtime::Sizes::fixed), options.device,
       options.route, options.target));
 }
 

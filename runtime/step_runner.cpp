@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/ports.h"
+#include "passes/simplify/simplify.h"
 #include "target/sim/chip_arithmetic.h"
 
 namespace milane::runtime {
@@ -31,15 +32,18 @@ class DoubtingArithmetic : public target::ChipArithmetic {
 
 }  // namespace
 
-StepRunner::StepRunner(const ir::Function& function, std::optional<Chip> simulated)
-    : body_(&function.body),
+StepRunner::StepRunner(const ir::Module& module, std::optional<Chip> simulated)
+    : joined_(passes::withChainsJoined(module)),
       simulated_(simulated),
-      inputs_(ir::inputPorts(function)),
-      results_(ir::outputPorts(function)),
-      device_(std::in_place_type<ir::Interpreter>, function) {
+      inputs_(ir::inputPorts(module.function())),
+      results_(ir::outputPorts(module.function())),
+      device_(std::in_place_type<ir::Interpreter>, (joined_ ? *joined_ : module).function()) {
   std::ranges::copy_if(inputs_, std::back_inserter(results_), &Port::isState);
   hasHalves_ = std::ranges::count(inputs_, fp16, &Port::dtype) > 0;
-  function.body.walk([&](const ir::Operation& op) {
+  const ir::Block& body = (joined_ ? *joined_ : module).function().body;
+  for (const ir::Value& input : body.params()) parameters_[input.name] = &input;
+  for (const ir::Operand& output : body.outputs()) outputs_[output.param] = output.value();
+  body.walk([&](const ir::Operation& op) {
     for (const ir::Value& result : op.results()) hasHalves_ |= result.dtype() == fp16;
   });
 }
@@ -56,12 +60,6 @@ Tensors StepRunner::interpret(const Tensors& inputs, const ir::Interpreter::Obse
   if (!simulated_) return interpreter.run(inputs, observe);
   DoubtingArithmetic arithmetic(*simulated_, onDoubt);
   return interpreter.run(inputs, arithmetic, observe);
-}
-
-const ir::Value& StepRunner::parameter(std::string_view name) const {
-  const auto params = body_->params();
-  return *std::find_if(params.begin(), params.end(),
-                       [&](const ir::Value& param) { return param.name == name; });
 }
 
 }  // namespace milane::runtime

@@ -5,6 +5,8 @@
 #include <variant>
 #include <vector>
 
+#include <llvm/ADT/StringMap.h>
+
 #include "ir/eval/interpreter.h"
 #include "runtime/ane/loaded_program.h"
 
@@ -12,8 +14,9 @@ namespace milane::runtime {
 
 class StepRunner {
  public:
-  /// On the CPU, with the arithmetic of a chip if one is given. `function` must outlive this.
-  StepRunner(const ir::Function& function, std::optional<Chip> simulated);
+  /// On the CPU, with the arithmetic of a chip if one is given. `module` has one function, and
+  /// must outlive this.
+  StepRunner(const ir::Module& module, std::optional<Chip> simulated);
   /// On the Neural Engine. `folder` holds `function` as an ordinary model.
   StepRunner(const ir::Function& function, const std::filesystem::path& folder, Route route);
 
@@ -29,12 +32,14 @@ class StepRunner {
   /// Only on the CPU: some value is fp16, and so might overflow.
   bool hasHalves() const { return hasHalves_; }
   /// Only on the CPU: the value that one of `inputs` is.
-  const ir::Value& parameter(std::string_view name) const;
+  const ir::Value& parameter(std::string_view name) const { return *parameters_.lookup(name); }
   /// Only on the CPU: the value that one of `results` is; null for a state.
-  const ir::Value* result(std::string_view name) const { return body_->terminator().operand(name); }
+  const ir::Value* result(std::string_view name) const { return outputs_.lookup(name); }
 
  private:
-  const ir::Block* body_ = nullptr;
+  /// What runs in the place of the module, if anything does.
+  std::unique_ptr<const ir::Module> joined_;
+  llvm::StringMap<const ir::Value*> parameters_, outputs_;
   std::optional<Chip> simulated_;
   bool hasHalves_ = false;
   std::vector<Port> inputs_, results_;

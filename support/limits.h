@@ -15,5 +15,7 @@ inline constexpr std::int64_t axisSize = INT32_MAX;
 inline constexpr std::int64_t elements = std::int64_t{1} << 40;
 /// One MIL file.
 inline constexpr std::int64_t textBytes = INT32_MAX;
+/// What is read from a pipe or a device, which may have no end.
+inline constexpr std::int64_t streamBytes = textBytes;
 
 }  // namespace milane::inline support::limits

@@ -30,9 +30,9 @@ endfunction()
 # Tests spend their time in the product, so their own code is not worth optimising.
 add_compile_options($<$<CONFIG:Release>:-O0>)
 target_compile_options(milane_test_harness PRIVATE $<$<CONFIG:Release>:-O0>)
-# Except for the loops over every element of every random program.
-set_property(SOURCE harness/random/conditioning.cpp harness/random/draft.cpp
-             PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# Except for what makes the random programs, of which there may be a million.
+file(GLOB sources CONFIGURE_DEPENDS harness/random/*.cpp harness/random_*.cpp)
+set_property(SOURCE ${sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 milane_test(support)
 milane_test(ir)
@@ -72,6 +72,7 @@ target_compile_definitions(examples_tests PRIVATE MILANE_GPT2="$<TARGET_FILE:gpt
 add_dependencies(examples_tests gpt2)
 
 add_subdirectory(bench)
+add_subdirectory(campaign)
 add_subdirectory(fuzz)
 add_subdirectory(install)
 

@@ -77,7 +77,7 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
   result.multiplyAccumulates = total.multiplyAccumulates;
 
   Session session(*model);
-  const Tensors given = takenInputs(model->inputs(), options.inputs, path, options.run.onWarning);
+  const Tensors given = loadInputs(model->inputs(), options.inputs, options.run.onWarning);
   Tensors inputs = passes::runOnSeededInputs(
       model->inputs(), given, passes::AbsentStates::zeros, location, [&](const Tensors& all) {
         result.firstRunTime = secondsFor([&] { session.run(all, ignoreWarning); });

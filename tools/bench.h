@@ -16,8 +16,8 @@ struct BenchOptions {
   /// Fixes flexible inputs; the others take the model's default shapes. A compiled folder takes
   /// none.
   InputShapes shapes{};
-  /// Those that are left out get seeded numbers, and states start as zeros.
-  Tensors inputs{};
+  /// An archive, or none. Inputs that it lacks get seeded numbers, and states start as zeros.
+  std::string inputs{};
   /// After the first, which is timed apart. At least 1.
   int runs = 100;
 };

@@ -17,7 +17,7 @@ void saveWithHwx(const Model& model, const fs::path& folder) {
          "only a compiled model has steps from which to make .hwx files");
   }
   const ane::HwxCompiler compiler;
-  codegen::replaceModelFolder(folder, plan.origin, [&](const fs::path& staged) {
+  codegen::replaceModelFolder(folder, plan.sources, [&](const fs::path& staged) {
     plan.save(staged);
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
       if (plan.steps[i].device != Device::ane) continue;

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include <llvm/ADT/StringSet.h>
+
 #include "codegen/folder/manifest.h"
 #include "ir/ports.h"
+#include "milane/npz.h"
+#include "runtime/model_impl.h"
 #include "support/diagnostics.h"
 
 namespace milane::tools {
@@ -18,18 +22,31 @@ std::vector<Port> outputsOf(const Program& program, std::string_view function) {
   return ir::outputPorts(program.module().function(function));
 }
 
-Tensors takenInputs(std::span<const Port> inputs, Tensors arrays, const std::filesystem::path& file,
-                    const WarningHandler& onWarning) {
+std::vector<Port> allInputsOf(const Program& program) {
+  std::vector<Port> ports;
+  for (const auto& function : program.module().functions) {
+    llvm::append_range(ports, ir::inputPorts(*function));
+  }
+  return ports;
+}
+
+Tensors loadInputs(std::span<const Port> inputs, const std::filesystem::path& file,
+                   const WarningHandler& onWarning) {
+  if (file.empty()) return {};
+  llvm::StringSet<> names;
+  for (const Port& port : inputs) names.insert(port.name);
   Diagnostics diagnostics;
-  std::erase_if(arrays, [&](const auto& array) {
-    if (std::ranges::count(inputs, array.first, &Port::name) > 0) return false;
+  Tensors arrays = loadNpz(file, [&](std::string_view name) {
+    if (names.contains(name)) return true;
     diagnostics.warning(Location::inFile(file), Code::badInput,
-                        "the model has no input '{}'; it is ignored", array.first);
-    return true;
+                        "the model has no input '{}'; it is ignored", name);
+    return false;
   });
   diagnostics.flush(onWarning);
   return arrays;
 }
+
+const Sources& sourcesOf(const Model& model) { return runtime::ModelAccess::planOf(model).sources; }
 
 InputShapes flexibleShapes(const Program& program, std::string_view function,
                            const Tensors& arrays) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "milane/model.h"
+#include "support/files/sources.h"
 
 namespace milane::tools {
 
@@ -17,10 +18,16 @@ bool isCompiledFolder(const std::filesystem::path& path);
 std::vector<Port> inputsOf(const Program& program, std::string_view function = {});
 std::vector<Port> outputsOf(const Program& program, std::string_view function = {});
 
-/// Those of `arrays` that `inputs` names. One archive often holds more, such as the outputs to
-/// expect, and each of those gets a warning about `file`.
-Tensors takenInputs(std::span<const Port> inputs, Tensors arrays, const std::filesystem::path& file,
-                    const WarningHandler& onWarning);
+/// Those of every function.
+std::vector<Port> allInputsOf(const Program& program);
+
+/// The arrays of the archive `file` that `inputs` names; none if `file` is empty. One archive often
+/// holds more, such as the outputs to expect. Each of those gets a warning, and is not read.
+Tensors loadInputs(std::span<const Port> inputs, const std::filesystem::path& file,
+                   const WarningHandler& onWarning);
+
+/// The files that `model` was read from.
+const Sources& sourcesOf(const Model& model);
 
 /// The shape that `arrays` gives each input that has a `?`. If there is such an input and the
 /// arrays do not fit, throws the Error that `Model::run` would.

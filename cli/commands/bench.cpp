@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "commands.h"
-#include "milane/npz.h"
 #include "progress.h"
 #include "terminal.h"
 
@@ -12,21 +11,21 @@ namespace {
 
 struct BenchArguments {
   std::string model;
-  std::string inputs;
   tools::BenchOptions options{.run = {.onWarning = report}};
   std::optional<int> runs;
 };
 
 Options optionsOf(BenchArguments& arguments) {
   ModelOptions& run = arguments.options.run;
-  return {modelOrCompiledArgument(arguments.model),
-          path("--inputs", "IN.npz", "As for run. Default: seeded numbers", arguments.inputs),
-          deviceOption(run.device),
-          routeOption(run.route),
-          number("--runs", "N", "How many to time after the first. Default: 100", 1, 10'000'000,
-                 arguments.runs),
-          functionOption(run.function),
-          shapeOption(arguments.options.shapes)};
+  return {
+      modelOrCompiledArgument(arguments.model),
+      path("--inputs", "IN.npz", "As for run. Default: seeded numbers", arguments.options.inputs),
+      deviceOption(run.device),
+      routeOption(run.route),
+      number("--runs", "N", "How many to time after the first. Default: 100", 1, 10'000'000,
+             arguments.runs),
+      functionOption(run.function),
+      shapeOption(arguments.options.shapes)};
 }
 
 std::string throughput(const tools::Benchmark& result) {
@@ -40,7 +39,6 @@ std::string throughput(const tools::Benchmark& result) {
 void run(const BenchArguments& arguments) {
   tools::BenchOptions options = arguments.options;
   if (arguments.runs) options.runs = *arguments.runs;
-  if (!arguments.inputs.empty()) options.inputs = loadNpz(arguments.inputs);
   Progress progress;
   progress.show(fmt::format("Timing {} of {}", countOf(options.runs, "run"), arguments.model));
   const tools::Benchmark result = tools::bench(arguments.model, options);

@@ -4,7 +4,6 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "commands.h"
-#include "milane/npz.h"
 #include "milane/package.h"
 #include "milane/read.h"
 #include "milane/statistics.h"
@@ -136,11 +135,12 @@ void run(const CompileArguments& arguments) {
   PassWatcher watcher(arguments.passes, progress);
   const Program source = load(arguments.model, {.onWarning = report});
   options.device = Device::cpu;
-  options.passes = watcher.options();
+  std::vector<Tensors> inputs = watcher.inputsFor(source);
+  options.passes = watcher.options(inputs);
   options.onWarning = report;
   options.measures = !arguments.noMeasure;
   if (options.measures && watcher.isIdle()) options.passes.afterEach = {};
-  for (const std::string& file : arguments.passes.inputs) options.inputs.push_back(loadNpz(file));
+  options.inputs = std::move(inputs);
   options.onProgress = [&](std::string_view activity) { progress.show(std::string(activity)); };
   std::vector<Accuracy> measured;
   options.onAccuracy = [&](const Accuracy& accuracy) { measured.push_back(accuracy); };
@@ -189,7 +189,7 @@ const Command compileCommand{
     "steps. Runs the result on the simulator, cures what would change the answer, and gives the\n"
     "error of each output. On a Mac, also hands each ANE step to Apple's compiler.\n"
     "If DIR ends in .mlpackage, writes one program for Core ML instead of steps.\n"
-    "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
+    "DIR is replaced only if milane wrote all that it holds, and never if it is the input.\n\n"
     "Example:\n  milane compile encoder.mlmodelc --target m4 -o encoder.ane",
     start<CompileArguments, optionsOf, run>};
 

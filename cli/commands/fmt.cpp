@@ -4,6 +4,7 @@
 #include "milane/read.h"
 #include "milane/write.h"
 #include "model_text.h"
+#include "support/files/sources.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -26,7 +27,7 @@ Options optionsOf(FmtArguments& arguments) {
               .excludes("--output")
               .excludes("--check"),
           flag("--drop-comments", "Rewrite those with comments too", arguments.dropComments)
-              .needs("--in-place")};
+              .excludes("--check")};
 }
 
 /// Editors and `fmt > FILE` add a final newline, and it does no harm.
@@ -36,14 +37,15 @@ bool matches(std::string_view bytes, std::string_view canonical) {
 }
 
 Diagnostic notCanonical(const ModelText& text, std::string_view canonical, bool hasComments) {
-  const auto differing = std::ranges::mismatch(text.bytes, canonical).in1;
+  const std::string_view bytes = text.contents.text();
+  const auto differing = std::ranges::mismatch(bytes, canonical).in1;
   Diagnostic error;
   error.code = "not-canonical";
-  error.message = differing != text.bytes.end() && *differing == '\r'
+  error.message = differing != bytes.end() && *differing == '\r'
                       ? "this line ends with a carriage return, which canonical text does not have"
                       : "the text differs from canonical text, first on this line";
   error.position.file = text.file;
-  error.position.line = static_cast<int>(std::count(text.bytes.begin(), differing, '\n')) + 1;
+  error.position.line = static_cast<int>(std::count(bytes.begin(), differing, '\n')) + 1;
   error.fix = hasComments ? "`milane fmt --in-place --drop-comments` rewrites it without comments"
                           : "`milane fmt --in-place` rewrites it";
   return error;
@@ -61,9 +63,9 @@ Diagnostic wouldLose(const Position& comment) {
 void checkOrRewrite(const std::string& model, const FmtArguments& arguments) {
   const ModelText text = textOf(model);
   const Program program =
-      parse(text.bytes, text.file, {.checks = Checks::syntax, .onWarning = report});
+      parse(text.contents.text(), text.file, {.checks = Checks::syntax, .onWarning = report});
   const std::string canonical = toMil(program);
-  if (matches(text.bytes, canonical)) return;
+  if (matches(text.contents.text(), canonical)) return;
   const std::optional<Position> comment = firstComment(program);
   if (arguments.check) throw Error({notCanonical(text, canonical, comment.has_value())});
   if (comment && !arguments.dropComments) throw Error({wouldLose(*comment)});
@@ -77,6 +79,11 @@ void printOne(const FmtArguments& arguments) {
   }
   const Program program =
       readModel(arguments.models.front(), {.checks = Checks::syntax, .onWarning = report});
+  const std::optional<Position> comment = firstComment(program);
+  if (comment && !arguments.dropComments &&
+      isSameFile(arguments.output, textFileOf(arguments.models.front()))) {
+    throw Error({wouldLose(*comment)});
+  }
   if (!arguments.output.empty()) return saveMil(program, arguments.output);
   print(toMil(program));
   print("\n");

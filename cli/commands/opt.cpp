@@ -32,9 +32,10 @@ void run(const OptArguments& arguments) {
   Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
-  const Program optimized =
-      optimize(load(arguments.model, {.onWarning = report}),
-               {.shapes = arguments.shapes, .passes = watcher.options(), .onWarning = report});
+  const Program source = load(arguments.model, {.onWarning = report});
+  const Program optimized = optimize(source, {.shapes = arguments.shapes,
+                                              .passes = watcher.options(watcher.inputsFor(source)),
+                                              .onWarning = report});
   progress.show("Writing " + arguments.output);
   if (isPackageName(arguments.output)) {
     savePackage(optimized, arguments.output);
@@ -48,7 +49,7 @@ void run(const OptArguments& arguments) {
 
 const Command optCommand{
     "opt", "Optimise a model, keeping its precision, inputs and outputs",
-    "DIR is replaced only if it holds nothing but a model, and never if it is the input.\n\n"
+    "DIR is replaced only if milane wrote all that it holds, and never if it is the input.\n\n"
     "Example:\n  milane opt encoder.mlmodelc -o smaller",
     start<OptArguments, optionsOf, run>};
 

@@ -64,11 +64,14 @@ std::pair<Ranges, Chip> measure(const RangesArguments& arguments) {
         Model::open(arguments.model,
                     {.device = Device::cpu, .function = arguments.function, .onWarning = report});
     const Chip target = arguments.target.value_or(model.target().value_or(Chip::m1));
-    return {measureRanges(model, inputsFor(model.inputs(), arguments.inputs), target), target};
+    return {
+        measureRanges(model, tools::loadInputs(model.inputs(), arguments.inputs, report), target),
+        target};
   }
   const Program program = load(arguments.model, {.onWarning = report});
   const Chip target = arguments.target.value_or(Chip::m1);
-  const Tensors inputs = inputsFor(tools::inputsOf(program, arguments.function), arguments.inputs);
+  const Tensors inputs =
+      tools::loadInputs(tools::inputsOf(program, arguments.function), arguments.inputs, report);
   return {measureRanges(program, inputs, {.target = target, .function = arguments.function}),
           target};
 }

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "commands.h"
@@ -36,11 +34,12 @@ std::pair<Model, Tensors> modelAndInputs(const RunArguments& arguments) {
   if (tools::isCompiledFolder(arguments.model) || options.device == Device::cpu ||
       options.device == Device::sim || whyNoAne()) {
     const Model model = Model::open(arguments.model, options);
-    return {model, inputsFor(model.inputs(), arguments.inputs)};
+    return {model, tools::loadInputs(model.inputs(), arguments.inputs, report)};
   }
   // The Neural Engine takes only fixed shapes, and the arrays tell which.
   const Program program = load(arguments.model, {.onWarning = report});
-  const Tensors inputs = inputsFor(tools::inputsOf(program, options.function), arguments.inputs);
+  const Tensors inputs =
+      tools::loadInputs(tools::inputsOf(program, options.function), arguments.inputs, report);
   return {compile(program, {.device = options.device,
                             .route = options.route,
                             .function = options.function,
@@ -49,27 +48,13 @@ std::pair<Model, Tensors> modelAndInputs(const RunArguments& arguments) {
           inputs};
 }
 
-/// The output would replace the model's text, or another of its files.
-void refuseToOverwriteModel(const RunArguments& arguments) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const fs::path output = fs::canonical(arguments.output, ignored);
-  const fs::path model = fs::canonical(arguments.model, ignored);
-  if (output.empty() || model.empty() || output.extension() == ".npz") return;
-  if (std::ranges::mismatch(model, output).in1 != model.end()) return;
-  Diagnostic error;
-  error.code = "output-refused";
-  error.message = "the output would replace the model, or one of its files";
-  error.position.file = arguments.output;
-  throw Error({error});
-}
-
 void run(const RunArguments& arguments) {
   if (arguments.options.target && arguments.options.device != Device::sim) {
     throw UsageError("--target needs --device sim");
   }
-  refuseToOverwriteModel(arguments);
+  requireApart(arguments.output, {arguments.inputs});
   const auto [model, inputs] = modelAndInputs(arguments);
+  requireApart(arguments.output, tools::sourcesOf(model));
   const Tensors outputs = model.run(inputs, report);
 
   std::string summary = fmt::format("Ran on {}{}\n", model.device() == Device::ane ? "ane: " : "",

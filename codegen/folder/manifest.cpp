@@ -78,7 +78,7 @@ Json toJson(const CompiledModel& model) {
 
 void saveCompiled(const CompiledModel& model, const fs::path& folder) {
   const std::string manifest = jsonText(toJson(model));
-  replaceModelFolder(folder, model.origin, [&](const fs::path& staged) {
+  replaceModelFolder(folder, model.sources, [&](const fs::path& staged) {
     writeNewFile(staged / manifestFileName, manifest);
     for (std::size_t i = 0; i < model.steps.size(); ++i) {
       const fs::path stepFolder = staged / stepFolderName(i, model.steps[i].onAne);

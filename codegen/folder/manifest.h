@@ -29,8 +29,8 @@ struct CompiledModel {
   /// As the source program has them.
   std::vector<Port> inputs, outputs;
   std::vector<CompiledStep> steps;
-  /// The path of the input, which saving must not destroy. It is not stored.
-  std::string origin;
+  /// What saving must not destroy. It is not stored.
+  Sources sources;
   NextStates nextStates{};
 };
 

@@ -23,9 +23,8 @@ std::string stepFolderName(std::size_t index, bool onAne);
 void writeModel(const ir::Module& module, const std::filesystem::path& folder);
 
 /// Makes `folder` hold what `fill` writes into the empty folder that it is given, whole or not at
-/// all. Throws Error if `folder` holds anything but the files of a model, plain or compiled, or if
-/// it is or holds `input`, which may be empty.
-void replaceModelFolder(const std::filesystem::path& folder, const std::filesystem::path& input,
+/// all. Throws Error if `folder` holds one of `sources`, or anything but what milane wrote there.
+void replaceModelFolder(const std::filesystem::path& folder, const Sources& sources,
                         llvm::function_ref<void(const std::filesystem::path&)> fill);
 
 }  // namespace milane::codegen

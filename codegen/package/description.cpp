@@ -1,13 +1,13 @@
 #include "codegen/package/description.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
+#include "codegen/package/classifier.h"
 #include "formats/coreml/package_folder.h"
-#include "ir/tensor/elements.h"
+#include "formats/coreml/pipeline.h"
+#include "ir/flexibility.h"
 #include "support/diagnostics.h"
-#include "support/files/mapped_file.h"
 
 namespace milane::codegen {
 namespace {
@@ -26,88 +26,38 @@ constexpr ArrayCode arrayCodes[] = {
 /// Core ML converts it to and from the program's fp32.
 constexpr int doubleArrayCode = 0x10040;
 
-/// An `.mlmodelc` keeps the description in `coremldata.bin`, after a header that ends with its
-/// size.
-formats::ModelFile readCompiledDescription(const fs::path& path) {
-  constexpr std::size_t nameOffset = 36;
-  constexpr std::size_t sizeOffset = 75;
-  std::error_code error;
-  if (!fs::is_regular_file(path, error)) return {};
-  const MappedFile file = MappedFile::open(path);
-  std::string_view bytes = file.text();
-  std::uint64_t size = 0;
-  if (bytes.size() < sizeOffset + sizeof size || !bytes.substr(nameOffset).starts_with("generic")) {
-    return {};
-  }
-  std::memcpy(&size, bytes.data() + sizeOffset, sizeof size);
-  bytes.remove_prefix(sizeOffset + sizeof size);
-  formats::ModelFile source;
-  source.model.set_description(std::string(bytes.substr(0, size)));
-  if (size > bytes.size() || !source.description.ParseFromString(source.model.description())) {
-    fail(Location::inFile(path.string()), Code::unreadableFile,
-         "the model's description is damaged or cut short");
-  }
-  return source;
-}
-
 /// Empty if the module has no description.
-formats::ModelFile readDescribedSource(const fs::path& origin) {
+formats::ModelFile readDescribedSource(const Module& module) {
+  const fs::path origin = module.origin.path;
   if (formats::isPackage(origin) || origin.extension() == ".mlpackage") {
     return formats::ModelFile::read(formats::findModelFile(origin));
   }
   if (origin.filename() != "model.mil") return {};
-  return readCompiledDescription(origin.parent_path() / "coremldata.bin");
+  return sourceOfCompiled(formats::CompiledDescription::read(origin.parent_path()), module);
 }
 
-/// The value under the string `key` of a dict; null if there is none.
-const Literal* entryOf(const Literal* dict, std::string_view key) {
-  for (std::size_t i = 0; dict && i + 1 < dict->members.size(); i += 2) {
-    if (dict->members[i].tensor == stringTensor(key)) return &dict->members[i + 1];
-  }
-  return nullptr;
-}
-
-const Literal* flexibleSection(const Function& function, std::string_view title) {
-  const Literal* sections = findAttribute(function.attributes, formats::flexibleShapesAttribute);
-  if (!sections) return nullptr;
-  for (const Literal& section : sections->members) {
-    if (const Literal* dict = entryOf(&section, title)) return dict;
-  }
-  return nullptr;
-}
-
-Shape sizesIn(const Literal* literal) {
-  if (!literal || !literal->tensor || !isInteger(literal->tensor->dtype())) return {};
-  return literal->tensor->values<int64_t>();
-}
-
-void addRange(proto::Array& array, int64_t least, int64_t most) {
-  proto::Range& range = *array.mutable_ranges()->add_items();
-  range.set_least(least);
-  range.set_most(most);
-}
-
-/// From the function's attribute. An unknown size that it does not bound is 1 or more.
-void describeFlexibility(const Function& function, const Value& input, proto::Array& array) {
-  Shape byDefault = sizesIn(entryOf(flexibleSection(function, "DefaultShapes"), input.name));
-  if (const Literal* sets = flexibleSection(function, "EnumeratedShapes")) {
-    for (const Literal& set : sets->members) {
-      const Shape shape = sizesIn(entryOf(&set, input.name));
-      if (shape.empty()) continue;
-      array.mutable_choices()->add_items()->mutable_items()->Add(shape.begin(), shape.end());
-      if (byDefault.empty()) byDefault = shape;
-    }
+/// An unknown size that `flexibility` does not bound is 1 or more.
+void describeFlexibility(const Flexibility& flexibility, const Value& input, proto::Array& array) {
+  const auto given = flexibility.defaults.find(input.name);
+  Shape byDefault = given == flexibility.defaults.end() ? Shape() : given->second;
+  for (const Shapes& entry : flexibility.listed) {
+    if (!entry.contains(input.name)) continue;
+    const Shape& shape = entry.at(input.name);
+    array.mutable_choices()->add_items()->mutable_items()->Add(shape.begin(), shape.end());
+    if (byDefault.empty()) byDefault = shape;
   }
   if (!array.has_choices()) {
-    const Literal* ranges = entryOf(flexibleSection(function, "RangeDims"), input.name);
+    const auto ranges = flexibility.ranges.find(input.name);
     const bool hasDefault = !byDefault.empty();
     for (std::size_t axis = 0; axis < input.shape().size(); ++axis) {
       const int64_t size = input.shape()[axis];
-      Shape range =
-          ranges && axis < ranges->members.size() ? sizesIn(&ranges->members[axis]) : Shape();
-      if (range.size() != 2) range = {size == unknownSize ? 1 : size, size};
-      addRange(array, range[0], range[1]);
-      if (!hasDefault) byDefault.push_back(range[0]);
+      const SizeRange range = ranges != flexibility.ranges.end() && axis < ranges->second.size()
+                                  ? ranges->second[axis]
+                                  : SizeRange{size == unknownSize ? 1 : size, size};
+      proto::Range& encoded = *array.mutable_ranges()->add_items();
+      encoded.set_least(range.least);
+      encoded.set_most(range.most);
+      if (!hasDefault) byDefault.push_back(range.least);
     }
   }
   array.mutable_shape()->Assign(byDefault.begin(), byDefault.end());
@@ -117,7 +67,7 @@ void describeFlexibility(const Function& function, const Value& input, proto::Ar
 class SignatureWriter {
  public:
   SignatureWriter(const Function& function, proto::Model& model)
-      : function_(function), model_(model) {}
+      : function_(function), flexibility_(Flexibility::of(function)), model_(model) {}
 
   /// `classes` are the outputs of a `classify` op, which stand in for `hidden`.
   void conform(proto::Signature& signature, const formats::Classification& classes,
@@ -189,7 +139,7 @@ class SignatureWriter {
       const bool isDescribed = array.has_choices() || array.has_ranges();
       if (isDescribed && array.shape_size() == port.rank()) return;
       array.clear_flexibility();
-      describeFlexibility(function_, port, array);
+      describeFlexibility(flexibility_, port, array);
     } else if (shape.empty()) {
       if (isInput && isNew) array.add_shape(1);  // An array has at least one axis.
     } else if (!isStatic(shape)) {
@@ -215,7 +165,7 @@ class SignatureWriter {
   }
 
   bool isListedAsFlexible(const Value& input) const {
-    return entryOf(flexibleSection(function_, "DefaultShapes"), input.name) != nullptr;
+    return flexibility_.defaults.contains(input.name);
   }
 
   void require(int specification) {
@@ -223,37 +173,9 @@ class SignatureWriter {
   }
 
   const Function& function_;
+  Flexibility flexibility_;
   proto::Model& model_;
 };
-
-/// Passes may have given one of the names that `classify` defines to another value.
-void requireFreeNames(const Function& function, const formats::Classification& classes) {
-  function.body.walk([&](const Operation& op) {
-    for (const Value& result : op.results()) {
-      if (!classes.gives(result.name)) continue;
-      fail(result.location, Code::redefinition, "'{}' also names an output of the classifier",
-           result.name);
-    }
-  });
-}
-
-/// Undoes what the reader did to the classifier `source`.
-void restoreClassifier(const proto::Block& source, const formats::Classification& classes,
-                       proto::Block& body) {
-  proto::Operation& op = *body.add_ops() = *classes.op;
-  // Labels that had a statement of their own were dropped as unused.
-  for (proto::Argument& argument : *op.mutable_arguments()) {
-    if (argument.param() != "classes" || argument.passed().items_size() != 1) continue;
-    proto::Binding& labels = *argument.mutable_passed()->mutable_items(0);
-    for (const proto::Operation& other : source.ops()) {
-      if (other.results_size() != 1 || other.results(0).name() != labels.name()) continue;
-      for (const proto::Attribute& attribute : other.attributes()) {
-        if (attribute.name() == "val") *labels.mutable_literal() = attribute.literal();
-      }
-    }
-  }
-  *body.mutable_outputs() = source.outputs();
-}
 
 const proto::Block* bodyNamed(const proto::Program& program, std::string_view name) {
   for (const proto::NamedFunction& named : program.functions()) {
@@ -273,8 +195,7 @@ proto::Signature describeFunction(const Function& function, const formats::Model
       original ? formats::Classification::in(*original) : formats::Classification();
   std::string_view hidden;
   if (classes.op && listsOutput(body, classes.probabilities)) {
-    requireFreeNames(function, classes);
-    restoreClassifier(*original, classes, body);
+    restoreClassifier(function, *original, classes, body);
     if (!listsOutput(body, classes.probabilities)) hidden = classes.probabilities;
   } else {
     classes = {};
@@ -287,7 +208,7 @@ proto::Signature describeFunction(const Function& function, const formats::Model
 }  // namespace
 
 void describeModel(const Module& module, proto::Model& model) {
-  const formats::ModelFile source = readDescribedSource(module.origin.path);
+  formats::ModelFile source = readDescribedSource(module);
   model.set_specification(std::max(model.specification(), source.model.specification()));
   std::map<std::string, proto::Signature> signatures;
   auto encoded = model.mutable_program()->mutable_functions()->begin();
@@ -305,8 +226,10 @@ void describeModel(const Module& module, proto::Model& model) {
   } else {
     model.set_specification(std::max(model.specification(), formats::ios18Specification));
     if (!signatures.contains(description.default_function())) {
-      description.set_default_function(signatures.contains("main") ? "main"
-                                                                   : signatures.begin()->first);
+      description.set_default_function(signatures.contains(module.origin.defaultFunction)
+                                           ? module.origin.defaultFunction
+                                       : signatures.contains("main") ? "main"
+                                                                     : signatures.begin()->first);
     }
     for (const proto::Signature& listed : source.description.functions()) {
       if (auto entry = signatures.extract(listed.name()))
@@ -314,15 +237,16 @@ void describeModel(const Module& module, proto::Model& model) {
     }
     for (const auto& [name, signature] : signatures) *description.add_functions() = signature;
   }
-  *description.mutable_inputs() = flat.inputs();
-  *description.mutable_outputs() = flat.outputs();
-  *description.mutable_states() = flat.states();
-  description.set_predicted_label(flat.predicted_label());
-  description.set_predicted_probabilities(flat.predicted_probabilities());
+  formats::setOnlySignature(description, flat);
 
   const std::string bytes = description.SerializeAsString();
   const bool isUnchanged = bytes == source.description.SerializeAsString();
   model.set_description(isUnchanged ? source.model.description() : bytes);
+  // One stage by itself is a model like any other.
+  if (source.pipeline && std::ssize(module.functions) == source.description.functions_size()) {
+    formats::refillPipeline(*source.pipeline, model);
+    model = *std::move(source.pipeline);
+  }
 }
 
 }  // namespace milane::codegen

@@ -8,8 +8,9 @@ namespace milane::codegen {
 
 /// Completes `model`, which holds the encoded `module`. It starts from the description of the
 /// package or `.mlmodelc` that the module was read from, which is read again, and changes only what
-/// the module contradicts. A package's classifier gets its `classify` op back. Raises the
-/// specification as needed. Throws Error for a port that Core ML has no feature for.
+/// the module contradicts. A classifier gets its `classify` op back, and a pipeline its other
+/// stages. Raises the specification as needed. Throws Error for a port that Core ML has no feature
+/// for.
 void describeModel(const ir::Module& module, proto::Model& model);
 
 }  // namespace milane::codegen

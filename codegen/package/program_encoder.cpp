@@ -4,6 +4,7 @@
 #include <map>
 
 #include "formats/coreml/element_codes.h"
+#include "ir/flexibility.h"
 #include "ir/tensor/elements.h"
 #include "support/diagnostics.h"
 
@@ -176,8 +177,7 @@ proto::Model encodeProgram(const Module& module) {
     out.set_opset(fmt::format("CoreML{}", specification - 1));
     for (const Value& input : function->body.params()) encodeDeclaration(input, *out.add_inputs());
     for (const auto& [name, literal] : function->attributes) {
-      if (name != formats::flexibleShapesAttribute)
-        encodeAttribute(name, literal, *out.add_attributes());
+      if (name != flexibilityAttribute) encodeAttribute(name, literal, *out.add_attributes());
     }
     proto::Body& body = *out.add_bodies();
     body.set_opset(out.opset());

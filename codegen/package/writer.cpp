@@ -1,6 +1,7 @@
 #include "codegen/package/writer.h"
 
 #include <algorithm>
+#include <map>
 
 #include "codegen/folder/model_folder.h"
 #include "codegen/folder/weight_writer.h"
@@ -40,7 +41,7 @@ constexpr PackageItem editedItems[] = {
 /// The first item is the model. Identifiers need to differ only within a package.
 std::string packageManifest(const std::vector<PackageItem>& items) {
   const auto identifier = [](std::size_t index) {
-    return fmt::format("6D696C61-6E65-4000-8000-{:012}", index + 1);
+    return fmt::format("{}{:012}", packageItemPrefix, index + 1);
   };
   Json entries;
   for (const auto& [name, description] : items) {
@@ -111,21 +112,36 @@ void copyEdits(const fs::path& source, const fs::path& home, std::vector<Package
   }
 }
 
+/// By file. Core ML compiles each stage of a pipeline apart, with all of the file that it names.
+std::map<std::string, std::vector<PlacedBlob>> placeInFiles(Module& module) {
+  if (!module.origin.isPipeline) return {{std::string(weightFileName), placeWeights(module)}};
+  std::map<std::string, std::vector<PlacedBlob>> files;
+  for (auto& function : module.functions) {
+    Module stage;
+    const std::string file = fmt::format("weights/{}-weight.bin", function->name);
+    stage.functions.push_back(std::move(function));
+    if (auto blobs = placeWeights(stage, file); !blobs.empty()) files[file] = std::move(blobs);
+    function = std::move(stage.functions.front());
+  }
+  if (files.empty()) files[std::string(weightFileName)];
+  return files;
+}
+
 }  // namespace
 
 void writePackage(const Module& module, const fs::path& folder) {
   const auto placed = clone(module);
   for (const auto& function : placed->functions) nameStatements(*function);
-  const std::vector<PlacedBlob> blobs = placeWeights(*placed);
+  const auto files = placeInFiles(*placed);
   proto::Model model = encodeProgram(*placed);
   describeModel(*placed, model);
   const std::string bytes = serializeModel(model, module.location);
 
-  replaceModelFolder(folder, module.origin.path, [&](const fs::path& staged) {
+  replaceModelFolder(folder, module.origin.files, [&](const fs::path& staged) {
     const fs::path home = staged / formats::packageDataName / packageAuthor;
     fs::create_directories(home / weightsItem.name);
     writeNewFile(home / modelItem.name, bytes);
-    writeWeights(blobs, home / weightFileName);
+    for (const auto& [file, blobs] : files) writeWeights(blobs, home / file);
     std::vector<PackageItem> items{modelItem, weightsItem};
     copyEdits(module.origin.path, home, items);
     writeNewFile(staged / formats::packageManifestName, packageManifest(items));

@@ -62,6 +62,15 @@ bool keyPrecedes(const Literal& a, const Literal& b) {
                                               Elements<double>(*b.tensor), order);
 }
 
+/// It has no elements, and its type alone tells its shape, for which it would need many brackets.
+bool isVastAndEmpty(const Literal& literal) {
+  constexpr int64_t mostPairs = 16;
+  const Shape& shape = literal.type.shape;
+  const auto empty = std::ranges::find(shape, 0);
+  return empty != shape.end() && isStatic(shape) &&
+         elementCount(Shape(shape.begin(), empty)) > mostPairs;
+}
+
 class LiteralPrinter {
  public:
   LiteralPrinter(std::string& out, Version version) : out_(out), version_(version) {}
@@ -76,6 +85,10 @@ class LiteralPrinter {
  private:
   void untyped(const Literal& literal) {
     if (literal.blob) return blob(*literal.blob);
+    if (literal.tensor && isVastAndEmpty(literal)) {
+      out_ += "[]";
+      return;
+    }
     if (literal.tensor) return tensor(*literal.tensor);
     if (literal.type.kind() == TypeKind::dict) return dict(literal.members);
     const bool isTuple = literal.type.kind() == TypeKind::tuple;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/coreml/pipeline.h"
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
 #include "support/limits.h"
@@ -40,9 +41,11 @@ ModelFile ModelFile::read(const std::filesystem::path& file) {
     case proto::Model::kPipeline:
     case proto::Model::kClassifierPipeline:
     case proto::Model::kRegressorPipeline:
-      refuse("a pipeline of models",
-             "save a stage as a package of its own; or compile the pipeline with `xcrun coremlc "
-             "compile`, and name one of its stages, such as model0");
+      result = flattenPipeline(std::move(result.model), at);
+      if (!result.model.has_program()) {
+        refuse("a pipeline in which no stage is one",
+               "convert the model again with convert_to=\"mlprogram\"");
+      }
       break;
     default:
       refuse("another kind of Core ML model, such as a tree ensemble or a linear model",
@@ -64,6 +67,14 @@ proto::Signature signatureOf(const proto::Description& description, std::string_
   signature.set_predicted_label(description.predicted_label());
   signature.set_predicted_probabilities(description.predicted_probabilities());
   return signature;
+}
+
+void setOnlySignature(proto::Description& description, const proto::Signature& signature) {
+  *description.mutable_inputs() = signature.inputs();
+  *description.mutable_outputs() = signature.outputs();
+  *description.mutable_states() = signature.states();
+  description.set_predicted_label(signature.predicted_label());
+  description.set_predicted_probabilities(signature.predicted_probabilities());
 }
 
 const proto::Block* bodyOf(const proto::Function& function) {

@@ -1,8 +1,11 @@
 #include "milane/npz.h"
 
+#include <set>
+
 #include <llvm/Support/ConvertUTF.h>
 
 #include "formats/npz/npy.h"
+#include "formats/npz/npz.h"
 #include "formats/npz/zip.h"
 #include "support/diagnostics.h"
 #include "support/files/atomic_output.h"
@@ -25,7 +28,9 @@ bool isArrayName(std::string_view name) {
 
 }  // namespace
 
-Tensors loadNpz(const std::filesystem::path& file) {
+void formats::forEachArray(
+    const std::filesystem::path& file,
+    llvm::function_ref<void(const std::string&, llvm::function_ref<Tensor()>)> visit) {
   const auto location = Location::inFile(file.string());
   const auto contents = MappedFile::open(file);
   const auto refuse = [&](std::string_view what, std::string fix) {
@@ -38,14 +43,22 @@ Tensors loadNpz(const std::filesystem::path& file) {
   }
   if (contents.isGitLfsPointer()) refuse("a Git LFS pointer", "fetch the file with `git lfs pull`");
 
-  Tensors tensors;
-  for (ZipMember& member : readZip(contents.text(), location)) {
-    std::string name = member.name;
+  std::set<std::string> names;
+  readZip(contents.text(), location, [&](std::string name, llvm::function_ref<ZipMember()> read) {
     if (name.ends_with(extension)) name.resize(name.size() - extension.size());
-    if (!tensors.emplace(name, readNpy(std::move(member), location)).second) {
+    if (!names.insert(name).second) {
       fail(location, Code::badNpz, "it holds two arrays called '{}'", name);
     }
-  }
+    visit(name, [&] { return readNpy(read(), location); });
+  });
+}
+
+Tensors loadNpz(const std::filesystem::path& file,
+                const std::function<bool(std::string_view)>& isWanted) {
+  Tensors tensors;
+  forEachArray(file, [&](const std::string& name, llvm::function_ref<Tensor()> read) {
+    if (!isWanted || isWanted(name)) tensors[name] = read();
+  });
   return tensors;
 }
 

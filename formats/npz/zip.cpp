@@ -68,20 +68,22 @@ ZipMember extract(zip_t* archive, const zip_stat_t& entry, const Location& file)
 
 }  // namespace
 
-std::vector<ZipMember> readZip(std::string_view bytes, const Location& file) {
+void readZip(std::string_view bytes, const Location& file,
+             llvm::function_ref<void(std::string, llvm::function_ref<ZipMember()>)> visit) {
   const Archive archive = openZip(bytes, file);
-  std::vector<ZipMember> members;
+  std::vector<zip_stat_t> entries;
   std::uint64_t unclaimed = bytes.size();
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    zip_stat_t entry;
+    zip_stat_t& entry = entries.emplace_back();
     // Members that share their bytes would let a small file fill the memory.
     if (zip_stat_index(archive.get(), i, 0, &entry) != 0 || entry.comp_size > unclaimed) {
       fail(file, Code::badNpz, "the archive is damaged: its members overlap");
     }
     unclaimed -= entry.comp_size;
-    members.push_back(extract(archive.get(), entry, file));
   }
-  return members;
+  for (const zip_stat_t& entry : entries) {
+    visit(entry.name, [&] { return extract(archive.get(), entry, file); });
+  }
 }
 
 void writeZip(std::span<const NewZipMember> members, const std::filesystem::path& path) {

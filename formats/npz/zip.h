@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include "support/location.h"
 
 namespace milane::formats {
@@ -20,8 +22,10 @@ struct ZipMember {
   std::size_t size = 0;
 };
 
-/// Extracts every member and checks its CRC. Throws Error at `file`.
-std::vector<ZipMember> readZip(std::string_view bytes, const Location& file);
+/// Gives `visit` each member's name, and a function that extracts it and checks its CRC. Throws
+/// Error at `file`.
+void readZip(std::string_view bytes, const Location& file,
+             llvm::function_ref<void(std::string, llvm::function_ref<ZipMember()>)> visit);
 
 inline constexpr std::size_t longestZipName = 0xFFFF;
 

@@ -118,10 +118,7 @@ class SafetensorsReader {
   StoredTensor readEntry(std::string_view name, const JsonNode& entry) const {
     const std::string spelling = entry["dtype"].string();
     const auto* type = std::ranges::find(safetensorsTypes, spelling, &SafetensorsType::first);
-    if (type == std::end(safetensorsTypes)) {
-      refuseSafetensors(file_,
-                        fmt::format("'{}' has the type '{}', which MIL lacks", name, spelling));
-    }
+    const bool isKnown = type != std::end(safetensorsTypes);
     Shape shape = readSizes(entry["shape"]);
     if (const auto reason = exceededLimit(shape)) {
       refuseSafetensors(file_, fmt::format("'{}' is too large: {}", name, *reason));
@@ -130,7 +127,8 @@ class SafetensorsReader {
     if (offsets.size() != 2 || offsets[0] > offsets[1]) {
       entry["data_offsets"].mustBe("a start and an end, in that order");
     }
-    const int64_t needed = byteSize(type->second, elementCount(shape));
+    const int64_t needed =
+        isKnown ? byteSize(type->second, elementCount(shape)) : offsets[1] - offsets[0];
     if (offsets[1] - offsets[0] != needed) {
       refuseSafetensors(file_,
                         fmt::format("'{}' has {} bytes of data, but {} takes {}", name,
@@ -142,7 +140,14 @@ class SafetensorsReader {
                                     offsets[1], data_.size()),
                         downloadAgain);
     }
-    return {type->second, std::move(shape), data_.subspan(offsets[0], needed), all_.owner};
+    const auto bytes = data_.subspan(offsets[0], needed);
+    if (isKnown) return {type->second, std::move(shape), bytes, all_.owner};
+    return {{},
+            {},
+            bytes,
+            {},
+            makeError(Location::inFile(file_.string()), Code::badSafetensors,
+                      "'{}' has the type '{}', which MIL lacks", name, spelling)};
   }
 
   /// Each byte of the data must belong to exactly one tensor.
@@ -251,6 +256,7 @@ std::string safetensorsHeader(const SavedTensors& tensors, const Metadata& metad
 }  // namespace
 
 Tensor StoredTensor::load() const {
+  if (refusal) fail(*refusal);
   const auto isOddBool = [](std::byte byte) { return byte > std::byte{1}; };
   if (dtype == DType::boolean && std::ranges::any_of(bytes, isOddBool)) {
     return Tensor::view(DType::uint8, shape, bytes, owner).to(dtype);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -18,8 +19,10 @@ struct StoredTensor {
   Shape shape;
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
+  /// Why it cannot be read, which is no error until someone asks for it.
+  std::optional<Diagnostic> refusal{};
 
-  /// Shares the bytes, unless they are misaligned or are bools other than 0 and 1.
+  /// Shares the bytes, unless they are misaligned or are bools other than 0 and 1. Throws Error.
   Tensor load() const;
 };
 

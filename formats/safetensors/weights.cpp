@@ -1,7 +1,7 @@
 #include "milane/weights.h"
 
+#include "formats/npz/npz.h"
 #include "formats/safetensors/safetensors.h"
-#include "milane/npz.h"
 #include "support/diagnostics.h"
 
 namespace milane {
@@ -32,11 +32,14 @@ formats::StoredTensors readStoredTensors(const fs::path& file) {
   if (file.extension() == ".json") return formats::readShardedSafetensors(file);
   if (file.extension() != ".npz") return formats::readSafetensors(file);
   formats::StoredTensors stored;
-  const auto arrays = std::make_shared<const Tensors>(loadNpz(file));
-  for (const auto& [name, array] : *arrays) {
-    stored.byName.emplace(
-        name, formats::StoredTensor{array.dtype(), array.shape(), array.bytes(), arrays});
-  }
+  formats::forEachArray(file, [&](const std::string& name, llvm::function_ref<Tensor()> read) {
+    try {
+      const auto array = std::make_shared<const Tensor>(read());
+      stored.byName[name] = {array->dtype(), array->shape(), array->bytes(), array};
+    } catch (const Error& error) {
+      stored.byName[name].refusal = error.diagnostics().front();
+    }
+  });
   return stored;
 }
 

@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/SHA256.h>
 
+#include "ir/flexibility.h"
 #include "ir/tensor/elements.h"
 #include "support/diagnostics.h"
 #include "support/limits.h"
@@ -150,7 +151,7 @@ class FlexibleShapes {
 }  // namespace
 
 void attachFlexibleShapes(ir::Function& function, const proto::Signature& signature) {
-  if (ir::findAttribute(function.attributes, formats::flexibleShapesAttribute)) return;
+  if (ir::findAttribute(function.attributes, ir::flexibilityAttribute)) return;
   std::map<std::string_view, const proto::FeatureType*> described;
   for (const proto::Feature& input : signature.inputs()) described[input.name()] = &input.type();
   FlexibleShapes shapes(function.location);
@@ -162,8 +163,7 @@ void attachFlexibleShapes(ir::Function& function, const proto::Signature& signat
                                             : flexibilityOf(type.array()));
   }
   if (shapes.empty()) return;
-  function.attributes.push_back(
-      {std::string(formats::flexibleShapesAttribute), shapes.attribute()});
+  function.attributes.push_back({std::string(ir::flexibilityAttribute), shapes.attribute()});
 }
 
 }  // namespace milane::grammar

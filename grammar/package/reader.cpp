@@ -155,13 +155,13 @@ class FunctionDecoder {
 }  // namespace
 
 std::unique_ptr<ir::Module> readPackage(const std::filesystem::path& package,
-                                        const std::filesystem::path& modelFile,
-                                        Diagnostics& diagnostics) {
-  const auto file = formats::ModelFile::read(modelFile);
+                                        const formats::ModelFile& file, Diagnostics& diagnostics) {
   const proto::Program& program = file.model.program();
   const Outline outline(package.string(), program);
   auto module = std::make_unique<ir::Module>();
   module->origin.path = package.string();
+  module->origin.defaultFunction = file.description.default_function();
+  module->origin.isPipeline = file.pipeline.has_value();
   module->location = outline.ofProgram();
   if (program.version() != 1) {
     fail(module->location, Code::unknownVersion, "expected a program of version 1, found {}",

@@ -6,15 +6,10 @@
 #include <variant>
 #include <vector>
 
+#include "ir/eval/list.h"
 #include "milane/tensor.h"
 
 namespace milane::ir {
-
-/// A list is a value like any other: writing to it makes a new one. Unwritten elements are absent.
-struct List {
-  std::vector<std::optional<Tensor>> elements;
-  bool canGrow = true;
-};
 
 /// The one mutable thing in MIL. Copies name the same cell.
 struct State {

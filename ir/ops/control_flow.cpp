@@ -6,15 +6,22 @@
 namespace milane::ir {
 namespace {
 
-Types paramTypes(const Block& block) {
+/// A run may hold fp16 values as fp32, inside a block as well as outside.
+Type heldType(const Call& call, Type type) {
+  type.dtype = call.environment().heldAs(type.dtype);
+  return type;
+}
+
+Types paramTypes(const Call& call, const Block& block) {
   Types types;
-  for (const Value& param : block.params()) types.push_back(param.type);
+  for (const Value& param : block.params()) types.push_back(heldType(call, param.type));
   return types;
 }
 
-Types outputTypes(const Block& block) {
+Types outputTypes(const Call& call, const Block& block) {
   Types types;
-  for (const Operand& output : block.outputs()) types.push_back(output.value()->type);
+  for (const Operand& output : block.outputs())
+    types.push_back(heldType(call, output.value()->type));
   return types;
 }
 
@@ -49,10 +56,10 @@ Types inferCond(const Call& call) {
               shapeText(call.shape("pred")));
   }
   for (const Block& branch : call.op().blocks()) {
-    requireSameTypes(call, "a branch takes", paramTypes(branch), "it is passed", {});
+    requireSameTypes(call, "a branch takes", paramTypes(call, branch), "it is passed", {});
   }
-  Types results = outputTypes(call.op().block(0));
-  const Types others = outputTypes(call.op().block(1));
+  Types results = outputTypes(call, call.op().block(0));
+  const Types others = outputTypes(call, call.op().block(1));
   requireSameTypes(call, "the first branch gives", results, "the second gives", others);
   for (std::size_t i = 0; i < results.size(); ++i) results[i] = commonType(results[i], others[i]);
   return results;
@@ -66,13 +73,15 @@ Types inferWhileLoop(const Call& call) {
   Types results;
   for (int64_t i = 0; i < call.count("loop_vars"); ++i)
     results.push_back(call.type("loop_vars", i));
-  requireSameTypes(call, "the condition takes", paramTypes(condition), "'loop_vars' has", results);
-  requireSameTypes(call, "the body takes", paramTypes(body), "'loop_vars' has", results);
-  const Types next = outputTypes(body);
-  requireSameTypes(call, "the body gives", next, "it takes", paramTypes(body));
-  requireSameTypes(call, "the body gives", next, "the condition takes", paramTypes(condition));
+  requireSameTypes(call, "the condition takes", paramTypes(call, condition), "'loop_vars' has",
+                   results);
+  requireSameTypes(call, "the body takes", paramTypes(call, body), "'loop_vars' has", results);
+  const Types next = outputTypes(call, body);
+  requireSameTypes(call, "the body gives", next, "it takes", paramTypes(call, body));
+  requireSameTypes(call, "the body gives", next, "the condition takes",
+                   paramTypes(call, condition));
 
-  const Types verdict = outputTypes(condition);
+  const Types verdict = outputTypes(call, condition);
   if (verdict.size() != 1 || !verdict[0].isTensor() || verdict[0].dtype != boolean ||
       !isSingle(verdict[0])) {
     call.fail({}, Code::badBlock, "the condition must give a single bool, but gives {}",

@@ -41,9 +41,7 @@ Type inferMakeList(const Call& call) {
 }
 
 Data evaluateMakeList(const Call& call) {
-  List list{{}, call.flag("dynamic_length")};
-  list.elements.resize(call.integer("init_length"));
-  return {std::move(list)};
+  return {List(call.integer("init_length"), call.flag("dynamic_length"))};
 }
 
 /// `value` holds elements of the list, after `leading` axes that count them.
@@ -56,24 +54,23 @@ void requireElements(const Call& call, int64_t leading) {
 }
 
 void store(const Call& call, std::string_view param, List& list, int64_t index, Tensor element) {
-  const int64_t room = list.canGrow ? longestList : std::ssize(list.elements);
+  const int64_t room = list.canGrow() ? longestList : list.length();
   if (index < 0 || index >= room) {
     call.fail(param, Code::indexOutOfRange, "index {} is outside the list, which can hold {}",
               index, countOf(room, "element"));
   }
-  if (index >= std::ssize(list.elements)) list.elements.resize(index + 1);
-  list.elements[index] = std::move(element);
+  list.set(index, std::move(element));
 }
 
 const Tensor& fetch(const Call& call, std::string_view param, int64_t index) {
-  const auto& elements = givenList(call).elements;
-  if (index < 0 || index >= std::ssize(elements)) {
+  const List& list = givenList(call);
+  if (index < 0 || index >= list.length()) {
     call.fail(param, Code::indexOutOfRange, "index {} is outside the list, which has {}", index,
-              countOf(std::ssize(elements), "element"));
+              countOf(list.length(), "element"));
   }
-  if (!elements[index])
+  if (!list.at(index))
     call.fail(param, Code::indexOutOfRange, "element {} of the list was never written", index);
-  return *elements[index];
+  return *list.at(index);
 }
 
 Type inferWrite(const Call& call) {
@@ -148,8 +145,7 @@ void declareLists(OpTable& ops) {
 
   declareListOp(ops, Op::list_length, "How many elements `ls` has, written or not.")
       .infer([](const Call&) { return Type(int32, {}); })
-      .evaluate(
-          [](const Call& call) { return scalarTensor(int32, givenList(call).elements.size()); });
+      .evaluate([](const Call& call) { return scalarTensor(int32, givenList(call).length()); });
 
   declareListOp(ops, Op::list_read, "Element `index` of `ls`.")
       .param(input("index", int32).rank(0, 1))

@@ -198,7 +198,8 @@ Tensor Deferred::converted(const Tensor& x, DType dtype) {
   Recipe recipe = of(x)->recipe;
   const DType stored = recipe.source.dtype();
   // Two conversions are one only if the first loses nothing.
-  const bool isExact = recipe.dtype == stored || (stored == fp16 && recipe.dtype == fp32);
+  const bool isExact =
+      recipe.dtype == stored || ((stored == fp16 || stored == DType::bf16) && recipe.dtype == fp32);
   if (!isExact || !canDefer(dtype)) return evaluated(x).to(dtype);
   recipe.dtype = dtype;
   return make(std::move(recipe), x.shape());

@@ -121,6 +121,17 @@ Tensor readBlob(const MappedFile& file, const Literal& literal) {
                       file.owner);
 }
 
+Sources weightFilesOf(Module& module, const fs::path& folder) {
+  std::set<std::string_view> names;
+  forEachLiteral(module, [&](Literal& literal) {
+    if (literal.blob && literal.blob->path.starts_with(modelPathPrefix))
+      names.insert(relativePath(*literal.blob));
+  });
+  Sources files;
+  for (const std::string_view name : names) files.push_back(folder / name);
+  return files;
+}
+
 void checkWeightPaths(Module& module, Diagnostics& diagnostics) {
   std::set<std::string_view> seen;
   forEachLiteral(module, [&](Literal& literal) {

@@ -49,4 +49,7 @@ void checkWeightPaths(Module& module, Diagnostics& diagnostics);
 /// tensor.
 void attachWeights(Module& module, const std::filesystem::path& folder, Diagnostics& diagnostics);
 
+/// Those that the literals name, if `folder` is `@model_path`.
+Sources weightFilesOf(Module& module, const std::filesystem::path& folder);
+
 }  // namespace milane::ir

@@ -1,5 +1,6 @@
 #include "ir/weights/weight_placement.h"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -47,8 +48,8 @@ void forEachConstant(Function& function, llvm::function_ref<void(Literal&)> visi
 
 }  // namespace
 
-std::vector<PlacedBlob> placeWeights(Module& module) {
-  const std::string path = fmt::format("{}{}", modelPathPrefix, weightFileName);
+std::vector<PlacedBlob> placeWeights(Module& module, std::string_view file) {
+  const std::string path = fmt::format("{}{}", modelPathPrefix, file);
   std::vector<PlacedBlob> blobs;
   std::map<std::tuple<const void*, int64_t, DType>, std::uint64_t> offsets;
   std::uint64_t end = sizeof(WeightFileHeader);
@@ -67,7 +68,10 @@ std::vector<PlacedBlob> placeWeights(Module& module) {
     blobs.push_back({end, tensor});
     end = llvm::alignTo(end + sizeof(BlobRecord) + byteCount(tensor), sizeof(BlobRecord));
   };
-  for (const auto& function : module.functions) {
+  llvm::SmallVector<Function*> inPrintedOrder;
+  for (const auto& function : module.functions) inPrintedOrder.push_back(function.get());
+  std::ranges::sort(inPrintedOrder, {}, &Function::name);
+  for (Function* function : inPrintedOrder) {
     forEachConstant(*function, [&](Literal& literal) {
       if (literal.tensor && isWeight(*literal.tensor)) literal.blob.emplace();
       place(literal);

@@ -8,7 +8,7 @@
 
 namespace milane::ir {
 
-/// The one weight file of every model that milane writes, relative to its folder.
+/// The weight file of a model that milane writes, relative to its folder.
 inline constexpr std::string_view weightFileName = "weights/weight.bin";
 
 struct PlacedBlob {
@@ -19,6 +19,6 @@ struct PlacedBlob {
 /// Points every literal that belongs in the weight file, or was in one, at its new place there.
 /// Returns the blobs in order. Literals that share their memory share a blob, and no data
 /// is touched. Throws Error if the module was read without weights that it has.
-std::vector<PlacedBlob> placeWeights(Module& module);
+std::vector<PlacedBlob> placeWeights(Module& module, std::string_view file = weightFileName);
 
 }  // namespace milane::ir

@@ -27,14 +27,17 @@ bool carriesScores(const Operation& op) {
   }
 }
 
+bool moves(const Operation& op) {
+  return op.isAmong({Op::tensor_buffer_to_tensor, Op::tensor_to_tensor_buffer}) ||
+         (op.def() && op.def()->movesElements);
+}
+
 /// `legalise` makes this test of a mask, whose softmax may be in a later step.
 bool isTestedForLowness(const Value& value) {
   return llvm::any_of(value.uses(), [](const Operand& use) {
     const Operation& user = use.user();
     if (user.is(Op::less)) return uniformValue(*user.operand("y")) == -largestHalf;
-    const bool moves =
-        user.is(Op::tensor_buffer_to_tensor) || (user.def() && user.def()->movesElements);
-    return moves && isTestedForLowness(*user.result());
+    return moves(user) && isTestedForLowness(*user.result());
   });
 }
 
@@ -80,6 +83,23 @@ bool ignoresRowOffsets(const Value& value) {
              uniformValue(*user.operand(use.param == "a" ? "b" : "a")).value_or(0) <= maskedScore;
   }
   return passes && isFloat(user.result()->dtype()) && ignoresRowOffsets(*user.result());
+}
+
+std::vector<std::string> copiesGivenOf(const Value& value) {
+  std::vector<std::string> names;
+  ValueSet seen;
+  for (std::vector pending{&value}; !pending.empty();) {
+    const Value* copy = pending.back();
+    pending.pop_back();
+    for (const Operand& use : copy->uses()) {
+      if (use.user().isTerminator()) names.push_back(use.param);
+      if (!moves(use.user())) continue;
+      for (const Value& result : use.user().results()) {
+        if (seen.insert(&result).second) pending.push_back(&result);
+      }
+    }
+  }
+  return names;
 }
 
 bool isMask(const Value& value, const Block& body) {

@@ -1,6 +1,9 @@
 // The values that nothing but a softmax sees.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include <llvm/ADT/DenseSet.h>
 
 #include "ir/operation.h"
@@ -21,5 +24,8 @@ bool ignoresRowOffsets(const Value& value);
 
 /// The input `value` of `body` is a mask, in which minus infinity will do for a very low number.
 bool isMask(const Value& value, const Block& body);
+
+/// The names under which `value` leaves its function, with its elements at most moved.
+std::vector<std::string> copiesGivenOf(const Value& value);
 
 }  // namespace milane::passes

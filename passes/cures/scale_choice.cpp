@@ -138,7 +138,7 @@ int ScaleChoice::limitOf(const Value& value) const {
     return room < 0 ? roomUnder(ceiling, largest) : 0;
   }
   const bool feedsNorm = llvm::any_of(value.uses(), [&](const Operand& use) {
-    return scaleRuleOf(use.user(), scores) == ScaleRule::norm;
+    return isNorm(use.user()) && scaleRuleOf(use.user(), scores) == ScaleRule::norm;
   });
   const double height = mayBeFarLarger(value) ? unboundedHeight
                         : feedsNorm           ? heightUnderNorm

@@ -13,10 +13,6 @@
 namespace milane::passes {
 namespace {
 
-bool isAmong(const Operation& op, std::initializer_list<Op> kinds) {
-  return llvm::is_contained(kinds, op.kind());
-}
-
 std::string_view scaledParameterOf(const Operation& compressed) {
   for (const std::string_view param : {"scale", "lut", "nonzero_data", "source_val"}) {
     if (compressed.operand(param)) return param;
@@ -27,31 +23,31 @@ std::string_view scaledParameterOf(const Operation& compressed) {
 bool carries(const Operation& op) {
   return op.def()->movesElements ||
          (op.is(Op::cast) && isFloat(op.result()->dtype()) && isFloat(op.operand("x")->dtype())) ||
-         isAmong(op, {Op::add,
-                      Op::sub,
-                      Op::maximum,
-                      Op::minimum,
-                      Op::abs,
-                      Op::relu,
-                      Op::leaky_relu,
-                      Op::prelu,
-                      Op::clip,
-                      Op::pad,
-                      Op::max_pool,
-                      Op::avg_pool,
-                      Op::reduce_sum,
-                      Op::reduce_mean,
-                      Op::reduce_max,
-                      Op::reduce_min,
-                      Op::reduce_l1_norm,
-                      Op::reduce_l2_norm,
-                      Op::reduce_argmax,
-                      Op::reduce_argmin,
-                      Op::topk,
-                      Op::argsort,
-                      Op::upsample_bilinear,
-                      Op::resize_bilinear,
-                      Op::cumsum});
+         op.isAmong({Op::add,
+                     Op::sub,
+                     Op::maximum,
+                     Op::minimum,
+                     Op::abs,
+                     Op::relu,
+                     Op::leaky_relu,
+                     Op::prelu,
+                     Op::clip,
+                     Op::pad,
+                     Op::max_pool,
+                     Op::avg_pool,
+                     Op::reduce_sum,
+                     Op::reduce_mean,
+                     Op::reduce_max,
+                     Op::reduce_min,
+                     Op::reduce_l1_norm,
+                     Op::reduce_l2_norm,
+                     Op::reduce_argmax,
+                     Op::reduce_argmin,
+                     Op::topk,
+                     Op::argsort,
+                     Op::upsample_bilinear,
+                     Op::resize_bilinear,
+                     Op::cumsum});
 }
 
 }  // namespace
@@ -72,14 +68,14 @@ ScaleRule scaleRuleOf(const Operation& op, const ValueSet& scores) {
     return masks ? ScaleRule::fixed : ScaleRule::carries;
   }
   if (!isFloat(op.result()->dtype())) return ScaleRule::fixed;
-  if (isAmong(op, {Op::layer_norm, Op::instance_norm, Op::l2_norm})) return ScaleRule::norm;
-  if (isAmong(op, {Op::sqrt, Op::rsqrt})) return ScaleRule::root;
-  if (isAmong(op, {Op::square, Op::reduce_sum_square}) ||
+  if (isNorm(op)) return ScaleRule::norm;
+  if (op.isAmong({Op::sqrt, Op::rsqrt})) return ScaleRule::root;
+  if (op.isAmong({Op::square, Op::reduce_sum_square}) ||
       (op.is(Op::mul) && op.operand("x") == op.operand("y")) ||
       (op.is(Op::pow) && uniformValue(*op.operand("y")) == 2)) {
     return ScaleRule::square;
   }
-  if (!isAmong(op, {Op::mul, Op::real_div, Op::matmul, Op::linear, Op::conv, Op::conv_transpose})) {
+  if (!op.isAmong({Op::mul, Op::real_div, Op::matmul, Op::linear, Op::conv, Op::conv_transpose})) {
     return ScaleRule::fixed;
   }
   const auto [constant, data] = factorsOf(op);

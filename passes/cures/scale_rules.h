@@ -21,6 +21,10 @@ enum class ScaleRule {
 /// `scores` are those of the op's block. Their masks are sized for fp16 already.
 ScaleRule scaleRuleOf(const Operation& op, const ValueSet& scores);
 
+inline bool isNorm(const Operation& op) {
+  return op.isAmong({Op::layer_norm, Op::instance_norm, Op::l2_norm});
+}
+
 /// For a `layer`: the parameters that hold the constant and the other operand.
 std::pair<std::string_view, std::string_view> factorsOf(const Operation& op);
 

@@ -4,8 +4,8 @@
 #include "ir/eval/known_values.h"
 #include "passes/analysis/bounds.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
 #include "passes/rewrite/match.h"
+#include "passes/rewrite/selection.h"
 
 namespace milane::passes {
 namespace {

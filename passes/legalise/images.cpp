@@ -3,8 +3,8 @@
 #include "ir/tensor/kernels/strided.h"
 #include "passes/analysis/bounds.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
 #include "passes/rewrite/match.h"
+#include "passes/rewrite/selection.h"
 #include "passes/rules/doubts.h"
 
 namespace milane::passes {
@@ -77,6 +77,7 @@ bool excludeOverhang(Operation& op, Rewriter& rewriter) {
   Value* x = op.operand("x");
   Shape channel = x->shape();
   channel[0] = channel[1] = 1;
+  if (elementCount(channel) > longestListed) return false;
   const Tensor ones = broadcastTo(scalarTensor(x->dtype(), 1), channel);
   const Tensor shares = std::get<Tensor>(evaluateOn(op, *x, ones).front());
   std::vector<NamedArgument> arguments{{"exclude_padding_from_average", true}};

@@ -6,7 +6,7 @@
 
 #include "ir/eval/known_values.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
+#include "passes/rewrite/selection.h"
 
 namespace milane::passes {
 namespace {
@@ -25,82 +25,98 @@ std::optional<Shape> indicesOf(const Operation& op) {
   return given->constant()->values<int64_t>();
 }
 
-/// Nothing unless `list` comes from `make_list` by writes at constant indices that all succeed.
-std::optional<std::vector<Element>> elementsOf(const Value* list) {
-  constexpr int64_t longest = 4096;
-  std::vector<const Operation*> writes;
-  for (; list->producer(Op::list_write) || list->producer(Op::list_scatter);
-       list = writes.back()->operand("ls")) {
-    writes.push_back(list->producer());
-  }
-  const Operation* make = list->producer(Op::make_list);
-  if (!make) return std::nullopt;
-  const StaticCall call(*make);
-  if (!call.isKnown("init_length") || !call.isKnown("dynamic_length")) return std::nullopt;
-  const int64_t length = call.integer("init_length");
-  if (length < 0 || length > longest) return std::nullopt;
-  const int64_t room = call.flag("dynamic_length") ? longest : length;
+/// What a list holds after some of its writes.
+struct Contents {
+  int64_t length = 0;
+  bool canGrow = false;
+  llvm::DenseMap<int64_t, Element> elements{};
 
-  std::vector<Element> elements(length);
-  for (const Operation* write : llvm::reverse(writes)) {
-    Value* value = write->operand("value");
-    const std::optional<Shape> indices = indicesOf(*write);
-    if (!indices || elementCount(value->shape()) <= 0) return std::nullopt;
-    const bool hasRows = write->is(Op::list_scatter);
-    if (hasRows && value->shape()[0] != std::ssize(*indices)) return std::nullopt;
+  /// Returns false unless the indices are constant, and the write succeeds.
+  bool write(const Operation& op) {
+    constexpr int64_t longest = 1 << 22;
+    Value* value = op.operand("value");
+    const std::optional<Shape> indices = indicesOf(op);
+    if (!indices || elementCount(value->shape()) <= 0) return false;
+    const bool hasRows = op.is(Op::list_scatter);
+    if (hasRows && value->shape()[0] != std::ssize(*indices)) return false;
     for (int64_t row = 0; row < std::ssize(*indices); ++row) {
       const int64_t index = (*indices)[row];
-      if (index < 0 || index >= room) return std::nullopt;
-      if (index >= std::ssize(elements)) elements.resize(index + 1);
+      if (index < 0 || index >= (canGrow ? longest : length)) return false;
+      length = std::max(length, index + 1);
       elements[index] = {value, hasRows ? std::optional(row) : std::nullopt};
     }
+    return true;
   }
-  return elements;
-}
+};
 
 Shape shapeOf(const Element& element) {
   const Shape& shape = element.value->shape();
   return {shape.begin() + (element.row ? 1 : 0), shape.end()};
 }
 
-/// list_read(ls, constant) -> the tensor that was written there, and list_gather(ls, constant) ->
-/// the stack of those, if they were all written and have one shape.
-bool readWritten(Operation& op, Rewriter& rewriter) {
+/// The tensor that a `list_read` gives, or the stack of those that a `list_gather` does. Null
+/// unless they were all written and have one shape.
+Value* readWritten(const Operation& op, const Contents& list, Rewriter& rewriter) {
   const std::optional<Shape> indices = indicesOf(op);
-  const auto elements = elementsOf(op.operand("ls"));
-  if (!indices || indices->empty() || !elements) return false;
+  if (!indices || indices->empty()) return nullptr;
   for (const int64_t index : *indices) {
-    if (index < 0 || index >= std::ssize(*elements) || !(*elements)[index].value ||
-        shapeOf((*elements)[index]) != shapeOf((*elements)[indices->front()])) {
-      return false;
-    }
+    const Element element = list.elements.lookup(index);
+    if (!element.value || shapeOf(element) != shapeOf(list.elements.lookup(indices->front())))
+      return nullptr;
   }
-  Values parts;
+  std::vector<NamedArgument> arguments{{"axis", 0}};
   for (const int64_t index : *indices) {
-    const Element& element = (*elements)[index];
+    const Element element = list.elements.lookup(index);
     Value* part = element.value;
     if (element.row) part = takeRun(part, 0, {*element.row, 1}, rewriter);
-    parts.push_back(rewriter.reshape(part, shapeOf(element)));
+    part = rewriter.reshape(part, shapeOf(element));
+    if (op.is(Op::list_read)) return part;
+    arguments.emplace_back("values", part);
   }
-  if (op.is(Op::list_read)) return rewriter.replace(op, parts);
-  std::vector<NamedArgument> arguments{{"axis", 0}};
-  for (Value* part : parts) arguments.emplace_back("values", part);
-  return rewriter.replace(op, rewriter.createOp(Op::stack, arguments).result());
+  return rewriter.createOp(Op::stack, arguments).result();
 }
 
-/// list_length(ls) -> a constant.
-bool countElements(Operation& op, Rewriter& rewriter) {
-  const auto elements = elementsOf(op.operand("ls"));
-  return elements && rewriter.replace(op, rewriter.constant(scalarTensor(int32, elements->size())));
+/// list_read(ls, constant) and list_gather(ls, constant) -> what was written there, and
+/// list_length(ls) -> a constant. It follows a list from `make_list` through all of its writes at
+/// once, which keeps the work linear.
+bool resolveList(Operation& make, Rewriter& rewriter) {
+  const StaticCall call(make);
+  if (!call.isKnown("init_length") || !call.isKnown("dynamic_length")) return false;
+  std::vector<std::pair<Value*, Contents>> pending;
+  pending.emplace_back(make.result(),
+                       Contents{call.integer("init_length"), call.flag("dynamic_length")});
+  std::vector<std::pair<Operation*, Value*>> answers;
+  while (!pending.empty()) {
+    auto [list, contents] = std::move(pending.back());
+    pending.pop_back();
+    llvm::SmallVector<const Operation*> writes;
+    for (const Operand& use : list->uses()) {
+      Operation& user = use.user();
+      if (user.isAmong({Op::list_write, Op::list_scatter})) writes.push_back(&user);
+      if (!user.isAmong({Op::list_read, Op::list_gather, Op::list_length})) continue;
+      rewriter.moveBefore(user);
+      Value* answer = user.is(Op::list_length)
+                          ? rewriter.constant(scalarTensor(int32, contents.length))
+                          : readWritten(user, contents, rewriter);
+      if (answer) answers.emplace_back(&user, answer);
+    }
+    const auto follow = [&](const Operation& write, Contents next) {
+      if (next.write(write)) pending.emplace_back(write.result(), std::move(next));
+    };
+    if (writes.empty()) continue;
+    for (const Operation* write : llvm::drop_begin(writes)) follow(*write, contents);
+    follow(*writes.front(), std::move(contents));
+  }
+  // One reader's answer may be the result of an earlier one.
+  for (const auto& [reader, answer] : llvm::reverse(answers)) rewriter.replace(*reader, answer);
+  return !answers.empty();
 }
 
 }  // namespace
 
 std::span<const Pattern> listPatterns() {
   static constexpr Pattern patterns[] = {
-      {"read-written", Op::list_read, readWritten},
-      {"gather-written", Op::list_gather, readWritten},
-      {"count-elements", Op::list_length, countElements},
+      {"resolve-list", Op::make_list, resolveList},
   };
   return patterns;
 }

@@ -4,7 +4,7 @@
 
 #include "ir/eval/known_values.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
+#include "passes/rewrite/selection.h"
 
 namespace milane::passes {
 namespace {
@@ -50,6 +50,7 @@ bool joinBorders(Operation& op, Rewriter& rewriter) {
     if (op.result()->shape()[axis] == size) continue;
     axes.push_back(axis);
     if (!copies) continue;
+    if (op.result()->shape()[axis] > longestListed) return false;
     std::optional<Selection> selection = Selection::plan(
         copiedPlaces(size, widths[2 * axis], widths[2 * axis + 1], mode == "reflect"), Shape{size});
     if (!selection) return false;

@@ -4,8 +4,8 @@
 
 #include "ir/eval/known_values.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
 #include "passes/rewrite/expression.h"
+#include "passes/rewrite/selection.h"
 #include "passes/rewrite/weights.h"
 
 namespace milane::passes {

@@ -3,8 +3,8 @@
 
 #include "ir/eval/known_values.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
 #include "passes/rewrite/expression.h"
+#include "passes/rewrite/selection.h"
 
 namespace milane::passes {
 namespace {
@@ -18,6 +18,7 @@ bool addShifted(Operation& op, Rewriter& rewriter) {
   Value* x = op.operand("x");
   const int64_t axis = call.axis("axis", x->rank());
   const int64_t size = x->shape()[axis];
+  if (elementCount(x->shape()) > longestListed) return false;  // The zeros are written out.
   const bool isReversed = call.flag("reverse");
   const auto shifted = [&](Value* value, int64_t by) {
     Shape gap = x->shape();

@@ -5,7 +5,7 @@
 #include "ir/ops/slicing.h"
 #include "ir/tensor/kernels/strided.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
+#include "passes/rewrite/selection.h"
 
 namespace milane::passes {
 namespace {
@@ -13,8 +13,7 @@ namespace {
 /// Selects from a tensor of `length` slices and one of updates, where update i takes the place of
 /// slice `places[i]`. Of several for one place, the last wins.
 std::optional<Selection> planOverwrite(int64_t length, Ints places) {
-  constexpr int64_t longest = 1 << 24;
-  if (length > longest) return std::nullopt;
+  if (length > longestListed) return std::nullopt;
   Shape indices = iota(length);
   for (int64_t i = 0; i < std::ssize(places); ++i) indices[places[i]] = length + i;
   return Selection::plan(indices, Shape{length, std::ssize(places)});
@@ -29,12 +28,18 @@ bool joinAroundUpdate(Operation& op, Rewriter& rewriter) {
   std::vector<Selection> overwrites;
   Shape box;
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
-    Shape places = iota(cuts[axis].count);
-    for (int64_t& place : places) place = cuts[axis].first + place * cuts[axis].step;
+    const Cut& cut = cuts[axis];
+    box.push_back(cut.count);
+    if (cut.step == 1) {
+      overwrites.push_back(Selection::around(x->shape()[axis], cut.first, cut.count));
+      continue;
+    }
+    if (cut.count > longestListed) return false;
+    Shape places = iota(cut.count);
+    for (int64_t& place : places) place = cut.first + place * cut.step;
     std::optional<Selection> overwrite = planOverwrite(x->shape()[axis], places);
     if (!overwrite) return false;
     overwrites.push_back(*std::move(overwrite));
-    box.push_back(cuts[axis].count);
   }
   // Element i is `x`, cut along the axes before i.
   Values surroundings{x};

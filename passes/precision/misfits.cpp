@@ -22,16 +22,12 @@ struct Estimate {
   bool isLow = false;
 };
 
-bool isAmong(const Operation& op, std::initializer_list<Op> kinds) {
-  return llvm::is_contained(kinds, op.kind());
-}
-
 /// The result is as many times smaller as this operand is.
 bool isFactor(const Operand& operand) {
   const Operation& op = operand.user();
   if (op.def()->isCompressed || op.def()->work)
     return operand.param != "bias" && operand.param != "offset";
-  return isAmong(op, {Op::mul, Op::real_div, Op::gather, Op::quantize, Op::dequantize}) ||
+  return op.isAmong({Op::mul, Op::real_div, Op::gather, Op::quantize, Op::dequantize}) ||
          operand.param == "gamma" || (op.is(Op::linear_activation) && operand.param == "alpha");
 }
 
@@ -45,7 +41,7 @@ bool isIdleBound(const Operand& operand, const Extent& extent) {
                                  [](const Operand& use) { return use.user().is(Op::max_pool); });
   }
   return op.result()->dtype() == boolean ||
-         (isLow ? isAmong(op, {Op::maximum, Op::threshold}) : op.is(Op::minimum));
+         (isLow ? op.isAmong({Op::maximum, Op::threshold}) : op.is(Op::minimum));
 }
 
 class Misfits {
@@ -99,17 +95,17 @@ class Misfits {
     }
     constexpr double typicalCode = 64;
     if (op.def()->isCompressed) return {product.size * (op.operand("scale") ? typicalCode : 1)};
-    if (isAmong(op, {Op::layer_norm, Op::instance_norm, Op::l2_norm})) return product;
+    if (op.isAmong({Op::layer_norm, Op::instance_norm, Op::l2_norm})) return product;
     if (op.is(Op::square)) return {largest.size * largest.size};
     if (op.is(Op::sqrt)) return {std::sqrt(largest.size)};
     if (op.is(Op::rsqrt)) return {1 / std::sqrt(largest.size)};
     if (op.is(Op::inverse)) return {1 / largest.size};
     const bool isHuge = largest.size > 1;
-    const bool dropsLow = isAmong(op, {Op::maximum, Op::reduce_max, Op::max_pool, Op::topk,
-                                       Op::relu, Op::exp, Op::reduce_log_sum_exp});
-    if (isAmong(op, {Op::softmax, Op::sigmoid, Op::sign, Op::log, Op::cos,
-                     Op::scaled_dot_product_attention}) ||
-        (isHuge && isAmong(op, {Op::clip, Op::tanh, Op::sin, Op::relu6})) ||
+    const bool dropsLow = op.isAmong({Op::maximum, Op::reduce_max, Op::max_pool, Op::topk, Op::relu,
+                                      Op::exp, Op::reduce_log_sum_exp});
+    if (op.isAmong({Op::softmax, Op::sigmoid, Op::sign, Op::log, Op::cos,
+                    Op::scaled_dot_product_attention}) ||
+        (isHuge && op.isAmong({Op::clip, Op::tanh, Op::sin, Op::relu6})) ||
         (isHuge && largest.isLow && dropsLow) || isFloored(op)) {
       return {};
     }

@@ -41,6 +41,22 @@ PatternsByRoot sortedByRoot(std::span<const Pattern> patterns, const PassContext
 
 }  // namespace
 
+int64_t constantElementsOf(const Function& function) {
+  int64_t count = 0;
+  function.body.walk([&](const Operation& op) {
+    if (op.is(Op::const_)) count += std::max<int64_t>(elementCount(op.result()->shape()), 0);
+  });
+  return count;
+}
+
+bool Rewriter::reserve(int64_t elements) {
+  if (!constantElements_ && elements <= 0) return true;
+  if (!constantElements_) constantElements_ = constantElementsOf(function_);
+  if (elements > 0 && *constantElements_ + elements > context_.mostConstantElements) return false;
+  *constantElements_ += elements;
+  return true;
+}
+
 bool Rewriter::replace(Operation& op, llvm::ArrayRef<Value*> values) {
   for (std::size_t i = 0; i < op.resultCount(); ++i) replaceUses(*op.result(i), *values[i]);
   erase(op);

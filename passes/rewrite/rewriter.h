@@ -39,6 +39,10 @@ class Rewriter : public OpBuilder {
  public:
   const PassSettings& settings() const { return context_.settings; }
 
+  /// Notes that the function's constants grow by `elements`, or shrink. Returns false instead if
+  /// they would pass the context's limit.
+  bool reserve(int64_t elements);
+
   /// Moves every use of `op`'s results to `values`, of the same types, and erases it. A value that
   /// has no name takes that of the result. Returns true, for a pattern to return.
   bool replace(Operation& op, llvm::ArrayRef<Value*> values);
@@ -56,14 +60,19 @@ class Rewriter : public OpBuilder {
                             const PassContext& context);
 
   Rewriter(Function& function, const PassContext& context)
-      : OpBuilder(function.opset, function.body.terminator()), context_(context) {}
+      : OpBuilder(function.opset, function.body.terminator()),
+        function_(function),
+        context_(context) {}
   void inserted(Operation& op) override;
   void revisit(Operation* op);
   void dequeue(Operation* op);
   /// `value` has just lost a use: its producer may be dead, or its one other user free to change.
   void revisitAfterRelease(Value& value);
 
+  const Function& function_;
   const PassContext& context_;
+  /// Counted when it is first needed.
+  std::optional<int64_t> constantElements_;
   /// Every op that was ever queued, in order; null once it is erased or taken. Were it left there,
   /// a new op at the same address would take its turn, and the output would depend on the
   /// allocator. A waiting op's `mark` is its place here, from 1.
@@ -76,6 +85,9 @@ class Rewriter : public OpBuilder {
 /// Patterns that undo each other must not be applied together.
 bool applyPatterns(Function& function, std::span<const Pattern> patterns,
                    const PassContext& context);
+
+/// The elements of all its `const` ops.
+int64_t constantElementsOf(const Function& function);
 
 inline bool removeDeadCode(Function& function) { return applyPatterns(function, {}, {}); }
 

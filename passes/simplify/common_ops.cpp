@@ -6,6 +6,7 @@
 #include <llvm/ADT/Hashing.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
+#include <llvm/Support/xxhash.h>
 
 #include "ir/tensor/deferred.h"
 #include "passes/simplify/simplify.h"
@@ -44,6 +45,12 @@ llvm::hash_code sampleHash(const Tensor& tensor) {
   return hash;
 }
 
+unsigned wholeHash(const Tensor& tensor) {
+  const Tensor elements = evaluated(tensor);
+  const auto* text = reinterpret_cast<const char*>(elements.bytes().data());
+  return llvm::hash_combine(sampleHash(tensor), llvm::xxHash64({text, elements.bytes().size()}));
+}
+
 unsigned hashOf(const Operation& op) {
   if (op.is(Op::const_)) return sampleHash(*op.result()->constant());
   const Arguments arguments = sortedArguments(op);
@@ -62,12 +69,15 @@ bool computeTheSame(const Operation& a, const Operation& b) {
 struct Computation {
   Operation* op;
   unsigned hash;
+  /// A constant that stands for all with its sample. The others are under the hash of their whole.
+  bool isSampled = false;
 
   static Computation getEmptyKey() { return {nullptr, 0}; }
   static Computation getTombstoneKey() { return {nullptr, 1}; }
   static unsigned getHashValue(Computation key) { return key.hash; }
   static bool isEqual(Computation a, Computation b) {
-    return a.hash == b.hash && (a.op == b.op || (a.op && b.op && computeTheSame(*a.op, *b.op)));
+    if (a.hash != b.hash || a.isSampled != b.isSampled) return false;
+    return a.op == b.op || (a.op && b.op && (a.isSampled || computeTheSame(*a.op, *b.op)));
   }
 };
 
@@ -85,7 +95,10 @@ class Merger {
     for (Operation& op : llvm::make_early_inc_range(block)) {
       for (Block& nested : op.blocks()) run(nested);
       if (!isMergeable(op)) continue;
-      const auto [earlier, isNew] = inScope_.insert({&op, hashOf(op)});
+      auto [earlier, isNew] = inScope_.insert({&op, hashOf(op), op.is(Op::const_)});
+      if (!isNew && earlier->isSampled && !computeTheSame(*earlier->op, op)) {
+        std::tie(earlier, isNew) = inScope_.insert({&op, wholeHash(*op.result()->constant())});
+      }
       if (isNew) {
         added.push_back(*earlier);
         continue;

@@ -1,6 +1,7 @@
 // Constant folding, with the interpreter's own kernels: a folded value has exactly the bits that a
 // run would give it.
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallPtrSet.h>
 
 #include "ir/eval/known_values.h"
 #include "ir/tensor/deferred.h"
@@ -31,15 +32,26 @@ bool joinsWeight(const Value& value, int depth = 4) {
   return passes && joinsWeight(*user.result(), depth - 1);
 }
 
-/// Beyond `freeElements`, folding must not add data, so that a `fill` or a broadcast is not written
-/// out.
-bool isWithinBudget(const Operation& op, const Types& results, int64_t freeElements) {
+/// Beyond `folded-elements`, a result is no larger than its operands, so that a `fill` or a
+/// broadcast is not written out. And all results together have a budget.
+bool isWithinBudget(const Operation& op, const Types& results, Rewriter& rewriter) {
+  constexpr int64_t trifle = 16;  // Sizes and axes, which take less room than the op's own text.
   int64_t consumed = 0;
-  for (const Operand& operand : op.operands()) consumed += elementCount(operand.value()->shape());
+  int64_t freed = 0;
+  llvm::SmallPtrSet<const Value*, 4> seen;
+  for (const Operand& operand : op.operands()) {
+    const Value& value = *operand.value();
+    if (!value.constant() || !seen.insert(&value).second) continue;
+    consumed += value.constant()->size();
+    const auto isHere = [&](const Operand& use) { return &use.user() == &op; };
+    if (llvm::all_of(value.uses(), isHere)) freed += value.constant()->size();
+  }
   int64_t produced = 0;
   for (const Type& type : results) produced += std::max<int64_t>(elementCount(type.shape), 0);
-  return produced <= std::max(consumed, freeElements) ||
-         (op.def()->work && joinsWeight(*op.result()));
+  if (produced <= std::min(trifle, rewriter.settings().foldedElements)) return true;
+  const bool isModest = produced <= std::max(consumed, rewriter.settings().foldedElements) ||
+                        (op.def()->work && joinsWeight(*op.result()));
+  return isModest && rewriter.reserve(produced - freed);
 }
 
 /// What a kernel only moves or converts of a weight is computed when it is written.
@@ -58,7 +70,7 @@ bool fold(Operation& op, Rewriter& rewriter) {
   try {
     DeferredValues values;
     Call call(op, values);
-    if (!isWithinBudget(op, call.infer(), rewriter.settings().foldedElements)) return false;
+    if (!isWithinBudget(op, call.infer(), rewriter)) return false;
     results = call.evaluate();
   } catch (const Error&) {
     return false;  // It may be on a path that never runs. If it does run, it fails there.

@@ -16,6 +16,11 @@ Patterns simplifyPatterns();
 /// Common subexpressions. Returns whether it found any.
 bool mergeCommonOps(Function& function);
 
+/// Run as it is written, a chain of concats or of updates copies its tensor once for each link. If
+/// the one function of `module` has a long chain, this gives a copy in which it is one op; else
+/// null.
+std::unique_ptr<Module> withChainsJoined(const Module& module);
+
 /// Axes, flags and scalars are easier to read inside the op that uses them.
 void inlineSmallConstants(Function& function);
 
@@ -29,6 +34,7 @@ std::span<const Pattern> elementwisePatterns();
 std::span<const Pattern> noOpPatterns();
 std::span<const Pattern> slicePatterns();
 std::span<const Pattern> joinPatterns();
+std::span<const Pattern> updatePatterns();
 std::span<const Pattern> padPatterns();
 std::span<const Pattern> controlFlowPatterns();
 

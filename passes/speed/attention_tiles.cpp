@@ -5,8 +5,8 @@
 #include "ir/eval/known_values.h"
 #include "ir/tensor/half.h"
 #include "passes/analysis/cost/work.h"
-#include "passes/legalise/selection.h"
 #include "passes/rewrite/expression.h"
+#include "passes/rewrite/selection.h"
 #include "passes/speed/speed.h"
 
 namespace milane::passes {

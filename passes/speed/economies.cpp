@@ -2,8 +2,8 @@
 
 #include "ir/tensor/elements.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
 #include "passes/rewrite/match.h"
+#include "passes/rewrite/selection.h"
 #include "passes/simplify/parts.h"
 #include "passes/speed/speed.h"
 #include "target/limits.h"

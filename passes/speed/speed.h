@@ -1,8 +1,8 @@
 // What a hand port would do to run faster. All of it is exact in real arithmetic.
 #pragma once
 
-#include "passes/legalise/selection.h"
 #include "passes/pass.h"
+#include "passes/rewrite/selection.h"
 #include "target/speeds.h"
 
 namespace milane::passes {

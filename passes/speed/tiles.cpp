@@ -2,7 +2,7 @@
 
 #include "passes/analysis/cost/work.h"
 #include "passes/legalise/legalise.h"
-#include "passes/legalise/selection.h"
+#include "passes/rewrite/selection.h"
 #include "passes/rewrite/weights.h"
 #include "passes/speed/speed.h"
 #include "target/speeds.h"

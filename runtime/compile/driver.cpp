@@ -30,9 +30,9 @@ void takeShapes(std::vector<Port>& ports, const std::vector<Port>& now) {
 using Treatments = std::map<std::string, passes::Treatment*>;
 
 std::unique_ptr<Module> sourceOf(const Program& program, const Function* only,
-                                 const CompileOptions& options, Shapes shapes) {
+                                 const CompileOptions& options, Sizes shapes) {
   std::unique_ptr<Module> module = passes::workingCopy(program, only);
-  if (shapes == Shapes::fixed) passes::fixInputShapes(*module, options.shapes);
+  if (shapes == Sizes::fixed) passes::fixInputShapes(*module, options.shapes);
   return module;
 }
 
@@ -151,11 +151,12 @@ class Compilation {
  public:
   /// Of the function `only`, or if that is null of every one.
   Compilation(const Program& program, const Function* only, const CompileOptions& options,
-              Shapes shapes)
+              Sizes shapes)
       : program_(program), only_(only), options_(options), shapes_(shapes) {
     if (!(options.tolerance > 0)) {
       fail({}, Code::badOption, "the tolerance must be above 0, but is {}", options.tolerance);
     }
+    passes::warnOfUnlistedShapes(program.module(), options.shapes, options.onWarning);
   }
 
   Plan steps(Misses misses) {
@@ -208,7 +209,7 @@ class Compilation {
     if (!options_.measures || !options_.passes.only.empty()) return attempt;
     const std::unique_ptr<Module> source = pinned(&function);
     // A flexible function is measured on the shapes of the inputs, or else on its default ones.
-    if (shapes_ == Shapes::asDeclared && options_.inputs.empty())
+    if (shapes_ == Sizes::asDeclared && options_.inputs.empty())
       passes::fixInputShapes(*source, {});
     CompileOptions quiet = options_;
     quiet.interleave.reset();
@@ -255,26 +256,36 @@ class Compilation {
   const Program& program_;
   const Function* only_;
   const CompileOptions& options_;
-  Shapes shapes_;
+  Sizes shapes_;
   std::deque<Attempt> attempts_;
 };
 
 }  // namespace
 
-Plan compileToSteps(const Program& program, const CompileOptions& options, Shapes shapes,
-                    Misses misses) {
+Plan compileToSteps(const Program& program, const CompileOptions& options, Sizes shapes,
+                    Misses misses) try {
   if (options.interleave) target::checkInterleave(*options.interleave);
   return Compilation(program, &program.module().function(options.function), options, shapes)
       .steps(misses);
+} catch (const Error& error) {
+  if (shapes == Sizes::asDeclared) throw;
+  passes::blameShapes(error, program.module(), options.shapes);
 }
 
 }  // namespace milane::runtime
 
-milane::Program milane::compileForPackage(const Program& program, const CompileOptions& options) {
+milane::Program milane::compileForPackage(const Program& program,
+                                          const CompileOptions& options) try {
   using namespace runtime;
+  if (options.channelsFirstIo && program.module().origin.isPipeline && options.function.empty()) {
+    fail({}, Code::badOption, "the stages of a pipeline must keep the shapes of their ports");
+  }
   if (options.interleave) fail({}, Code::badOption, "a package cannot have interleaved ports");
   const auto* only =
       options.function.empty() ? nullptr : &program.module().function(options.function);
-  const Shapes shapes = options.shapes.empty() ? Shapes::asDeclared : Shapes::fixed;
+  const Sizes shapes = options.shapes.empty() ? Sizes::asDeclared : Sizes::fixed;
   return Compilation(program, only, options, shapes).whole();
+} catch (const Error& error) {
+  if (options.shapes.empty()) throw;
+  passes::blameShapes(error, program.module(), options.shapes);
 }

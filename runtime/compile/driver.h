@@ -6,13 +6,13 @@
 namespace milane::runtime {
 
 /// Whether flexible inputs take their given or default shapes.
-enum class Shapes { fixed, asDeclared };
+enum class Sizes { fixed, asDeclared };
 
 /// What happens if the given inputs stay beyond the tolerance.
 enum class Misses { fail, pass };
 
 /// Throws Error. `compileForPackage` is its twin for a package.
-Plan compileToSteps(const Program& program, const CompileOptions& options, Shapes shapes,
+Plan compileToSteps(const Program& program, const CompileOptions& options, Sizes shapes,
                     Misses misses = Misses::fail);
 
 }  // namespace milane::runtime

@@ -58,7 +58,7 @@ Plan Plan::withInterfaceOf(const Module& module) {
   Plan plan;
   plan.inputs = inputPorts(function);
   plan.outputs = outputPorts(function);
-  plan.origin = module.origin.path;
+  plan.sources = module.origin.files;
   plan.location = function.location;
   return plan;
 }
@@ -80,8 +80,8 @@ Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandle
   plan.inputs = std::move(manifest.inputs);
   plan.outputs = std::move(manifest.outputs);
   plan.nextStates = std::move(manifest.nextStates);
-  plan.origin = compiledFolder / codegen::manifestFileName;
-  plan.location = Location::inFile(plan.origin);
+  plan.sources = {absolute(compiledFolder / codegen::manifestFileName)};
+  plan.location = Location::inFile(compiledFolder / codegen::manifestFileName);
   try {
     plan.target = parseChip(manifest.target);
   } catch (const Error& error) {
@@ -91,6 +91,8 @@ Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandle
     plan.steps.push_back({onAne ? Device::ane : Device::cpu,
                           load(path, {.checks = checks, .onWarning = onWarning})});
     plan.stepFolders.push_back(path);
+    llvm::append_range(plan.sources, plan.steps.back().program.module().origin.files);
+    plan.sources.push_back(absolute(path).concat(".hwx"));
   }
   checkWiring(plan);
   return plan;
@@ -99,7 +101,7 @@ Plan Plan::read(const std::filesystem::path& compiledFolder, const WarningHandle
 void Plan::save(const std::filesystem::path& folder) const {
   if (!target) return milane::save(steps.front().program, folder);
   codegen::CompiledModel model{
-      std::string(toString(*target)), inputs, outputs, {}, origin, nextStates};
+      std::string(toString(*target)), inputs, outputs, {}, sources, nextStates};
   for (const Step& step : steps) {
     const auto held = std::make_shared<Program>(step.program);
     model.steps.push_back({step.device == Device::ane, {held, &held->module()}});

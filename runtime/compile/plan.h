@@ -23,7 +23,7 @@ struct Plan {
   /// Each step's folder, if it was read from a compiled folder.
   std::vector<std::filesystem::path> stepFolders;
   /// What it was read from, which saving must not destroy.
-  std::string origin;
+  Sources sources;
   /// Where to report bad inputs.
   Location location;
 

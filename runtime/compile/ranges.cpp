@@ -63,7 +63,7 @@ Ranges measureRanges(const Program& program, const Tensors& inputs, const RangeO
   for (const Port& port : source.inputs) {
     if (!ir::isStatic(port.shape)) compiling.shapes[port.name] = conformed.at(port.name).shape();
   }
-  const Plan plan = compileToSteps(program, compiling, Shapes::fixed, Misses::pass);
+  const Plan plan = compileToSteps(program, compiling, Sizes::fixed, Misses::pass);
   Inspection compiled(options.target, conformed, faultTolerance);
   ranges.compiled = inspect(plan, compiled);
   const ir::Function& function = source.steps[0].program.module().function();

@@ -9,6 +9,7 @@
 #include "passes/analysis/cost/work.h"
 #include "passes/analysis/ranges/extent.h"
 #include "passes/cures/made_up_inputs.h"
+#include "passes/simplify/simplify.h"
 #include "runtime/compile/trial.h"
 
 namespace milane::runtime {
@@ -40,6 +41,9 @@ class Impatient : public WideArithmetic {
 /// Multiply-accumulates and elements. A size that is not known counts for nothing.
 int64_t workOf(const Function& function) {
   int64_t work = 0;
+  for (const Value& input : function.body.params()) {
+    if (elementCount(input.shape()) > mostElements) return mostWork;
+  }
   for (const Operation& op : function.body) {
     if (op.is(Op::const_)) continue;
     int64_t own = std::max<int64_t>(passes::multiplyAccumulatesOf(op), 0);
@@ -104,7 +108,8 @@ std::nullopt_t giveUp(const Function& function, const CompileOptions& options,
 }  // namespace
 
 std::optional<Samples> samplesFor(const Module& source, const CompileOptions& options) {
-  const Function& function = source.function();
+  const std::unique_ptr<Module> joined = passes::withChainsJoined(source);
+  const Function& function = (joined ? *joined : source).function();
   if (drawsRandomNumbers(function))
     return giveUp(function, options, "it draws random numbers", "make them inputs");
   Samples samples{{}, {}, options.inputs.empty()};

@@ -1,6 +1,8 @@
 #include "support/files/atomic_output.h"
 
+#include <cerrno>
 #include <cstdio>
+#include <optional>
 #include <system_error>
 #include <vector>
 
@@ -11,6 +13,7 @@
 
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
+#include "support/files/name_lock.h"
 #include "support/files/staging.h"
 #include "support/files/temporary_folder.h"
 
@@ -65,56 +68,6 @@ class NewFolders {
   std::vector<fs::path> created_;  // Innermost first.
 };
 
-/// Swaps two folders in one step. Returns false if the system or the file system cannot.
-bool exchange([[maybe_unused]] const fs::path& a, [[maybe_unused]] const fs::path& b) {
-#if defined(RENAME_EXCHANGE)
-  return ::renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
-#elif defined(RENAME_SWAP)
-  return ::renamex_np(a.c_str(), b.c_str(), RENAME_SWAP) == 0;
-#else
-  return false;
-#endif
-}
-
-struct Move {
-  fs::path from;
-  fs::path to;
-};
-
-/// Makes every move or none. Should undoing fail as well, the old files stay in `attic`.
-void moveAll(const std::vector<Move>& moves, Staging& attic) {
-  std::size_t done = 0;
-  try {
-    for (; done < moves.size(); ++done) fs::rename(moves[done].from, moves[done].to);
-  } catch (const std::system_error&) {
-    while (done-- > 0) {
-      if (std::rename(moves[done].to.c_str(), moves[done].from.c_str()) != 0) attic.keep();
-    }
-    throw;
-  }
-}
-
-void swapFolders(const fs::path& staged, const fs::path& target) {
-  fs::permissions(staged, fs::status(target).permissions());
-  if (exchange(staged, target)) return;
-  Staging attic(target.parent_path());
-  moveAll({{target, attic.path() / target.filename()}, {staged, target}}, attic);
-}
-
-/// Makes the contents of `staged`, whose parent is in `target`, the contents of `target`.
-void swapContents(const fs::path& staged, const fs::path& target) {
-  Staging attic(target);
-  std::vector<Move> moves;
-  for (const fs::path& old : fs::directory_iterator(target)) {
-    if (old == staged.parent_path() || old == attic.path()) continue;
-    moves.push_back({old, attic.path() / old.filename()});
-  }
-  for (const fs::path& fresh : fs::directory_iterator(staged)) {
-    moves.push_back({fresh, target / fresh.filename()});
-  }
-  moveAll(moves, attic);
-}
-
 /// The folder itself has to stay: it is the working folder, in which the user's shell stands too,
 /// or a mount point, or its parent is read-only.
 bool isPinned(const fs::path& folder) {
@@ -125,6 +78,17 @@ bool isPinned(const fs::path& folder) {
   std::error_code ignored;
   return own.st_dev != parent.st_dev || fs::equivalent(folder, ".", ignored) ||
          ::access(folder.parent_path().c_str(), W_OK) != 0;
+}
+
+/// Returns once the file, or the folder and all that it holds, is on the disk.
+void flush(const fs::path& path) {
+  const auto opened = [](const fs::path& entry) {
+    return OutputFile(checkedCall(::open(entry.c_str(), O_RDONLY | O_CLOEXEC)));
+  };
+  if (fs::is_directory(path)) {
+    for (const fs::path& entry : fs::recursive_directory_iterator(path)) opened(entry).sync();
+  }
+  opened(path).sync(OutputFile::Reach::medium);
 }
 
 /// Failure is ignored: the output is in place by now, and not every folder can be read or synced.
@@ -183,8 +147,9 @@ void streamOrReplace(const fs::path& file, llvm::function_ref<void(OutputFile&)>
     NewFolders parents;
     parents.create(target.parent_path());
     const Staging staging(target.parent_path(), target);
-    const fs::path staged = staging.path() / target.filename();
+    const fs::path staged = staging.fresh();
     make(staged);
+    if (durability == Durability::onDisk || fs::exists(target)) flush(staged);
     if (fs::exists(old)) fs::permissions(staged, old.permissions() & fs::perms::all);
     fs::rename(staged, target);
     if (durability == Durability::onDisk) syncFolder(target.parent_path());
@@ -198,7 +163,6 @@ void replaceFile(const fs::path& file, llvm::function_ref<void(OutputFile&)> wri
   const auto make = [&](const fs::path& staged) {
     OutputFile output(staged);
     write(output);
-    if (durability == Durability::onDisk) output.sync();
     output.close();
   };
   streamOrReplace(file, write, make, durability);
@@ -216,26 +180,35 @@ void replaceFileByPath(const fs::path& file, llvm::function_ref<void(const fs::p
 void replaceFolder(const fs::path& folder, llvm::function_ref<void(const fs::path&)> approve,
                    llvm::function_ref<void(const fs::path&)> fill) {
   writeAt(folder, [&](const fs::path& target) {
-    const bool exists = fs::exists(target);
-    if (exists) {
+    const auto requireReplaceable = [&] {
       if (!fs::is_directory(target)) {
         fail(Location::inFile(folder.string()), Code::outputRefused,
              "the output is a folder, but a file has this name");
       }
-      Staging::sweep(target, target);
       approveUnreplaced(target, approve);
       checkedCall(::access(target.c_str(), W_OK));
-    }
-    const bool isInPlace = exists && isPinned(target);
+    };
+    Staging::sweep(target.parent_path(), target);
+    const bool isInPlace = fs::is_directory(target) && isPinned(target);
+    // Entries that move one by one must not meet those of another writer.
+    std::optional<FolderTurn> turn;
+    if (isInPlace) turn.emplace(target);
+    if (fs::is_directory(target)) Staging::sweep(target, target);
+    const bool wasThere = fs::exists(target);
+    if (wasThere) requireReplaceable();
+
     NewFolders parents;
     parents.create(target.parent_path());
-    const Staging staging(isInPlace ? target : target.parent_path(), target);
-    const fs::path staged = staging.path() / "new";
-    checkedCall(::mkdir(staged.c_str(), 0777));
-    fill(staged);
-    if (isInPlace) return swapContents(staged, target);
-    if (exists) return swapFolders(staged, target);
-    fs::rename(staged, target);
+    Staging staging(isInPlace ? target : target.parent_path(), target);
+    checkedCall(::mkdir(staging.fresh().c_str(), 0777));
+    fill(staging.fresh());
+    if (!wasThere) {
+      if (std::rename(staging.fresh().c_str(), target.c_str()) == 0) return;
+      if (errno != ENOTEMPTY && errno != EEXIST) checkedCall(-1);
+      requireReplaceable();  // Another writer was first.
+    }
+    if (!fs::is_empty(target)) flush(staging.fresh());
+    isInPlace ? staging.replaceContents() : staging.replaceFolder();
   });
 }
 

@@ -1,6 +1,7 @@
 // Outputs that appear whole or not at all.
 //
-// Each is made in a hidden folder beside its place (staging.h), and then renamed. Missing parents
+// Each is made in a hidden folder beside its place (staging.h), and then renamed. If it replaces
+// another, it is first flushed to the disk. Missing parents
 // are created, a symbolic link is followed and stays a link, and what is replaced passes its
 // permissions on. If anything throws, what was there is untouched and nothing new remains. A
 // std::system_error, from here or from the callback, becomes an Error that names the output.
@@ -15,8 +16,8 @@
 namespace milane::inline support {
 
 enum class Durability {
-  cached,  ///< The system writes it out when it likes, so losing power may lose both old and new.
-  onDisk,  ///< The bytes reach the disk before the rename, and the new name after it.
+  cached,  ///< Losing power may lose an output that replaced nothing, or bring the old one back.
+  onDisk,  ///< The bytes always reach the disk before the rename, and the new name after it.
 };
 
 /// A pipe, a device or an open descriptor, such as /dev/stdout, cannot be replaced and is written

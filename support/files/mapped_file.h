@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <system_error>
 
@@ -15,10 +16,13 @@ struct MappedFile {
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner;
 
-  /// A pipe is read to its end. On failure, sets `error` and returns no bytes.
+  /// A pipe or a device is read to its end, and throws Error if that is beyond the limit. On any
+  /// other failure, sets `error` and returns no bytes.
   static MappedFile open(const std::filesystem::path& path, std::error_code& error);
   /// Throws Error.
   static MappedFile open(const std::filesystem::path& path);
+  /// What is left of standard input, which errors call `name`. Throws Error.
+  static MappedFile standardInput(const std::string& name);
 
   std::string_view text() const {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};

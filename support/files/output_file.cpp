@@ -48,14 +48,14 @@ void OutputFile::write(std::string_view bytes) {
   buffer_ += bytes;
 }
 
-void OutputFile::sync() {
+void OutputFile::sync([[maybe_unused]] Reach reach) {
   send(buffer_);
   buffer_.clear();
 #if defined(F_FULLFSYNC)
-  // On macOS, fsync stops at the drive's own cache. Not every file system has this.
-  if (::fcntl(descriptor_, F_FULLFSYNC) == 0) return;
+  if (reach == Reach::medium && ::fcntl(descriptor_, F_FULLFSYNC) == 0) return;
 #endif
-  checkedCall(::fsync(descriptor_));
+  // Some file systems cannot sync a folder.
+  if (::fsync(descriptor_) != 0 && errno != EINVAL) checkedCall(-1);
 }
 
 void OutputFile::close() {

@@ -32,8 +32,10 @@ class OutputFile {
   void writeAt(std::int64_t offset, std::span<const std::byte> bytes) const;
   /// Bytes written so far.
   std::size_t size() const { return size_; }
-  /// Returns once all that was written is on the disk.
-  void sync();
+  /// On macOS, a drive empties its own cache only if asked, and then for all files.
+  enum class Reach { drive, medium };
+  /// Returns once all that the file holds has come so far.
+  void sync(Reach reach = Reach::drive);
   void close();
 
  private:

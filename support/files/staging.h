@@ -5,31 +5,35 @@
 
 namespace milane::inline support {
 
-/// A new private folder in `home`, which goes with this object and takes its contents along. Throws
-/// std::system_error if it cannot be made.
+/// A private folder in `home`, which goes with this object and takes its contents along. Its name
+/// follows from that of the output, so the next writer finds what a killed one left. Everything
+/// throws std::system_error.
 class Staging {
  public:
-  /// Its name is random.
-  explicit Staging(const std::filesystem::path& home);
-  /// Its name follows from that of `output`, so what a killed writer left there goes now. While
-  /// another writer is at work on `output`, the name is random.
-  Staging(const std::filesystem::path& home, const std::filesystem::path& output);
+  Staging(const std::filesystem::path& home, std::filesystem::path output);
   Staging(const Staging&) = delete;
   ~Staging();
 
-  /// Removes what a killed writer of `output` left in `home`.
+  /// Mends `output` if a writer was killed while it replaced that, and removes what such writers
+  /// left in `home`.
   static void sweep(const std::filesystem::path& home, const std::filesystem::path& output);
+  static bool isOne(const std::filesystem::path& entry);
 
-  const std::filesystem::path& path() const { return path_; }
-  void keep() { isKept_ = true; }
+  /// Where to make the output. It does not exist yet.
+  std::filesystem::path fresh() const { return path_ / "new"; }
+
+  /// Puts the fresh folder in the place of the output, which is a folder.
+  void replaceFolder();
+  /// The same entry by entry, for an output that is `home` itself.
+  void replaceContents();
 
  private:
-  bool claim();
-  void createAnywhereIn(const std::filesystem::path& home);
+  explicit Staging(std::filesystem::path output) : output_(std::move(output)) {}
+  bool claim(std::filesystem::path path);
+  void recover() const;
 
-  std::filesystem::path path_;
+  std::filesystem::path output_, path_;
   int lock_ = -1;
-  bool isKept_ = false;
 };
 
 }  // namespace milane::inline support

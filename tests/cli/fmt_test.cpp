@@ -25,14 +25,16 @@ TEST_F(Command, FmtChecksAndRewritesSeveralFiles) {
 
   EXPECT_TRUE(milane({"fmt", model, "--in-place", "--check"}).is(2));
   EXPECT_TRUE(milane({"fmt", model, "--in-place", "-o", output}).is(2));
-  EXPECT_TRUE(milane({"fmt", model, "--drop-comments"}).is(2));
+  EXPECT_TRUE(milane({"fmt", model, "--drop-comments", "--check"}).is(2));
 }
 
-/// Line i + 2 is `statement` with {0} as i and {1} as i + 1. It takes v0 and gives the last v.
 TEST_F(Command, FmtEndsOnlyStandardOutputWithANewline) {
   const std::string loose = variant("x = x, y = x", "y=x,/* swapped */x=x");
   EXPECT_EQ(milane({"fmt", loose}).out, std::string(canonical) + "\n");
-  EXPECT_TRUE(milane({"fmt", loose, "-o", loose}).is(0));
+  EXPECT_TRUE(milane({"fmt", loose, "-o", loose}).is(1, "[has-comments]"));
+  input = loose;
+  EXPECT_TRUE(milane({"fmt", "-", "-o", loose}).is(1, "[has-comments]"));
+  EXPECT_TRUE(milane({"fmt", loose, "-o", loose, "--drop-comments"}).is(0));
   EXPECT_EQ(contentsOf(loose), canonical);
   EXPECT_TRUE(milane({"fmt", variant("2]> y", "3]> y")}).is(0, "[1, 3]> y"));
   EXPECT_TRUE(milane({"fmt", variant(";", ""), "-o", output}).is(1, "[syntax]"));

@@ -153,7 +153,7 @@ TEST_F(CommandOnDouble, EmitsHwxForTheTargetOrChangesNothing) {
   EXPECT_TRUE(onDouble({"compile", model, "-o", output}).is(0));
   EXPECT_FALSE(fs::exists(hwx));
   scratch.write("output/mine.hwx", "");
-  EXPECT_TRUE(onDouble(emit("m1")).is(1, "'mine.hwx', which is no part of a model"));
+  EXPECT_TRUE(onDouble(emit("m1")).is(1, "'mine.hwx', which milane did not write"));
 }
 
 TEST_F(Command, TheTestDoubleIsNeverReportedAsHardware) {

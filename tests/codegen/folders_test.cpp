@@ -10,9 +10,12 @@
 #include "harness/scratch.h"
 #include "ir/clone.h"
 #include "ir/weights/weight_file.h"
+#include "milane/model.h"
+#include "milane/optimize.h"
 #include "milane/read.h"
 #include "milane/write.h"
 #include "support/files/atomic_output.h"
+#include "support/files/staging.h"
 #include "support/on_exit.h"
 
 namespace milane::codegen {
@@ -27,6 +30,12 @@ Program tiny(const fs::path& origin = "<text>") {
   return parse(R"(program(1.3) { func main<ios18>(tensor<fp16, [1, 3, 2, 40]> x) {
     tensor<fp16, [1, 3, 2, 40]> y = add(x = x, y = x); } -> (y); })",
                origin);
+}
+
+Program weighty() {
+  return parse(R"(program(1.3) { func main<ios18>() {
+    tensor<fp16, [10]> y = const()[val = tensor<fp16, [10]>([0, 1, 2, 3, 4, 5, 6, 7, 8, 9])];
+  } -> (y); })");
 }
 
 class Folders : public testing::Test {
@@ -139,8 +148,7 @@ TEST_F(Folders, PipesAndDescriptorsAreWrittenDirectly) {
 }
 
 TEST_F(Folders, TheWorkingFolderIsRefilledInPlace) {
-  scratch.write("model.mil", "old");
-  scratch.write("weights/weight.bin", "old");
+  save(weighty(), scratch.path());
   const OnExit back([home = fs::current_path()] { fs::current_path(home); });
   fs::current_path(scratch.path());
   save(tiny(), ".");
@@ -148,42 +156,83 @@ TEST_F(Folders, TheWorkingFolderIsRefilledInPlace) {
   EXPECT_EQ(everything(), Names{"model.mil"});
 }
 
-TEST_F(Folders, OnlyAModelsOwnFilesAreReplaced) {
-  const auto isReplaced = [&](const Names& files) {
+TEST_F(Folders, OnlyWhatMilaneWroteIsReplaced) {
+  enum class Kind { none, plain, compiled };
+  const auto isReplaced = [&](Kind kind, const Names& added) {
     fs::remove_all(scratch / "out");
-    for (const std::string& file : files) {
-      const bool isOurs = file == "manifest.json" && !files.contains("step0-cpu/model.mil");
-      scratch.write(
-          "out/" + file,
-          isOurs ? R"({"version": 1, "target": "h13", "inputs": [], "outputs": [], "steps": []})"
-                 : R"({"version": 1, "target": "es6", "steps": ["lint"]})");
-    }
+    if (kind == Kind::plain) save(weighty(), scratch / "out");
+    if (kind == Kind::compiled) compile(weighty(), {.device = Device::cpu}).save(scratch / "out");
+    for (const std::string& file : added)
+      scratch.write("out/" + file, R"({"version": 1, "steps": []})");
     const Names before = everything();
     const bool isRefused = failsWith([&] { save(tiny(), scratch / "out"); }, "output-refused");
     EXPECT_EQ(everything(), isRefused ? before : (Names{"out", "out/model.mil"}));
     return !isRefused;
   };
-  EXPECT_TRUE(isReplaced({".DS_Store"}));
-  EXPECT_TRUE(isReplaced({"model.mil", "weights/weight.bin", "weights/.DS_Store", "coremldata.bin",
-                          "metadata.json", "analytics/coremldata.bin"}));
-  EXPECT_TRUE(
-      isReplaced({"manifest.json", "step0-ane/model.mil", "step12-cpu/weights/weight.bin"}));
-  EXPECT_FALSE(isReplaced({"model.mil", "notes.txt"}));
-  EXPECT_FALSE(isReplaced({"model.mil", "weights/trained.bin"}));
-  EXPECT_FALSE(isReplaced({"model.mil/inside"}));
-  EXPECT_FALSE(isReplaced({"weights/weight.bin"}));
-  EXPECT_FALSE(isReplaced({"manifest.json", "step0-cpu/model.mil"}));
-  EXPECT_FALSE(isReplaced({"manifest.json", "step0-ane/notes.txt"}));
-  EXPECT_FALSE(isReplaced({"manifest.json", "mine/model.mil"}));
+  EXPECT_TRUE(isReplaced(Kind::none, {".DS_Store"}));
+  EXPECT_TRUE(isReplaced(Kind::plain, {"weights/.DS_Store"}));
+  EXPECT_TRUE(isReplaced(Kind::compiled, {}));
+  for (const char* file :
+       {"notes.txt", "weights/trained.bin", "coremldata.bin", "metadata.json", "model.mil"}) {
+    EXPECT_FALSE(isReplaced(Kind::plain, {file})) << file;
+  }
+  for (const char* file : {"manifest.json", "step7-cpu/model.mil"}) {
+    EXPECT_FALSE(isReplaced(Kind::compiled, {file})) << file;
+  }
+  for (const char* file : {"model.mil/inside", "weights/weight.bin", "manifest.json"}) {
+    EXPECT_FALSE(isReplaced(Kind::none, {file})) << file;
+  }
+  scratch.write("mine/model.mil", "// mine\n" + toMil(tiny()));
+  EXPECT_TRUE(failsWith([&] { save(tiny(), scratch / "mine"); }, "output-refused", "model.mil"));
+}
+
+TEST_F(Folders, NoFileOfTheInputIsReplacedUnderAnyName) {
+  save(weighty(), scratch / "m");
+  fs::create_symlink("m/weights/weight.bin", scratch / "soft");
+  fs::create_hard_link(scratch / "m/weights/weight.bin", scratch / "hard");
+  const Program program = load(scratch / "m", {.checks = Checks::syntax});
+  for (const char* name : {"m/weights/../weights/weight.bin", "soft", "hard"}) {
+    EXPECT_TRUE(failsWith([&] { saveMil(program, scratch / name); }, "output-refused")) << name;
+  }
+  EXPECT_NO_THROW(saveMil(program, scratch / "m/model.mil"));
+  const Program changed = optimize(load(scratch.write("sum.mil", R"(program(1.3) {
+    func main<ios18>() { fp32 y = add(x = fp32(1), y = fp32(2)); } -> (y); })")));
+  EXPECT_TRUE(failsWith([&] { saveMil(changed, scratch / "sum.mil"); }, "output-refused"));
+}
+
+TEST_F(Folders, TwoFirstWritesBothSucceed) {
+  const auto any = [](const fs::path&) {};
+  replaceFolder(scratch / "out", any, [&](const fs::path& staged) {
+    writeNewFile(staged / "slow", "");
+    replaceFolder(scratch / "out", any,
+                  [](const fs::path& other) { writeNewFile(other / "quick", ""); });
+  });
+  EXPECT_EQ(everything(), (Names{"out", "out/slow"}));
+}
+
+TEST_F(Folders, WhatAKillStrandsIsPutBack) {
+  const auto strand = [&](const fs::path& home, const Names& files) {
+    const fs::path hidden = Staging(home, scratch / "out").fresh().parent_path();
+    for (const std::string& file : files) scratch.write(hidden / file, "");
+    const auto giveUp = [](const fs::path&) { checkedCall(-1); };
+    EXPECT_THROW(replaceFolder(scratch / "out", [](const auto&) {}, giveUp), Error);
+  };
+  strand(scratch.path(), {"old/a", "old/b", "new/c"});
+  EXPECT_EQ(everything(), (Names{"out", "out/a", "out/b"}));
+  fs::remove(scratch / "out/a");
+  strand(scratch / "out", {"old/a", "new/c"});
+  EXPECT_EQ(everything(), (Names{"out", "out/a", "out/b"}));
+  fs::remove(scratch / "out/a");
+  strand(scratch / "out", {"old/a", "ready/c"});
+  EXPECT_EQ(everything(), (Names{"out", "out/b", "out/c"}));
 }
 
 TEST_F(Folders, TheInputIsNeverReplaced) {
-  save(tiny(), scratch / "in");
+  save(weighty(), scratch / "in");
   fs::create_symlink("in", scratch / "alias");
   fs::create_directory(scratch / "links");
   fs::create_symlink("../in/model.mil", scratch / "links/model.mil");
-  scratch.write("in/weights/weight.bin", "");
-  saveMil(tiny(), scratch / "borrower/model.mil");
+  saveMil(load(scratch / "in"), scratch / "borrower/model.mil");
   fs::create_symlink("../in/weights", scratch / "borrower/weights");
   for (const auto& [from, to] :
        std::vector<std::pair<std::string, std::string>>{{"in", "in"},
@@ -206,7 +255,7 @@ TEST_F(Folders, ACompiledFolderDescribesItsStepsAndReadsBack) {
                             {{"s", fp16, {}, true}, {"x", fp32, {unknownSize, 3}}},
                             {{"y", int32, {2}}},
                             {{false, step}, {true, step}},
-                            ""};
+                            {}};
   saveCompiled(model, scratch / "out");
   saveCompiled(model, scratch / "out");
   EXPECT_TRUE(isCompiledFolder(scratch / "out"));

@@ -70,9 +70,10 @@ class Package : public testing::Test {
 
   /// A package of `text`, changed as another tool might have written it.
   fs::path make(std::string_view text, const Edit& edit = {}) const {
+    fs::remove_all(source);
     savePackage(parse(text), source);
     if (!edit) return source;
-    auto [model, description] = contents(source);
+    auto [model, description, pipeline] = contents(source);
     edit(model, description);
     model.set_description(description.SerializeAsString());
     scratch.write(formats::findModelFile(source), model.SerializeAsString());
@@ -239,6 +240,80 @@ TEST_F(Package, TakesTheDescriptionOfACompiledModel) {
   EXPECT_TRUE(contents(written).model.description().ends_with(authorField));
 }
 
+std::string fieldOf(std::uint64_t number) {
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+std::string fieldOf(const std::string& text) { return fieldOf(text.size()) + text; }
+
+TEST_F(Package, KeepsTheLabelsOfACompiledClassifier) {
+  proto::Description description;
+  description.add_outputs()->set_name("label");
+  description.add_outputs()->set_name("odds");
+  description.set_predicted_label("label");
+  description.set_predicted_probabilities("odds");
+  const auto compiledWith = [&](std::uint64_t kind) {
+    scratch.write("m.mlmodelc/coremldata.bin", std::string(75, '\0').replace(36, 7, "generic") +
+                                                   fieldOf(description.SerializeAsString()) +
+                                                   fieldOf(403) + fieldOf(kind) + fieldOf(2) +
+                                                   fieldOf("cat") + fieldOf("dog") + fieldOf("y") +
+                                                   fieldOf(std::uint64_t{0}));
+    return load(scratch.write("m.mlmodelc/model.mil", denseText));
+  };
+  savePackage(compiledWith(100), written);
+  formats::ModelFile file = contents(written);
+  EXPECT_EQ(file.description.predicted_label(), "label");
+  EXPECT_EQ(file.description.outputs_size(), 2);
+  const proto::Block& body = firstBody(file.model);
+  EXPECT_EQ(body.outputs(1), "odds");
+  const auto& labels = body.ops().rbegin()->arguments(0).passed().items(0).literal().immediate();
+  EXPECT_EQ(labels.list().items(1).immediate().tensor().strings().items(0), "dog");
+  EXPECT_TRUE(
+      failsWith([&] { savePackage(compiledWith(101), written); }, "unreadable-file", "labels"));
+}
+
+TEST_F(Package, HasItsOwnDefaultFunctionInAFolderToo) {
+  make(flexibleText, [](proto::Model&, proto::Description& description) {
+    description.set_default_function("ranged");
+  });
+  save(optimize(load(source)), scratch / "folder");
+  savePackage(load(scratch / "folder"), written);
+  for (const fs::path& model : {source, scratch / "folder", written}) {
+    EXPECT_EQ(Model::open(model, {.device = Device::cpu}).inputs().front().name, "x") << model;
+  }
+}
+
+TEST_F(Package, RunsAndRewritesTheProgramsOfAPipeline) {
+  constexpr std::string_view second =
+      R"(program(1.0) { func main<ios16>(tensor<fp16, [1, 3, 3]> y) {
+    tensor<fp16, [1, 3, 3]> h = add(x = y, y = y); } -> (h); })";
+  const proto::Model last = contents(make(second)).model;
+  make(denseText, [&](proto::Model& model, proto::Description&) {
+    const proto::Model first = model;
+    *model.mutable_pipeline()->add_stages() = first;
+    proto::Pipeline& nested = *model.mutable_pipeline()->add_stages()->mutable_pipeline();
+    *nested.add_stages() = last;
+    nested.add_stages()->set_network("other");
+  });
+  std::vector<std::string> notes;
+  const ReadOptions noting{
+      .onWarning = [&](const Diagnostic& d) { notes.push_back(d.code + ": " + d.message); }};
+  const Program program = load(source, noting);
+  ASSERT_EQ(notes.size(), 1U);
+  EXPECT_TRUE(
+      notes[0].starts_with(std::string("other-stage") + ": the stage model1_1 is no ML Program"));
+  const Tensors inputs = inputsFor(program);
+  const Tensors expected = outputsOf(parse(second), outputsOf(parse(denseText), inputs));
+  EXPECT_EQ(outputsOf(program, inputs).at("h"), expected.at("h"));
+  EXPECT_TRUE(test::isClose(compile(program, {.device = Device::cpu}).run(inputs).at("h"),
+                            expected.at("h"), 1e-2));
+
+  for (int times = 0; times < 2; ++times) savePackage(compileForPackage(program), written);
+  EXPECT_TRUE(
+      test::isClose(outputsOf(load(written, noting), inputs).at("h"), expected.at("h"), 1e-2));
+  const formats::ModelFile file = contents(written);
+  EXPECT_EQ(file.pipeline.value().pipeline().stages(1).pipeline().stages(1).network(), "other");
+}
+
 TEST_F(Package, ReplacesOnlyAModelThatIsNotItsInput) {
   const Program program = load(make(denseText));
   EXPECT_TRUE(failsWith([&] { savePackage(program, source); }, "output-refused", "the input"));
@@ -271,7 +346,7 @@ TEST_F(Package, NamesTheOpTheFunctionAndTheLineOfItsText) {
 
 TEST_F(Package, SaysWhatOtherModelsAre) {
   EXPECT_TRUE(refuses([](auto& m) { m.set_network(""); }, "not-mil", "older neural network"));
-  EXPECT_TRUE(refuses([](auto& m) { m.set_pipeline(""); }, "not-mil", "a pipeline"));
+  EXPECT_TRUE(refuses([](auto& m) { m.mutable_pipeline(); }, "not-mil", "a pipeline"));
   EXPECT_TRUE(refuses([](auto& m) { m.clear_kind(); }, "not-mil", "another kind"));
   const fs::path file = formats::findModelFile(make(denseText));
   scratch.write(file, contentsOf(file).substr(0, 100));

@@ -3,6 +3,7 @@
 #include "harness/checks.h"
 #include "harness/numpy_files.h"
 #include "harness/scratch.h"
+#include "milane/weights.h"
 
 namespace milane {
 namespace {
@@ -86,6 +87,13 @@ TEST_F(Npz, SaysWhatIsWrong) {
   EXPECT_TRUE(isRefused(zip(npy("'<f4'", "(-1,)", "")), "expected a size"));
   EXPECT_TRUE(isRefused(zip(npy("'<f4'", "(4294967296, 4294967296)", "")), "too large"));
   EXPECT_TRUE(failsWith([&] { loadNpz(scratch / "absent.npz"); }, "unreadable-file"));
+}
+
+TEST_F(Npz, AnArrayThatNobodyAsksForMayHoldAnything) {
+  const auto archive = scratch.write("words.npz", zip(npy("'<U1'", "(1,)", "abcd")));
+  EXPECT_TRUE(loadNpz(archive, [](std::string_view name) { return name != "x"; }).empty());
+  const Weights weights = Weights::open(archive);
+  EXPECT_TRUE(failsWith([&] { weights["x"]; }, "bad-npz", "strings"));
 }
 
 TEST_F(Npz, AMemberInsideAnotherIsRefused) {

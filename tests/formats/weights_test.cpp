@@ -91,7 +91,6 @@ TEST_F(Safetensors, RefusesEveryKindOfDamage) {
   EXPECT_TRUE(isRefused(bytesOf(R"({"__metadata__":{"a":1}})"), "a must be a string"));
 
   const std::array<std::string, 4> cases[] = {
-      {R"("C64")", "[]", "[0,8]", "'C64', which MIL lacks"},
       {R"("U8")", "8", "[0,8]", "shape must be an array"},
       {R"("U8")", "[-1]", "[0,8]", "shape[0] must be 0 or more"},
       {R"("U8")", "[1.5]", "[0,8]", "must be an integer"},
@@ -113,6 +112,15 @@ TEST_F(Safetensors, RefusesEveryKindOfDamage) {
                                 R"("b":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}})",
                                 "123"),
                         "'b' and 'a' overlap"));
+}
+
+TEST_F(Safetensors, ANewerTypeIsRefusedOnlyWhenItIsAskedFor) {
+  const Weights weights = Weights::open(scratch.write(
+      "newer.safetensors", bytesOf(R"({"a":{"dtype":"U8","shape":[2],"data_offsets":[0,2]},)"
+                                   R"("b":{"dtype":"F4","shape":[2],"data_offsets":[2,3]}})",
+                                   "123")));
+  EXPECT_EQ(weights["a"].size(), 2);
+  EXPECT_TRUE(failsWith([&] { weights["b"]; }, "bad-safetensors", "'F4', which MIL lacks"));
 }
 
 TEST_F(Safetensors, NoShorterPartOfAFileIsAccepted) {

@@ -5,7 +5,9 @@
 #include <fmt/ranges.h>
 
 #include "harness/random/recipes.h"
+#include "ir/clone.h"
 #include "ir/eval/interpreter.h"
+#include "ir/eval/known_values.h"
 #include "ir/names.h"
 #include "ir/verify/verifier.h"
 #include "milane/write.h"
@@ -13,6 +15,7 @@
 namespace milane::test {
 namespace {
 
+using namespace ir;
 using namespace random;
 
 /// fp32 rounds 8,192 times as finely as fp16. The rest is room for the error inside a kernel, which
@@ -22,8 +25,8 @@ constexpr double fp32Share = 1.0 / 512;
 /// Each as many times as its weight.
 std::vector<Recipe> allRecipes() {
   std::vector<Recipe> recipes;
-  for (const auto family :
-       {movementRecipes(), arithmeticRecipes(), layerRecipes(), idiomRecipes(), loopRecipes()}) {
+  for (const auto family : {movementRecipes(), arithmeticRecipes(), layerRecipes(), idiomRecipes(),
+                            loopRecipes(), extremeRecipes()}) {
     for (const Recipe& recipe : family) recipes.insert(recipes.end(), recipe.weight, recipe);
   }
   return recipes;
@@ -43,55 +46,148 @@ std::string textOf(const Tensor& tensor) {
   return fmt::format("{}({:.6g})", ir::Type::of(tensor), fmt::join(tensor.values<double>(), ", "));
 }
 
-}  // namespace
-
-RandomProgram randomProgram(std::uint64_t seed) {
-  using enum ir::Opset;
-  Dice dice(seed);
-  const ir::Opset opset = dice.pick({ios15, ios16, ios17, ios17, ios18, ios18, ios18});
-  const auto module = std::make_shared<ir::Module>();
-  module->version = opset < ios18 ? ir::Version::v1_0 : ir::Version::v1_3;
-  ir::Function& function = module->addFunction("main", opset);
-
-  RandomProgram made{Program(module)};
-  Draft draft(function, dice);
-  grow(draft);
-  for (Value* value : draft.chooseOutputs()) {
-    const std::string name = fmt::format("out{}", made.tolerances.size());
-    function.body.addOutput(name, value);
-    made.tolerances[name] = draft.conditioning().tolerance(*value);
+void noteTolerances(const Function& function, const Conditioning& conditioning, RandomRun& run) {
+  for (const Operand& output : function.body.outputs()) {
+    run.tolerances[output.param] = conditioning.tolerance(*output.value());
   }
-  made.inputs = draft.inputs();
-  made.isAllFp32 = draft.isAllFp32();
+  for (const Value& input : function.body.params()) {
+    if (!input.type.isTensor()) run.tolerances[input.name] = conditioning.tolerance(input);
+  }
+}
 
-  ir::settleNames(function);
-  ir::verify(*module);
-  made.outputs = ir::Interpreter(function).run(made.inputs);
+/// As many runs in a row as stay well conditioned. Each has the inputs of the last, scaled.
+std::vector<RandomRun> statefulRuns(const Function& function, Tensors inputs, Dice& dice) {
+  std::vector<RandomRun> runs;
+  Conditioning conditioning(dice);
+  while (runs.size() < 3) {
+    for (const Value& input : function.body.params()) {
+      if (inputs.contains(input.name)) conditioning.bind(input, inputs[input.name]);
+    }
+    const auto isSound = [&](const Operand& output) {
+      return conditioning.isSound(*output.value());
+    };
+    if (!llvm::all_of(function.body, [&](const Operation& op) { return conditioning.run(op); }) ||
+        !llvm::all_of(function.body.outputs(), isSound)) {
+      break;
+    }
+    noteTolerances(function, conditioning, runs.emplace_back(RandomRun{inputs}));
+    for (const Value& input : function.body.params()) {
+      if (!input.type.isTensor()) {
+        inputs.erase(input.name);
+      } else if (isFloat(input.dtype())) {
+        Tensor& tensor = inputs[input.name];
+        std::vector<double> values = tensor.values<double>();
+        for (double& value : values) value *= dice.uniform(0.7, 1);
+        tensor = Tensor(tensor.shape(), values).to(tensor.dtype());
+      }
+    }
+  }
+  return runs;
+}
+
+void inferAgain(Block& block) {
+  for (Operation& op : block) {
+    for (Block& nested : op.blocks()) {
+      for (auto&& [param, start] : llvm::zip(nested.params(), op.operandList("loop_vars"))) {
+        param.type = start->type;
+      }
+      inferAgain(nested);
+    }
+    if (op.is(Op::const_)) continue;
+    const Types types = StaticCall(op).infer();
+    for (auto&& [result, type] : llvm::zip(op.results(), types)) result.type = type;
+  }
+}
+
+/// Hides some sizes of the inputs, if the function is still valid without them.
+InputShapes makeFlexible(std::unique_ptr<Module>& module, Dice& dice) try {
+  std::unique_ptr<Module> copy = clone(*module);
+  InputShapes shapes;
+  for (Value& input : copy->function().body.params()) {
+    if (input.rank() == 0 || !input.type.isTensor() || dice.chance(40)) continue;
+    shapes[input.name] = input.shape();
+    input.type.shape[dice.below(input.rank())] = unknownSize;
+  }
+  inferAgain(copy->function().body);
+  verify(*copy);
+  module = std::move(copy);
+  return shapes;
+} catch (const Error&) {
+  return {};
+} catch (const NotKnown&) {
+  return {};
+}
+
+RandomFunction addFunction(Module& whole, const std::string& name, Opset opset, Dice& dice) {
+  auto module = std::make_unique<Module>();
+  Function& function = module->addFunction(name, opset);
+  Draft draft(function, Dice(dice.bits()));
+  grow(draft);
+  int count = 0;
+  for (Value* value : draft.chooseOutputs())
+    function.body.addOutput(fmt::format("out{}", count++), value);
+  RandomFunction made{
+      name, {{draft.inputs()}}, {}, draft.isAllFp32() ? fp32Share : 1, draft.needsMeasuring};
+  const auto isState = [](const Value& input) { return !input.type.isTensor(); };
+  if (llvm::any_of(function.body.params(), isState)) {
+    made.runs = statefulRuns(function, draft.inputs(), dice);
+    if (made.runs.empty()) return addFunction(whole, name, opset, dice);
+  } else {
+    noteTolerances(function, draft.conditioning(), made.runs.front());
+  }
+  settleNames(function);
+  const Interpreter interpreter(function);
+  Tensors states;
+  for (RandomRun& run : made.runs) {
+    states.insert(run.inputs.begin(), run.inputs.end());
+    states = run.outputs = interpreter.run(states);
+    std::erase_if(states, [](const auto& each) { return each.first.starts_with("out"); });
+  }
+  if (dice.chance(20)) made.shapes = makeFlexible(module, dice);
+  whole.functions.push_back(std::move(module->functions.front()));
   return made;
 }
 
-testing::AssertionResult RandomProgram::accepts(const Tensors& actual, DType precision) const {
+}  // namespace
+
+RandomProgram randomProgram(std::uint64_t seed) {
+  using enum Opset;
+  Dice dice(seed);
+  const Opset opset = dice.pick({ios15, ios16, ios17, ios17, ios18, ios18, ios18});
+  const auto module = std::make_shared<Module>();
+  module->version = opset < ios18 ? Version::v1_0 : Version::v1_3;
+  RandomProgram made{Program(module), {addFunction(*module, "main", opset, dice)}};
+  if (dice.chance(5)) made.functions.push_back(addFunction(*module, "another", opset, dice));
+  verify(*module);
+  return made;
+}
+
+std::optional<std::string> RandomRun::faultIn(const Tensors& actual, double share,
+                                              double slack) const {
   if (actual.size() != outputs.size()) {
-    return testing::AssertionFailure() << actual.size() << " outputs, not " << outputs.size();
+    return fmt::format("{} outputs, not {}", actual.size(), outputs.size());
   }
   for (const auto& [name, expected] : outputs) {
-    if (!actual.contains(name)) return testing::AssertionFailure() << "no output " << name;
+    if (!actual.contains(name)) return "no output " + name;
     const Tensor& given = actual.at(name);
-    const double tolerance = tolerances.at(name) * (precision == fp32 && isAllFp32 ? fp32Share : 1);
-    const bool isAlike = ir::Type::of(given) == ir::Type::of(expected);
-    const double error = isAlike ? distance(given, expected) : INFINITY;
+    const double tolerance = isFloat(expected.dtype()) ? tolerances.at(name) * share + slack : 0;
+    const double error =
+        Type::of(given) == Type::of(expected) ? distance(given, expected) : INFINITY;
     if (error <= tolerance) continue;
-    return testing::AssertionFailure()
-           << fmt::format("{} is off by {:.3g}, where {:.3g} is allowed\ngot {}\nnot {}", name,
-                          error, tolerance, textOf(given), textOf(expected));
+    return fmt::format("{} is off by {:.3g}, where {:.3g} is allowed\ngot {}\nnot {}", name, error,
+                       tolerance, textOf(given), textOf(expected));
   }
-  return testing::AssertionSuccess();
+  return std::nullopt;
 }
 
 std::string RandomProgram::describe() const {
   std::string text = toMil(program);
-  for (const auto& [name, tensor] : inputs)
-    text += fmt::format("\n// {} = {}", name, textOf(tensor));
+  for (const RandomFunction& function : functions) {
+    for (const RandomRun& run : function.runs) {
+      for (const auto& [name, tensor] : run.inputs)
+        text += fmt::format("\n// {}: {} = {}", function.name, name, textOf(tensor));
+    }
+  }
   return text;
 }
 

@@ -15,6 +15,7 @@
 #include "milane/read.h"
 #include "milane/write.h"
 #include "passes/ane/support.h"
+#include "passes/input_shapes.h"
 #include "passes/pass_manager.h"
 #include "passes/verify/difference.h"
 
@@ -186,18 +187,21 @@ TEST(Split, KeepsTheNumbersOfRandomPrograms) {
   int changed = 0;
   for (std::uint64_t seed = 1; seed <= 200 && !HasFailure(); ++seed) {
     const RandomProgram random = randomProgram(seed);
+    if (random.functions.front().needsMeasuring || random.functions.size() > 1) continue;
     SCOPED_TRACE(fmt::format("seed {}\n{}", seed, random.describe()));
     const auto module = passes::workingCopy(random.program);
-    static constexpr std::string_view names[] = {"simplify", "defaults", "fp16",    "products",
-                                                 "simplify", "layout",   "simplify"};
+    passes::fixInputShapes(*module, random.functions.front().shapes);
+    static constexpr std::string_view names[] = {"simplify", "precision", "defaults", "fp16",
+                                                 "products", "simplify",  "layout",   "simplify"};
     passes::PassContext context{chip};
-    passes::runPipeline({std::span(names).first(seed % 2 == 0 ? 3 : 7)}, *module, context);
+    passes::runPipeline({std::span(names).first(seed % 2 == 0 ? 4 : 8)}, *module, context);
     Function& main = *module->functions[0];
     const auto extent = static_cast<int64_t>(2 + seed % 3);
     const target::Limits tiny{extent, 2, 2, 2, 2, extent + 1};
     changed += passes::splitToFit(main, chip, tiny);
     passes::finish(*module);
-    EXPECT_TRUE(random.accepts(Interpreter(main).run(random.inputs), fp16));
+    const RandomRun& run = random.functions.front().runs.front();
+    EXPECT_EQ(run.faultIn(Interpreter(main).run(run.inputs)), std::nullopt);
     for (const Operation& op : main.body) {
       if (op.def()->axes != AxisRule::elementwise && !op.is(Op::matmul)) continue;
       if (op.def()->movesElements || op.result()->rank() > target::Limits::rank) continue;

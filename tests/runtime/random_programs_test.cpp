@@ -1,129 +1,78 @@
-// What `optimize` and `compile` must keep, checked on random programs. MILANE_SEEDS=FIRST-LAST, or
-// one number, chooses the programs.
-#include <array>
-#include <charconv>
+// What `optimize` and `compile` must keep, checked on a few random programs. `./dev campaign` tries
+// many.
 #include <cmath>
-#include <cstdlib>
-#include <cstring>
+#include <iostream>
+#include <regex>
 #include <set>
 #include <sstream>
 
+#include <fmt/format.h>
+
 #include "harness/ane_double.h"
 #include "harness/checks.h"
-#include "harness/random_program.h"
+#include "harness/random_trial.h"
 #include "harness/scratch.h"
-#include "ir/ports.h"
-#include "ir/tensor/dtype.h"
-#include "milane/check.h"
-#include "milane/model.h"
-#include "milane/optimize.h"
-#include "milane/read.h"
-#include "milane/write.h"
-#include "support/diagnostics.h"
+#include "ir/module.h"
 
 namespace milane::test {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr std::uint64_t defaultSeeds = 300;
-
-std::pair<std::uint64_t, std::uint64_t> chosenSeeds() {
-  const char* text = std::getenv("MILANE_SEEDS");
-  if (!text) return {1, defaultSeeds};
-  std::uint64_t first = 0;
-  const char* const stop = text + std::strlen(text);
-  auto read = std::from_chars(text, stop, first);
-  std::uint64_t last = first;
-  if (read.ec == std::errc() && *read.ptr == '-') read = std::from_chars(read.ptr + 1, stop, last);
-  if (read.ec != std::errc() || read.ptr != stop || last < first) {
-    throw std::invalid_argument("MILANE_SEEDS must be FIRST-LAST, or one number");
-  }
-  return {first, last};
-}
-
-/// Throws, so that a wrong result and an Error are reported alike.
-void require(const testing::AssertionResult& result, std::string_view what) {
-  if (!result) throw std::runtime_error(fmt::format("{}: {}", what, result.message()));
-}
-
-void requireSameBehaviour(const RandomProgram& source, const Model& model, DType precision,
-                          std::string_view what) {
-  const ir::Function& function = source.program.module().function();
-  testing::AssertionResult result = source.accepts(model.run(source.inputs), precision);
-  if (model.inputs() != ir::inputPorts(function) || model.outputs() != ir::outputPorts(function)) {
-    result = testing::AssertionFailure() << "the inputs or outputs changed";
-  }
-  if (result) return;
-  for (const Step& step : model.steps()) result << "\n" << toMil(step.program);
-  require(result, what);
-}
-
-void requireSameText(const Program& actual, const Program& expected, std::string_view what) {
-  const std::string before = toMil(expected);
-  const std::string after = toMil(actual);
-  if (before != after)
-    require(testing::AssertionFailure() << before << "\nbecame\n" << after, what);
-}
-
-void checkOptimize(const RandomProgram& source, const Scratch& scratch) {
-  const Program optimized = optimize(source.program);
-  save(optimized, scratch / "optimized");
-  const Program reread = load(scratch / "optimized");  // Which verifies it.
-  requireSameText(reread, optimized, "reading it again");
-  requireSameBehaviour(source, Model(reread, {.device = Device::cpu}), fp32, "optimize");
-  requireSameText(optimize(reread), optimized, "optimize, a second time");
-}
-
-void requireAneStepsPassCheck(const Model& model, Chip chip, std::string_view what) {
-  for (const Step& step : model.steps()) {
-    if (step.device != Device::ane) continue;
-    for (const Finding& finding : checkForAne(step.program, {chip})) {
-      if (finding.diagnostic.severity != Severity::error) continue;
-      require(testing::AssertionFailure() << render(finding.diagnostic) << toMil(step.program),
-              what);
-    }
-  }
-}
-
-/// The CPU shows whether the result means the same. The double must then give the simulator's bits.
-void checkCompile(const RandomProgram& source, Chip chip, const Scratch* forTheDouble,
-                  std::optional<int> interleave = {}) {
-  const Model model = compile(source.program, {.target = chip,
-                                               .device = Device::cpu,
-                                               .interleave = interleave,
-                                               .onWarning = ignoreWarning});
-  const std::string what = fmt::format("compile for {}", toString(chip));
-  requireAneStepsPassCheck(model, chip, what);
-  requireSameBehaviour(source, model, fp16, what);
-  if (!forTheDouble || std::ranges::count(model.steps(), Device::ane, &Step::device) == 0) return;
-  const ScopedVariable played("MILANE_ANE_DOUBLE_CHIP", std::string(toString(chip)));
-  const std::filesystem::path folder = *forTheDouble / "compiled";
-  model.save(folder);
-  const auto runOn = [&](Device device) {
-    return Model::open(folder, {.device = device}).run(source.inputs, ignoreWarning);
-  };
-  require(areClose(runOn(Device::ane), runOn(Device::sim), 0), what + " on the double");
-}
 
 TEST(RandomPrograms, SurviveOptimizeAndCompile) {
   const Scratch scratch;
   const ScopedVariable library("MILANE_ANE_LIBRARY", aneDoublePath());
-  const Scratch* other = aneDoublePath().empty() ? nullptr : &scratch;
-  constexpr int mostFailures = 10;
-  const auto [first, last] = chosenSeeds();
-  int failures = 0;
-  for (std::uint64_t seed = first; seed <= last && failures < mostFailures; ++seed) {
-    std::optional<RandomProgram> source;
-    try {
-      checkOptimize(source.emplace(randomProgram(seed)), scratch);
-      // The chips take turns at the double, which is the slowest part. m4 gets buffer ports.
-      checkCompile(*source, Chip::m1, seed % 2 == 0 ? other : nullptr);
-      checkCompile(*source, Chip::m4, seed % 2 == 0 ? nullptr : other,
-                   std::array{1, 2, 3, 4, 8}[seed % 5]);
-    } catch (const std::exception& problem) {
-      ++failures;
-      ADD_FAILURE() << "MILANE_SEEDS=" << seed << ": " << problem.what() << "\nThe program:\n"
-                    << (source ? source->describe() : "it could not be made");
+  RandomTrial trial{scratch / "model", !aneDoublePath().empty()};
+  for (std::uint64_t seed = 1; seed <= defaultSeeds; ++seed) {
+    const RandomProgram source = randomProgram(seed);
+    ASSERT_NO_THROW(trial.run(source, seed)) << "seed " << seed << ":\n" << source.describe();
+  }
+  for (const char* feature :
+       {"with flexible sizes", "with states, over several runs", "with values beyond fp16",
+        "with lists", "with loops", "with whole numbers in floats", "beside another function",
+        "cut into several steps", "measured by compile"}) {
+    EXPECT_GT(trial.counts[feature], 3) << feature;
+  }
+}
+
+/// Each fault leaves the folder valid, so only its numbers can give it away.
+TEST(RandomPrograms, CatchPlantedFaults) {
+  const std::pair<const char*, const char*> faults[] = {
+      {R"(= sub\(x = (\w+), y = (\w+)\))", "= sub(x = $2, y = $1)"},
+      {R"(= add\()", "= sub("},
+      {R"(= tanh\()", "= sigmoid("},
+      {R"(= reduce_mean\()", "= reduce_max("},
+      {R"(interleave = bool\(true\))", "interleave = bool(false)"},
+      {R"re("next": "(\w+)")re", R"("unused": "$1")"}};
+  const Scratch scratch;
+  for (const auto& [before, after] : faults) {
+    const std::regex pattern(before);
+    const char* const replacement = after;
+    int planted = 0, caught = 0;
+    const auto plant = [&](const fs::path& folder) {
+      for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
+        if (file.extension() != ".mil" && file.extension() != ".json") continue;
+        const std::string text = contentsOf(file);
+        if (!std::regex_search(text, pattern)) continue;
+        scratch.write(file, std::regex_replace(text, pattern, replacement,
+                                               std::regex_constants::format_first_only));
+        ++planted;
+        return;
+      }
+    };
+    RandomTrial trial{scratch / "model", false, plant};
+    for (std::uint64_t seed = 1; planted < 6 && seed < 2000; ++seed) {
+      try {
+        trial.run(randomProgram(seed), seed);
+      } catch (const std::runtime_error& fault) {
+        caught += std::string_view(fault.what()).starts_with("on the CPU: ");
+      }
     }
+    // A fault may be in what no output depends on, such as the mean of one number.
+    EXPECT_GE(caught, 3) << before << ", planted " << planted << " times";
+    std::cout << fmt::format("{}: caught {} of {}\n", after, caught, planted);
   }
 }
 
@@ -155,8 +104,9 @@ TEST(RandomPrograms, HoldTheOpsThatPassesRewrite) {
 /// thousandth.
 TEST(RandomPrograms, RejectWrongNumbers) {
   for (std::uint64_t seed = 1; seed <= 50; ++seed) {
-    const RandomProgram source = randomProgram(seed);
-    EXPECT_TRUE(source.accepts(source.outputs, fp32));
+    const RandomFunction function = randomProgram(seed).functions.front();
+    const RandomRun& source = function.runs.front();
+    EXPECT_FALSE(source.faultIn(source.outputs, 0));
     for (const auto& [name, tensor] : source.outputs) {
       const auto offBy = [&, name = name, tensor = tensor](double share) {
         std::vector<double> values = tensor.values<double>();
@@ -168,8 +118,10 @@ TEST(RandomPrograms, RejectWrongNumbers) {
         outputs[name] = Tensor(tensor.shape(), values).to(tensor.dtype());
         return outputs;
       };
-      EXPECT_FALSE(source.accepts(offBy(0.1), fp16)) << seed;
-      EXPECT_FALSE(source.isAllFp32 && source.accepts(offBy(0.001), fp32)) << seed;
+      if (!name.starts_with("out")) continue;
+      EXPECT_TRUE(source.faultIn(offBy(0.1))) << seed;
+      EXPECT_TRUE(function.ownShare == 1 || source.faultIn(offBy(0.001), function.ownShare))
+          << seed;
     }
   }
 }

@@ -5,6 +5,7 @@
 #include "harness/ane_double.h"
 #include "harness/checks.h"
 #include "harness/scratch.h"
+#include "milane/npz.h"
 #include "milane/read.h"
 
 namespace milane {
@@ -47,11 +48,12 @@ TEST(Bench, ChecksItsOptionsAndInputs) {
   BenchOptions options = fourRows;
   std::vector<std::string> warnings;
   options.run.onWarning = [&](const Diagnostic& warning) { warnings.push_back(warning.message); };
-  options.inputs = {{"b", Tensor::zeros(fp16, {6, 5})}, {"c", Tensor()}};
+  options.inputs = scratch / "in.npz";
+  saveNpz({{"b", Tensor::zeros(fp16, {6, 5})}, {"c", Tensor()}}, options.inputs);
   bench(model, options);
   EXPECT_EQ(warnings, std::vector<std::string>{"the model has no input 'c'; it is ignored"});
 
-  options.inputs = {{"b", Tensor::zeros(fp32, {5, 6})}};
+  saveNpz({{"b", Tensor::zeros(fp32, {5, 6})}}, options.inputs);
   EXPECT_TRUE(test::failsWith([&] { bench(model, options); }, "bad-input", "'b'"));
   options.runs = 0;
   EXPECT_TRUE(test::failsWith([&] { bench(model, options); }, "bad-option", "at least 1"));

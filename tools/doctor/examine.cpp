@@ -25,7 +25,7 @@ void saveProbe(const Probe& probe, const std::filesystem::path& folder) {
                          .inputs = ir::inputPorts(function),
                          .outputs = ir::outputPorts(function),
                          .steps = {{true, {program, &program->module()}}},
-                         .origin = {}},
+                         .sources = {}},
                         folder);
 }
 

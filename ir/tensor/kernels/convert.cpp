@@ -13,6 +13,8 @@
 #include <arm_neon.h>
 #endif
 
+#include <bit>
+
 #include "ir/tensor/dtype.h"
 #include "ir/tensor/kernels/small_float.h"
 #include "ir/tensor/kernels/vectors.h"
@@ -153,6 +155,18 @@ void convertThrough(DType from, const std::byte* source, DType to, std::byte* ta
   }
 }
 
+/// bf16 is the upper half of fp32, so any type is reached through that with one rounding.
+void convertBrainFloats(const uint16_t* in, DType to, std::byte* target, int64_t count) {
+  float run[1024];
+  for (int64_t first = 0; first < count; first += std::ssize(run)) {
+    const int64_t length = std::min<int64_t>(std::ssize(run), count - first);
+    for (int64_t i = 0; i < length; ++i)
+      run[i] = std::bit_cast<float>(std::uint32_t{in[first + i]} << 16);
+    convertElements(fp32, reinterpret_cast<const std::byte*>(run), to, target + byteSize(to, first),
+                    length);
+  }
+}
+
 }  // namespace
 
 void convertElements(DType from, const std::byte* source, DType to, std::byte* target,
@@ -160,6 +174,9 @@ void convertElements(DType from, const std::byte* source, DType to, std::byte* t
   if (from == to) {
     std::copy_n(source, byteSize(from, count), target);
     return;
+  }
+  if (from == DType::bf16) {
+    return convertBrainFloats(reinterpret_cast<const uint16_t*>(source), to, target, count);
   }
   int64_t done = 0;
   if (from == fp16 && to == fp32 && hasHalfVectors()) {

@@ -14,10 +14,6 @@ constexpr int noisyRuns = 3;
 constexpr double noise = 0x1p-9;
 constexpr double safetyFactor = 3;
 
-bool isAmong(const Operation& op, std::initializer_list<Op> kinds) {
-  return std::ranges::count(kinds, op.kind()) > 0;
-}
-
 /// The index in a dense tensor of shape `from` of what broadcasts to `index` of shape `to`.
 int64_t broadcastIndex(int64_t index, const Shape& from, const Shape& to) {
   int64_t source = 0;
@@ -45,55 +41,88 @@ double distance(const Tensor& a, const Tensor& b) {
 }
 
 const Tensor& Conditioning::Run::at(const Value& value) const {
-  return value.constant() ? *value.constant() : data_.find(&value)->second;
+  if (value.constant()) return *value.constant();
+  const Datum& datum = data_.find(&value)->second;
+  const auto* state = std::get_if<State>(&datum);
+  return state ? *state->cell : std::get<Tensor>(datum);
 }
 
-void Conditioning::Run::evaluate(const Operation& op) {
+void Conditioning::Run::evaluate(const Operation& op, bool isExact) {
   if (op.is(Op::const_)) return;
   current_ = &op;
+  isExact_ = isExact;
   Data results = Call(op, *this).evaluate();
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    bind(*op.result(i), std::get<Tensor>(std::move(results[i])));
-  }
+  for (std::size_t i = 0; i < results.size(); ++i) bind(*op.result(i), std::move(results[i]));
 }
 
 std::optional<Datum> Conditioning::Run::datumOf(const Value& value) {
+  if (!value.type.isTensor()) return data_.find(&value)->second;
   const Tensor& tensor = at(value);
   // A negative base has a power only if the exponent is whole, and rounding leaves it whole.
   const bool isExponent = current_->is(Op::pow) && &value == current_->operand("y");
-  if (!dice_ || !isFloat(tensor.dtype()) || current_->def()->movesElements || isExponent) {
+  if (!dice_ || isExact_ || !isFloat(tensor.dtype()) || current_->def()->movesElements ||
+      isExponent) {
     return tensor;
   }
+  const double highest = highestValue(tensor.dtype());
   Buffer<float> shaken(tensor.shape());
   std::ranges::transform(Elements<float>(tensor), shaken.begin(), [&](float element) {
-    return static_cast<float>(element * dice_->uniform(1 - noise, 1 + noise));
+    const double moved = element * dice_->uniform(1 - noise, 1 + noise);
+    return std::abs(moved) > highest ? element : static_cast<float>(moved);
   });
   return shaken.finish().to(tensor.dtype());
 }
 
 Data Conditioning::Run::runBlock(const Block& block, Data arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    bind(*block.param(i), std::get<Tensor>(std::move(arguments[i])));
+    bind(*block.param(i), std::move(arguments[i]));
   }
   for (const Operation& op : block) evaluate(op);
   Data outputs;
-  for (const Operand& output : block.outputs()) outputs.emplace_back(at(*output.value()));
+  for (const Operand& output : block.outputs()) {
+    const Value& value = *output.value();
+    outputs.push_back(value.type.isTensor() ? Datum(at(value)) : data_.find(&value)->second);
+  }
   return outputs;
 }
 
 Conditioning::Conditioning(Dice& dice) : noisy_(noisyRuns, Run(&dice)) {}
 
 void Conditioning::bind(const Value& input, const Tensor& tensor) {
-  exact_.bind(input, tensor);
-  for (Run& run : noisy_) run.bind(input, tensor);
+  const auto datum = [&]() -> Datum {
+    return input.type.isTensor() ? Datum(tensor) : State{std::make_shared<Tensor>(tensor)};
+  };
+  exact_.bind(input, datum());
+  for (Run& run : noisy_) run.bind(input, datum());
+  isWhole_[&input] = false;
 }
 
 bool Conditioning::run(const Operation& op) {
   if (op.is(Op::const_)) return true;
-  if (!avoidsJumps(op)) return false;
+  const bool isExact = keepsWhole(op);
+  if (!isExact && !avoidsJumps(op)) return false;
   exact_.evaluate(op);
-  for (Run& run : noisy_) run.evaluate(op);
+  for (Run& run : noisy_) run.evaluate(op, isExact);
+  for (const Value& result : op.results()) isWhole_[&result] = isExact && result.dtype() == fp32;
   return true;
+}
+
+bool Conditioning::keepsWhole(const Operation& op) const {
+  if (op.is(Op::cast) && isInteger(op.operand("x")->dtype())) return true;
+  if (!op.isAmong(
+          {Op::cast, Op::add, Op::sub, Op::mul, Op::floor_div, Op::mod, Op::equal, Op::less}))
+    return false;
+  bool hasWhole = false;
+  for (const Operand& operand : op.operands()) {
+    const Value& value = *operand.value();
+    const auto isFraction = [](float x) { return x != std::floor(x); };
+    if (!isFloat(value.dtype())) continue;
+    if (value.constant() ? std::ranges::any_of(Elements<float>(*value.constant()), isFraction)
+                         : !isWhole_.lookup(&value))
+      return false;
+    hasWhole |= !value.constant();
+  }
+  return hasWhole;
 }
 
 double Conditioning::peak(const Value& value) const {
@@ -112,6 +141,7 @@ double Conditioning::tolerance(const Value& value) const {
 }
 
 bool Conditioning::isSound(const Value& value) const {
+  if (value.type.kind() == TypeKind::list) return false;
   const double largest = peak(value);
   if (!isFloat(value.dtype())) return tolerance(value) == 0 && largest <= 256;
   // All zeros can come from clamping what was barely negative, unless a factor is zero.
@@ -127,18 +157,19 @@ bool Conditioning::avoidsJumps(const Operation& op) const {
   }
   const Value* x = op.operand("x");
   if (!x || !isFloat(x->dtype())) return true;
-  if (isAmong(op, {Op::equal, Op::not_equal, Op::less, Op::less_equal, Op::greater,
-                   Op::greater_equal})) {
+  if (op.isAmong(
+          {Op::equal, Op::not_equal, Op::less, Op::less_equal, Op::greater, Op::greater_equal})) {
     return keepsApart(*x, *op.operand("y"));
   }
   if (op.is(Op::thresholded_relu)) return keepsApart(*x, *op.operand("alpha"));
-  if (isAmong(op, {Op::reduce_argmax, Op::reduce_argmin})) return hasClearWinners(op);
-  if (isAmong(op, {Op::sqrt, Op::rsqrt, Op::log, Op::inverse})) return keepsFromZero(*x, 0.01);
+  if (op.isAmong({Op::reduce_argmax, Op::reduce_argmin})) return hasClearWinners(op);
+  if (op.isAmong({Op::sqrt, Op::rsqrt, Op::log, Op::inverse})) return keepsFromZero(*x, 0.01);
   if (op.is(Op::real_div)) return keepsFromZero(*op.operand("y"), 0.01);
+  if (op.isAmong({Op::floor_div, Op::mod})) return false;
   if (op.is(Op::round)) return keepsFromSteps(*x, 1, 0.5);
   const DType result = op.result()->dtype();
   if (op.is(Op::sign) || (op.is(Op::cast) && result == boolean)) return keepsFromZero(*x, 1e-3);
-  if (isAmong(op, {Op::floor, Op::ceil}) || (op.is(Op::cast) && isInteger(result))) {
+  if (op.isAmong({Op::floor, Op::ceil}) || (op.is(Op::cast) && isInteger(result))) {
     return keepsFromSteps(*x, 1, 0);
   }
   return true;

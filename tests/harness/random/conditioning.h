@@ -6,6 +6,8 @@
 // follows cancellation and depth, and is about 1% of the largest element for a short chain of ops.
 //
 // Samples can miss a jump or a pole, so ops that have one are checked against it directly.
+//
+// Whole numbers that fp32 arithmetic makes of integers get no noise, since they are exact.
 #pragma once
 
 #include <vector>
@@ -25,11 +27,14 @@ class Conditioning {
  public:
   explicit Conditioning(Dice& dice);
 
+  /// A state keeps what later ops write to it.
   void bind(const ir::Value& input, const Tensor& tensor);
   /// Computes the results of `op`, after those of its operands. Returns false if rounding could
   /// carry an operand across a jump or a pole. Throws Error if the op cannot run.
   bool run(const ir::Operation& op);
 
+  /// What it holds without noise.
+  const Tensor& exact(const ir::Value& value) const { return exact_.at(value); }
   /// The largest magnitude of an element.
   double peak(const ir::Value& value) const;
   /// 0 for integers and bools, unless the runs disagree.
@@ -44,8 +49,8 @@ class Conditioning {
     explicit Run(Dice* dice) : dice_(dice) {}
 
     const Tensor& at(const ir::Value& value) const;
-    void bind(const ir::Value& value, Tensor tensor) { data_[&value] = std::move(tensor); }
-    void evaluate(const ir::Operation& op);
+    void bind(const ir::Value& value, ir::Datum datum) { data_[&value] = std::move(datum); }
+    void evaluate(const ir::Operation& op, bool isExact = false);
 
     ir::Type typeOf(const ir::Value& value) override { return value.type; }
     std::optional<ir::Datum> datumOf(const ir::Value& value) override;
@@ -54,9 +59,11 @@ class Conditioning {
    private:
     Dice* dice_;
     const ir::Operation* current_ = nullptr;
-    llvm::DenseMap<const ir::Value*, Tensor> data_;
+    bool isExact_ = false;
+    llvm::DenseMap<const ir::Value*, ir::Datum> data_;
   };
 
+  bool keepsWhole(const ir::Operation& op) const;
   bool avoidsJumps(const ir::Operation& op) const;
   bool keepsApart(const ir::Value& x, const ir::Value& y) const;
   bool keepsFromZero(const ir::Value& x, double least) const;
@@ -65,6 +72,7 @@ class Conditioning {
 
   Run exact_{nullptr};
   std::vector<Run> noisy_;
+  llvm::DenseMap<const ir::Value*, bool> isWhole_;
 };
 
 }  // namespace milane::test::random

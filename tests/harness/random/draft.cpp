@@ -25,6 +25,7 @@ Draft::Draft(Function& function, Dice dice)
     : Dice(dice),
       OpBuilder(function.opset, function.body.terminator()),
       body_(function.body),
+      name_(function.name),
       conditioning_(*this),
       floatType_(pick({fp16, fp32, fp32})),
       mixesFloats_(chance(25)),
@@ -45,17 +46,37 @@ Value* Draft::addInput(DType dtype, const Shape& shape) {
   return input;
 }
 
+Value* Draft::input(const Tensor& tensor) {
+  Value* input = body_.addParam(fmt::format("in{}", inputs_.size()), Type::of(tensor));
+  conditioning_.bind(*input, inputs_[input->name] = tensor);
+  return input;
+}
+
+Value* Draft::stateFor(const Value& x) {
+  if (opset() < Opset::ios18 || x.rank() == 0) return nullptr;
+  const Type type = Type::state(x.type);
+  for (Value& state : body_.params()) {
+    if (state.type == type && chance(70)) return &state;
+  }
+  if (std::ssize(inputs_) > mostInputs) return nullptr;
+  Value* state = body_.addParam(fmt::format("{}_state{}", name_, inputs_.size()), type);
+  conditioning_.bind(*state, inputs_[state->name] = tensor(x.dtype(), x.shape(), -2, 2));
+  return state;
+}
+
 void Draft::attempt(Value* (*recipe)(Draft&)) {
   Operation* last = body_.begin() == body_.end() ? nullptr : &*body_.rbegin();
   const auto added = [&] {
     return llvm::to_vector(llvm::make_pointer_range(
         llvm::make_range(last ? std::next(last->getIterator()) : body_.begin(), body_.end())));
   };
+  const bool neededMeasuring = needsMeasuring;
   try {
     const Value* result = recipe(*this);
     if (result && admit(added(), *result)) return;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the opset or the operands did not suit.
   }
+  needsMeasuring = neededMeasuring;
   const auto rejected = added();
   for (Operation* op : llvm::reverse(rejected)) body_.remove(*op);
 }

@@ -37,6 +37,9 @@ class Draft : public Dice, public ir::OpBuilder {
   const Conditioning& conditioning() const { return conditioning_; }
   bool isAllFp32() const { return floatType_ == fp32 && !mixesFloats_; }
 
+  /// Only a run on the inputs can show that fp16 needs help with it.
+  bool needsMeasuring = false;
+
   // Values that exist. They are mostly recent ones, so that chains form.
   Value* any();
   Value* real();
@@ -46,6 +49,11 @@ class Draft : public Dice, public ir::OpBuilder {
   Value* existing(llvm::function_ref<bool(const Value&)> suits);
   /// One of this type: an existing value, else a new input, else a constant.
   Value* variable(DType dtype, const Shape& shape);
+
+  /// A new input that holds `tensor`, and that no other recipe draws.
+  Value* input(const Tensor& tensor);
+  /// A state for values like `x`: one that exists, or a new one. Null if the opset has none.
+  Value* stateFor(const Value& x);
 
   // Constants.
   Tensor tensor(DType dtype, const Shape& shape, double low = -1, double high = 1);
@@ -89,6 +97,7 @@ class Draft : public Dice, public ir::OpBuilder {
   bool admit(llvm::ArrayRef<ir::Operation*> ops, const Value& result);
 
   ir::Block& body_;
+  std::string name_;
   Conditioning conditioning_;
   DType floatType_;
   bool mixesFloats_;

@@ -1,4 +1,4 @@
-// Ops with nested blocks, and recurrent layers.
+// Ops with nested blocks, recurrent layers, and what carries values along: lists and states.
 #include "harness/random/recipes.h"
 #include "ir/eval/known_values.h"
 
@@ -75,6 +75,91 @@ Value* whileLoop(Draft& d) {
   return insertWithResults(d, std::move(op));
 }
 
+Value* integer(Draft& d, int64_t number) {
+  return d.constant(scalarTensor(int32, static_cast<double>(number)));
+}
+
+Value* emptyList(Draft& d, const Value& like, int64_t length) {
+  return d.create(Op::make_list, {{"init_length", integer(d, d.chance(50) ? length : 1)},
+                                  {"elem_shape", like.shape()},
+                                  {"dtype", toString(like.dtype())}});
+}
+
+Value* readList(Draft& d, Value* list, int64_t length) {
+  const auto highest = static_cast<double>(length - 1);
+  if (d.chance(40)) {
+    return d.create(Op::list_gather, {{"ls", list}, {"indices", d.noise(int32, {2}, 0, highest)}});
+  }
+  const Tensor index = d.tensor(int32, {}, 0, highest);
+  return d.create(Op::list_read,
+                  {{"ls", list}, {"index", d.chance(20) ? d.input(index) : d.constant(index)}});
+}
+
+/// A list is a value, so what is read from it before a write must not see that write.
+Value* writtenList(Draft& d) {
+  Value* x = d.real(1, 4);
+  const int64_t length = d.between(1, 3);
+  Value* list = emptyList(d, *x, length);
+  const auto write = [&](Value* to, int64_t index) {
+    return d.create(Op::list_write,
+                    {{"ls", to},
+                     {"index", integer(d, index)},
+                     {"value", index == 0 && to == list ? x : d.variable(x->dtype(), x->shape())}});
+  };
+  for (const int64_t index : d.shuffled(iota(length))) list = write(list, index);
+  Value* later = readList(d, write(list, d.below(length)), length);
+  return d.binary(Op::sub, later, d.binary(Op::mul, readList(d, list, length), 0.5));
+}
+
+Value* collectingLoop(Draft& d) {
+  Value* x = d.real(1, 4);
+  Value* outer = d.variable(x->dtype(), x->shape());
+  const int64_t trips = d.between(1, 3);
+  const Tensor bound = scalarTensor(int32, static_cast<double>(trips));
+  Value* end = d.chance(25) ? d.input(bound) : d.constant(bound);
+  const Values carried{emptyList(d, *x, trips), x, integer(d, 0)};
+  auto op = std::make_unique<Operation>("while_loop", d.opset(), Location());
+  Block& condition = op->addBlock();
+  Block& body = op->addBlock();
+  for (Value* value : carried) {
+    op->addOperand("loop_vars", value);
+    for (Block* block : {&condition, &body}) block->addParam({}, value->type);
+  }
+  condition.addOutput({}, OpBuilder(d.opset(), condition.terminator())
+                              .create(Op::less, {{"x", condition.param(2)}, {"y", end}}));
+  OpBuilder inner(d.opset(), body.terminator());
+  Value* next = fillBlock(d, body, body.param(1), outer);
+  body.addOutput({},
+                 inner.create(Op::list_write,
+                              {{"ls", body.param(0)}, {"index", body.param(2)}, {"value", next}}));
+  body.addOutput({}, next);
+  body.addOutput({}, inner.create(Op::add, {{"x", body.param(2)}, {"y", scalarTensor(int32, 1)}}));
+  return readList(d, insertWithResults(d, std::move(op)), trips);
+}
+
+/// Gives what the state held before the write, or after it, or both.
+Value* updateState(Draft& d) {
+  Value* x = d.real(1);
+  Value* state = d.stateFor(*x);
+  if (!state) return nullptr;
+  const auto read = [&] { return d.create(Op::read_state, {{"input", state}}); };
+  Value* before = read();
+  Value* next = x;
+  if (d.chance(40)) {
+    next = d.commuted(Op::add, d.binary(Op::mul, before, 0.5), x);
+  } else if (const int64_t axis = d.below(x->rank()); d.chance(50)) {
+    Shape begin(x->rank(), 0), end = x->shape();
+    end[axis] = (begin[axis] = d.below(end[axis])) + 1;
+    Value* part = d.create(Op::slice_by_index, {{"x", x}, {"begin", begin}, {"end", end}});
+    next = d.create(Op::slice_update,
+                    {{"x", before}, {"update", part}, {"begin", begin}, {"end", end}});
+  }
+  const NamedArgument arguments[] = {{"input", state}, {"data", next}};
+  if (d.chance(90)) d.createOp(Op::write_state, arguments);
+  if (d.chance(40)) return before;
+  return d.chance(50) ? read() : d.binary(Op::sub, read(), d.binary(Op::mul, before, 0.5));
+}
+
 Value* recurrent(Draft& d) {
   Value* x = d.real(3, 3);
   const DType dtype = x->dtype();
@@ -96,7 +181,8 @@ Value* recurrent(Draft& d) {
 }  // namespace
 
 std::span<const Recipe> loopRecipes() {
-  static constexpr Recipe recipes[] = {{2, cond}, {2, whileLoop}, {2, recurrent}};
+  static constexpr Recipe recipes[] = {{2, cond},        {2, whileLoop},      {2, recurrent},
+                                       {1, writtenList}, {1, collectingLoop}, {7, updateState}};
   return recipes;
 }
 

@@ -210,16 +210,50 @@ Value* rearrangePixels(Draft& d) {
                                                   {"scale_factor_width", d.between(1, 2)}});
 }
 
+/// One to three in a row, mostly along one axis.
+Value* update(Draft& d) {
+  Value* x = d.real(1);
+  int64_t axis = d.below(x->rank());
+  for (int64_t count = d.between(1, 3); count > 0; --count) {
+    if (d.chance(20)) axis = d.below(x->rank());
+    Shape begin(x->rank(), 0), end = x->shape(), sizes = x->shape();
+    begin[axis] = d.below(end[axis]);
+    end[axis] = d.between(begin[axis] + 1, end[axis]);
+    sizes[axis] = end[axis] - begin[axis];
+    x = d.create(
+        Op::slice_update,
+        {{"x", x}, {"update", d.variable(x->dtype(), sizes)}, {"begin", begin}, {"end", end}});
+  }
+  return x;
+}
+
+/// As an exporter writes it where sizes are flexible.
+Value* reshapeBySizes(Draft& d) {
+  Value* x = d.real(2);
+  Value* sizes = d.unary(Op::shape, x);
+  Value* one = d.create(Op::gather, {{"x", sizes}, {"indices", Shape{d.below(x->rank())}}});
+  if (d.chance(30)) {
+    return d.binary(Op::real_div, x, d.cast(one, x->dtype()));
+  }
+  if (d.chance(30)) {
+    return d.binary(Op::add, x,
+                    d.create(Op::fill, {{"shape", sizes}, {"value", d.scalar(x, 0.5)}}));
+  }
+  Values parts{one, d.constant(intsTensor(Shape{-1}))};
+  if (d.chance(50)) std::swap(parts[0], parts[1]);
+  return d.create(Op::reshape, {{"x", x}, {"shape", join(d, Op::concat, parts, {{"axis", 0}})}});
+}
+
 Value* identity(Draft& d) { return d.unary(Op::identity, d.any()); }
 
 }  // namespace
 
 std::span<const Recipe> movementRecipes() {
   static constexpr Recipe recipes[] = {
-      {16, transpose}, {10, reshape},        {6, squeeze},     {5, expandDims},
-      {1, flatten},    {6, sliceByIndex},    {2, sliceBySize}, {4, split},
-      {5, concat},     {2, stack},           {2, tile},        {3, pad},
-      {2, reverse},    {2, rearrangePixels}, {3, gather},      {1, identity}};
+      {16, transpose},   {10, reshape},    {6, squeeze},       {5, expandDims},      {1, flatten},
+      {6, sliceByIndex}, {2, sliceBySize}, {4, split},         {5, concat},          {2, stack},
+      {2, tile},         {3, pad},         {2, reverse},       {2, rearrangePixels}, {3, gather},
+      {1, identity},     {4, update},      {3, reshapeBySizes}};
   return recipes;
 }
 

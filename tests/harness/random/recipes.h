@@ -19,5 +19,6 @@ std::span<const Recipe> arithmeticRecipes();
 std::span<const Recipe> layerRecipes();
 std::span<const Recipe> idiomRecipes();
 std::span<const Recipe> loopRecipes();
+std::span<const Recipe> extremeRecipes();
 
 }  // namespace milane::test::random

@@ -1,4 +1,4 @@
-#include "passes/legalise/selection.h"
+#include "passes/rewrite/selection.h"
 
 #include <algorithm>
 
@@ -58,6 +58,13 @@ std::optional<Selection> Selection::plan(Ints indices, Ints lengths) {
     if (woven.interleaves_) return woven;
   }
   return fits ? std::optional(inOrder) : std::nullopt;
+}
+
+Selection Selection::around(int64_t length, int64_t first, int64_t count) {
+  Selection parts;
+  parts.pieces_ = {{0, {0, first}}, {1, {0, count}}, {0, {first + count, length - first - count}}};
+  std::erase_if(parts.pieces_, [](const Piece& piece) { return piece.run.count == 0; });
+  return parts;
 }
 
 bool Selection::append(Ints indices, Ints lengths, std::size_t most) {

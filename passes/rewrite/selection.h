@@ -26,12 +26,18 @@ Value* multiplyLines(Value* x, int64_t axis, const Tensor& matrix, OpBuilder& bu
 /// The most elements of such a matrix.
 inline constexpr int64_t largestMatrix = 1 << 22;
 
+/// The longest axis whose places may be listed one by one.
+inline constexpr int64_t longestListed = 1 << 24;
+
 /// A list of indices as a few runs, which follow each other or take turns.
 class Selection {
  public:
   /// `indices` count through tensors laid end to end, whose sizes along the axis are `lengths`.
   /// There is at least one. Nothing if they need too many slices.
   static std::optional<Selection> plan(Ints indices, Ints lengths);
+
+  /// A first tensor of `length` slices, with a second of `count` in their place from `first` on.
+  static Selection around(int64_t length, int64_t first, int64_t count);
 
   /// `sources` are those tensors. Exact.
   Value* build(const Values& sources, int64_t axis, OpBuilder& builder) const;

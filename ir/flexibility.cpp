@@ -1,0 +1,53 @@
+#include "ir/flexibility.h"
+
+#include "ir/tensor/elements.h"
+
+namespace milane::ir {
+namespace {
+
+void forEachEntry(const Literal* dict,
+                  llvm::function_ref<void(std::string, const Literal&)> visit) {
+  for (std::size_t i = 0; dict && i + 1 < dict->members.size(); i += 2) {
+    const std::optional<Tensor>& key = dict->members[i].tensor;
+    if (!key || Type::of(*key) != Type(DType::string, {})) continue;
+    visit(std::string(stringsOf(*key).front()), dict->members[i + 1]);
+  }
+}
+
+Shape sizesIn(const Literal& literal) {
+  return literal.tensor && isInteger(literal.tensor->dtype()) ? literal.tensor->values<int64_t>()
+                                                              : Shape();
+}
+
+Shapes shapesIn(const Literal* dict) {
+  Shapes shapes;
+  forEachEntry(dict, [&](std::string input, const Literal& sizes) {
+    if (Shape shape = sizesIn(sizes); !shape.empty()) shapes[std::move(input)] = std::move(shape);
+  });
+  return shapes;
+}
+
+}  // namespace
+
+// Core ML writes `(("DefaultShapes", {{"x", [1, 32]}}), ("RangeDims", ...))`.
+Flexibility Flexibility::of(const Function& function) {
+  Flexibility result;
+  const Literal* sections = findAttribute(function.attributes, flexibilityAttribute);
+  if (!sections) return result;
+  for (const Literal& section : sections->members) {
+    result.defaults.merge(shapesIn(section.entry("DefaultShapes")));
+    forEachEntry(section.entry("EnumeratedShapes"), [&](const std::string&, const Literal& entry) {
+      result.listed.push_back(shapesIn(&entry));
+    });
+    forEachEntry(section.entry("RangeDims"), [&](std::string input, const Literal& axes) {
+      std::vector<SizeRange>& ranges = result.ranges[std::move(input)];
+      for (const Literal& axis : axes.members) {
+        const Shape ends = sizesIn(axis);
+        ranges.push_back(ends.size() == 2 ? SizeRange{ends[0], ends[1]} : SizeRange());
+      }
+    });
+  }
+  return result;
+}
+
+}  // namespace milane::ir
