@@ -34,14 +34,15 @@ Invocation start() {
 }
 
 extern const Command checkCommand, explainCommand, fmtCommand, optCommand, compileCommand,
-    runCommand, cacheCommand, rangesCommand, statsCommand, inspectCommand, graphCommand,
-    reduceCommand, doctorCommand, benchCommand, completionsCommand;
+    runCommand, generateCommand, perplexityCommand, cacheCommand, rangesCommand, statsCommand,
+    inspectCommand, graphCommand, reduceCommand, doctorCommand, benchCommand, completionsCommand;
 
 /// In the order of `--help`.
 inline constexpr std::array commands{
-    &checkCommand, &explainCommand, &fmtCommand,    &optCommand,   &compileCommand,
-    &runCommand,   &cacheCommand,   &rangesCommand, &statsCommand, &inspectCommand,
-    &graphCommand, &reduceCommand,  &doctorCommand, &benchCommand, &completionsCommand,
+    &checkCommand, &explainCommand,     &fmtCommand,        &optCommand,    &compileCommand,
+    &runCommand,   &generateCommand,    &perplexityCommand, &cacheCommand,  &rangesCommand,
+    &statsCommand, &inspectCommand,     &graphCommand,      &reduceCommand, &doctorCommand,
+    &benchCommand, &completionsCommand,
 };
 
 }  // namespace milane::cli

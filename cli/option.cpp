@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include <fmt/ranges.h>
+#include <llvm/ADT/StringRef.h>
 
 namespace milane::cli {
 
@@ -59,6 +60,16 @@ Option number(std::string names, std::string value, std::string help, int least,
           fmt::format("expected a number from {} to {}, but found '{}'", least, most, word));
     }
     given = parsed;
+  };
+  return {std::move(names), std::move(value), std::move(help), take};
+}
+
+Option real(std::string names, std::string value, std::string help, double& given, bool takesZero) {
+  const auto take = [takesZero, &given](const std::string& word) {
+    if (llvm::StringRef(word).getAsDouble(given) || !(takesZero ? given >= 0 : given > 0)) {
+      throw UsageError(fmt::format("expected a number {}, such as 0.02, but found '{}'",
+                                   takesZero ? "of 0 or more" : "above 0", word));
+    }
   };
   return {std::move(names), std::move(value), std::move(help), take};
 }

@@ -66,6 +66,10 @@ Option path(std::string names, std::string value, std::string help, std::string&
 Option number(std::string names, std::string value, std::string help, int least, int most,
               std::optional<int>& given);
 
+/// Above 0, or with `takesZero` also 0.
+Option real(std::string names, std::string value, std::string help, double& given,
+            bool takesZero = false);
+
 /// `take` gets the index of the word that was given.
 Option oneOfWords(std::string names, std::string value, std::string help, const Words& words,
                   const std::function<void(std::size_t)>& take);

@@ -1,11 +1,11 @@
 # What a user's program links: milane::milane, which is static, or milane::shared. Each has all of
-# the code up to runtime/, and only the public headers.
+# the code up to models/, and only the public headers.
 
 include(GNUInstallDirs)
 set(archive_folder "${CMAKE_INSTALL_LIBDIR}/milane")
 set(objects "")
 set(header_folders "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/generated/include")
-foreach(module IN ITEMS support ir builder target formats grammar passes codegen runtime)
+foreach(module IN ITEMS support ir builder target formats grammar passes codegen runtime models)
   list(APPEND objects "$<TARGET_OBJECTS:milane_${module}>")
   if(NOT module STREQUAL "builder")
     list(APPEND header_folders "${PROJECT_SOURCE_DIR}/${module}/include")
@@ -23,7 +23,7 @@ endforeach()
 foreach(kind IN ITEMS static shared)
   string(TOUPPER ${kind} type)
   add_library(milane_${kind} ${type} ${objects})
-  add_dependencies(milane_${kind} milane_runtime)
+  add_dependencies(milane_${kind} milane_models)
   set_target_properties(milane_${kind} PROPERTIES OUTPUT_NAME milane LINKER_LANGUAGE CXX)
   target_compile_features(milane_${kind} INTERFACE cxx_std_20)
   target_include_directories(milane_${kind} INTERFACE "$<BUILD_INTERFACE:${header_folders}>")

@@ -6,7 +6,7 @@ foreach(source ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
 endforeach()
 
-# These check their own numbers, and say so in their exit status. gpt2 is run by tests/examples/.
+# These check their own numbers, and say so in their exit status.
 add_test(NAME examples.attention COMMAND attention)
 add_test(NAME examples.demo COMMAND demo "${CMAKE_CURRENT_BINARY_DIR}/demo-output")
 add_test(NAME examples.matmul COMMAND matmul)

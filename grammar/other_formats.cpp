@@ -50,6 +50,10 @@ void refuseFolder(const fs::path& folder) {
   if (holds("manifest.json") && (holds("step0-ane") || holds("step0-cpu"))) {
     refuse(at, "a folder that milane compiled", "`milane run` takes it whole; else name one step");
   }
+  if (holds("config.json")) {
+    refuse(at, "a Hugging Face checkpoint",
+           "`milane compile` takes it, and other commands the result");
+  }
   refuse(at, "a folder with no model.mil", "");
 }
 

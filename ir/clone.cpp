@@ -45,12 +45,16 @@ std::unique_ptr<Module> clone(const Module& module, const Function* only) {
   copy->location = module.location;
   copy->origin = module.origin;
   copy->isVerified = module.isVerified;
-  for (const auto& function : module.functions) {
-    if (only && function.get() != only) continue;
-    Function& added = copy->addFunction(function->name, function->opset, function->location);
-    added.attributes = function->attributes;
+  const auto add = [&](const Function& function) {
+    Function& added = copy->addFunction(function.name, function.opset, function.location);
+    added.attributes = function.attributes;
     ValueMap map;
-    copyBlock(function->body, added.body, map);
+    copyBlock(function.body, added.body, map);
+  };
+  if (only) {
+    add(*only);
+  } else {
+    for (const auto& function : module.functions) add(*function);
   }
   return copy;
 }

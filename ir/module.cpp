@@ -29,6 +29,11 @@ Function& Module::function(std::string_view name) const {
     if (function->name == (name.empty() ? "main" : name)) return *function;
     names.push_back(function->name);
   }
+  failUnknownFunction(name, names, location);
+}
+
+void failUnknownFunction(std::string_view name, std::span<const std::string_view> names,
+                         const Location& location) {
   Diagnostic error =
       makeError(location, Code::unknownFunction, "there is no function '{}'; the program has {}",
                 name.empty() ? "main" : name, listOf(names, "and"));

@@ -54,6 +54,11 @@ struct Module {
   Function& function(std::string_view name = {}) const;
 };
 
+/// `name` is none of `names`, or is empty where there is no default.
+[[noreturn]] void failUnknownFunction(std::string_view name,
+                                      std::span<const std::string_view> names,
+                                      const Location& location);
+
 /// Text has no place for the default function, so a folder that milane writes names it under this
 /// key of `buildInfo`.
 inline constexpr std::string_view defaultFunctionKey = "milane-default-function";

@@ -1,7 +1,6 @@
 // What every pass is given besides its function.
 #pragma once
 
-#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -29,20 +28,14 @@ struct PassContext {
   Diagnostics diagnostics{};
   /// Where a value can either be rewritten a little or go to the CPU, it is rewritten.
   bool avoidsCpu = false;
-  /// By function, for those that `compile` treats.
-  std::map<std::string, Treatment*> treatments{};
+  /// Null outside `compile`, which takes one function at a time.
+  Treatment* treatment = nullptr;
 
   PassSettings settings{};
   /// Folding adds no data once the function's constants have so many elements.
   int64_t mostConstantElements = INT64_MAX;
   std::set<std::string, std::less<>> disabledPatterns{};
   std::function<void(std::string_view pattern, const Location&)> onPattern{};
-
-  /// Null if there is none.
-  Treatment* treatmentOf(const std::string& function) const {
-    const auto found = treatments.find(function);
-    return found == treatments.end() ? nullptr : found->second;
-  }
 };
 
 }  // namespace milane::passes

@@ -5,6 +5,7 @@
 
 #include <fmt/ranges.h>
 
+#include "ir/clone.h"
 #include "ir/flexibility.h"
 
 namespace milane::passes {
@@ -110,6 +111,37 @@ void fixInputShapes(Module& module, const InputShapes& shapes) {
     std::erase_if(function->attributes,
                   [](const Attribute& a) { return a.name == flexibilityAttribute; });
   }
+}
+
+std::vector<std::vector<InputShapes>> shapesToCompile(const Module& module,
+                                                      const InputShapes& given) {
+  std::vector<std::vector<InputShapes>> all;
+  InputShapes untaken = given;
+  for (const auto& function : module.functions) {
+    const Flexibility flexibility = Flexibility::of(*function);
+    InputShapes own;
+    for (const Value& input : function->body.params()) {
+      const auto shape = given.find(input.name);
+      if (shape == given.end() || !compatible(input.shape(), shape->second)) continue;
+      own.insert(*shape);
+      untaken.erase(input.name);
+    }
+    std::vector<InputShapes>& sets = all.emplace_back(1, own);
+    const auto isListed = [&](const auto& shape) {
+      return flexibility.listed.front().contains(shape.first);
+    };
+    if (flexibility.listed.empty() || llvm::any_of(own, isListed)) continue;
+    std::set<Shapes> others;
+    for (Shapes entry : flexibility.listed) {
+      entry.insert(own.begin(), own.end());
+      others.insert(chosenShapes(*function, entry));
+    }
+    others.erase(chosenShapes(*function, own));
+    llvm::append_range(sets, others);
+  }
+  // Trying them gives the reason.
+  if (!untaken.empty()) fixInputShapes(*clone(module), untaken);
+  return all;
 }
 
 void warnOfUnlistedShapes(const Module& module, const InputShapes& shapes,

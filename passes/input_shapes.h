@@ -12,6 +12,12 @@ namespace milane::passes {
 /// Error for a shape that does not fit.
 void fixInputShapes(ir::Module& module, const InputShapes& shapes);
 
+/// The sets of shapes for which to compile each function of `module`, the default first: those of
+/// `given` that it takes, or if that is none, each set that it lists. Throws Error for a shape that
+/// no function takes.
+std::vector<std::vector<InputShapes>> shapesToCompile(const ir::Module& module,
+                                                      const InputShapes& given);
+
 /// Warns of each of `shapes` that is outside what a function of `module` says it takes.
 void warnOfUnlistedShapes(const ir::Module& module, const InputShapes& shapes,
                           const WarningHandler& onWarning);

@@ -9,6 +9,7 @@
 #include "ir/tensor/half.h"
 #include "passes/analysis/scores.h"
 #include "support/diagnostics.h"
+#include "support/on_exit.h"
 
 namespace milane::runtime {
 
@@ -31,10 +32,7 @@ class FrameBuilder {
     addPorts();
     markSpentBuffers();
     markNarrowedInputs();
-    do {
-      makeRequests();
-      frame_.swapStates();
-    } while (frame_.isOdd_);
+    frame_.makeRequests();
   }
 
  private:
@@ -169,23 +167,6 @@ class FrameBuilder {
     }
   }
 
-  void makeRequests() {
-    const auto surfacesOf = [](const std::vector<ValueBuffer*>& buffers) {
-      std::vector<ane::SurfaceRef> surfaces;
-      surfaces.reserve(buffers.size());
-      for (const ValueBuffer* buffer : buffers) {
-        surfaces.push_back(static_cast<ane::SurfaceRef>(buffer->surface()));
-      }
-      return surfaces;
-    };
-    for (Frame::Stage& stage : frame_.stages_) {
-      const ane::LoadedProgram* program = stage.runner->program();
-      if (!program) continue;
-      stage.requests[frame_.isOdd_] =
-          program->makeRequest(surfacesOf(stage.inputs), surfacesOf(stage.outputs));
-    }
-  }
-
   Frame& frame_;
   const Plan& plan_;
   std::span<const StepRunner> runners_;
@@ -197,6 +178,42 @@ class FrameBuilder {
 
 Frame::Frame(const Plan& plan, std::span<const StepRunner> runners) : plan_(plan) {
   FrameBuilder(*this, runners).build();
+}
+
+void Frame::makeRequests() {
+  const auto surfacesOf = [](const std::vector<ValueBuffer*>& buffers) {
+    std::vector<ane::SurfaceRef> surfaces;
+    surfaces.reserve(buffers.size());
+    for (const ValueBuffer* buffer : buffers) {
+      surfaces.push_back(static_cast<ane::SurfaceRef>(buffer->surface()));
+    }
+    return surfaces;
+  };
+  isOdd_ = false;
+  const OnExit back([&] {
+    if (isOdd_) swapStates();
+  });
+  do {
+    for (Stage& stage : stages_) {
+      const ane::LoadedProgram* program = stage.runner->program();
+      if (!program) continue;
+      stage.requests[isOdd_] =
+          program->makeRequest(surfacesOf(stage.inputs), surfacesOf(stage.outputs));
+    }
+    swapStates();
+  } while (isOdd_);
+  hasStaleRequests_ = false;
+}
+
+void Frame::takeState(std::string_view name, Frame& other) {
+  ValueBuffer& from = other.buffer(name);
+  auto* theirs = dynamic_cast<SurfaceBuffer*>(&from);
+  auto* ours = dynamic_cast<SurfaceBuffer*>(&buffer(name));
+  if (!theirs || !ours || !ours->devicePort().hasFormOf(theirs->devicePort())) {
+    return buffer(name).store(from.read());
+  }
+  ours->swapSurfaces(*theirs);
+  hasStaleRequests_ = other.hasStaleRequests_ = true;
 }
 
 void Frame::setInputs(const Tensors& inputs, AbsentStates absent) {
@@ -215,6 +232,7 @@ void Frame::setInputs(const Tensors& inputs, AbsentStates absent) {
 }
 
 void Frame::run(const WarningHandler& onWarning) {
+  if (hasStaleRequests_) makeRequests();
   OverflowWatch watch(onWarning);
   NanTrace nans;
   const auto copy = [](const Copy& of) { of.to->store(of.from->load(of.to->port().dtype)); };

@@ -30,6 +30,9 @@ class Frame {
   Tensors outputs() const;
   /// Of one of the plan's ports.
   ValueBuffer& buffer(std::string_view name) const;
+  /// Moves the value of the state `name` here from `other`, which has one of the same type. Where
+  /// both have it in a surface, the surfaces change places and nothing is copied.
+  void takeState(std::string_view name, Frame& other);
   /// Lets go of the last run's tensors.
   void forget();
 
@@ -56,6 +59,7 @@ class Frame {
   void runOnCpu(const Stage& stage, OverflowWatch& watch, NanTrace& nans,
                 const WarningHandler& onWarning);
   void swapStates();
+  void makeRequests();
 
   const Plan& plan_;
   std::vector<std::unique_ptr<ValueBuffer>> buffers_;
@@ -65,6 +69,8 @@ class Frame {
   std::vector<std::pair<SurfaceBuffer*, SurfaceBuffer*>> swappedStates_;
   std::vector<Copy> copiedStates_;
   bool isOdd_ = false;
+  /// They name surfaces that another frame has taken.
+  bool hasStaleRequests_ = false;
 };
 
 }  // namespace milane::runtime

@@ -3,23 +3,19 @@
 #include <algorithm>
 
 #include "codegen/folder/manifest.h"
-#include "codegen/folder/model_folder.h"
-#include "ir/ports.h"
 #include "milane/read.h"
-#include "milane/write.h"
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/host.h"
 #include "runtime/ane/machine.h"
-#include "runtime/ane/program_cache.h"
 #include "runtime/compile/driver.h"
 #include "runtime/model_impl.h"
 #include "support/diagnostics.h"
-#include "support/files/temporary_folder.h"
 #include "target/sim/methods.h"
 
 namespace milane {
 
 using runtime::Plan;
+using runtime::Plans;
 
 namespace {
 
@@ -48,11 +44,15 @@ std::string simulatorDescription(const Plan& plan, Chip chip) {
                      inexact.empty() ? "" : ", in which ", inexact);
 }
 
-Plan planFor(const Program& program, const ModelOptions& options) {
-  if (!choosesAne(options.device)) return Plan::asWritten(program, options.function);
+Plans plansFor(const Program& program, const ModelOptions& options) {
+  if (!choosesAne(options.device)) return Plans::asWritten(program, options.function);
   return runtime::compileToSteps(program,
                                  {.function = options.function, .onWarning = options.onWarning},
                                  runtime::Sizes::asDeclared);
+}
+
+bool hasAneStep(const Plan& plan) {
+  return std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
 }
 
 }  // namespace
@@ -62,120 +62,137 @@ std::string_view toString(Device device) {
   return names[static_cast<int>(device)];
 }
 
-Model::Impl::Impl(Plan given, Device wanted, Route wantedRoute, std::optional<Chip> chip)
-    : plan(std::move(given)), route(wantedRoute) {
-  const bool hasAneStep = std::ranges::count(plan.steps, Device::ane, &Step::device) > 0;
-  if (choosesAne(wanted) && hasAneStep) device = Device::ane;
-  if (wanted == Device::ane && !hasAneStep) failNoDevice("no op of this model can go to it");
-  if (wanted == Device::sim) {
-    device = wanted;
-    simulated = ane::chipFor(chip ? chip : plan.target);
+Model::Impl::Impl(Plans given, const ModelOptions& options)
+    : plans(std::move(given)), placement{.route = options.route}, slots_(plans.all.size()) {
+  const std::size_t first = options.function.empty() ? 0 : plans.find(options.function);
+  const bool suitsAne = llvm::any_of(plans.all, hasAneStep);
+  if (choosesAne(options.device) && suitsAne) placement.device = Device::ane;
+  if (options.device == Device::ane && !suitsAne) failNoDevice("no op of this model can go to it");
+  if (options.device == Device::sim) {
+    placement.device = Device::sim;
+    placement.simulated = ane::chipFor(options.target ? options.target : plans.all.front().target);
   }
-  if (device == Device::ane && route == Route::automatic) route = tools::chosenRoute();
-
-  // Apple's compiler reads files, so a step that exists only in memory is written out for it.
-  std::optional<TemporaryFolder> scratch;
-  const auto folderOfStep = [&](std::size_t index) {
-    if (!plan.stepFolders.empty()) return plan.stepFolders[index];
-    if (!scratch) scratch.emplace(ane::stagingFolder());
-    std::filesystem::path folder = scratch->path() / codegen::stepFolderName(index, true);
-    milane::save(plan.steps[index].program, folder);
-    return folder;
-  };
-  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-    const ir::Module& module = plan.steps[i].program.module();
-    if (device == Device::ane && plan.steps[i].device == Device::ane) {
-      runners.emplace_back(module.function(), folderOfStep(i), route);
-    } else {
-      const bool isForAne = !plan.target || plan.steps[i].device == Device::ane;
-      runners.emplace_back(module, isForAne ? simulated : std::nullopt);
-    }
-  }
+  if (placement.device == Device::ane && placement.route == Route::automatic)
+    placement.route = tools::chosenRoute();
 
   // What the device is recorded to allow also bounds the threads of `runAsync` on the CPU.
   int depth = ane::usualQueueDepth;
-  for (const runtime::StepRunner& runner : runners) {
+  for (const runtime::StepRunner& runner : loaded(first).runners) {
     if (runner.program()) depth = std::min(depth, runner.program()->queueDepth());
   }
   turnstile = std::make_unique<runtime::Turnstile>(depth);
 }
 
-Tensors Model::Impl::run(const Tensors& inputs, const WarningHandler& onWarning) const {
-  std::unique_ptr<runtime::Frame> frame;
-  if (const std::lock_guard lock(idleFramesInUse); !idleFrames.empty()) {
-    frame = std::move(idleFrames.back());
-    idleFrames.pop_back();
-  }
-  if (!frame) frame = std::make_unique<runtime::Frame>(plan, runners);
-  frame->setInputs(inputs, runtime::Frame::AbsentStates::becomeZeros);
-  frame->run(onWarning);
-  Tensors results = frame->outputs();
-  for (const Port& port : plan.inputs) {
-    if (port.isState) results[port.name] = frame->buffer(port.name).read();
-  }
-  frame->forget();
-  const std::lock_guard lock(idleFramesInUse);
-  idleFrames.push_back(std::move(frame));
-  return results;
+const runtime::LoadedPlan& Model::Impl::loaded(std::size_t index) const {
+  Slot& slot = slots_[index];
+  const std::lock_guard lock(slot.loading);
+  if (!slot.plan) slot.plan = std::make_unique<runtime::LoadedPlan>(plans.all[index], placement);
+  return *slot.plan;
+}
+
+const Plan& Model::Impl::plan(std::size_t index) const {
+  const std::lock_guard lock(slots_[index].loading);
+  return slots_[index].plan ? slots_[index].plan->plan : plans.all[index];
+}
+
+Plans runtime::ModelAccess::loadAll(const Model& model) {
+  Plans plans = model.impl_->plans;
+  for (std::size_t i = 0; i < plans.all.size(); ++i) plans.all[i] = model.impl_->loaded(i).plan;
+  return plans;
+}
+
+Model::Model(std::shared_ptr<const Impl> impl, std::string_view function) : impl_(std::move(impl)) {
+  if (!function.empty() || impl_->plans.hasDefault) selected_ = impl_->plans.find(function);
 }
 
 Model::Model(const Program& program, const ModelOptions& options)
-    : Model(std::make_shared<Impl>(planFor(program, options), options.device, options.route,
-                                   options.target)) {}
+    : Model(std::make_shared<Impl>(plansFor(program, options), options), options.function) {}
 
 Model Model::open(const std::filesystem::path& path, const ModelOptions& options) {
   if (!codegen::isCompiledFolder(path)) {
     return Model(load(path, {.onWarning = options.onWarning}), options);
   }
-  if (!options.function.empty() && options.function != "main") {
-    fail(Location::inFile(path), Code::unknownFunction,
-         "a compiled folder holds the one function that was chosen when it was compiled, so "
-         "'{}' cannot be chosen now",
-         options.function);
-  }
-  return Model(std::make_shared<Impl>(Plan::read(path, options.onWarning), options.device,
-                                      options.route, options.target));
+  return {std::make_shared<Impl>(Plans::read(path, options.onWarning), options), options.function};
 }
 
 Model compile(const Program& program, const CompileOptions& options) {
-  return Model(std::make_shared<Model::Impl>(
-      runtime::compileToSteps(program, options, runtime::Sizes::fixed), options.device,
-      options.route, options.target));
+  const ModelOptions running{
+      .device = options.device, .route = options.route, .target = options.target};
+  Model model(std::make_shared<Model::Impl>(
+                  runtime::compileToSteps(program, options, runtime::Sizes::fixed), running),
+              {});
+  if (model.device() == Device::ane) runtime::ModelAccess::loadAll(model);
+  return model;
 }
 
-const std::vector<Port>& Model::inputs() const { return impl_->plan.inputs; }
-const std::vector<Port>& Model::outputs() const { return impl_->plan.outputs; }
-const std::vector<Step>& Model::steps() const { return impl_->plan.steps; }
-std::optional<Chip> Model::target() const { return impl_->plan.target; }
-Device Model::device() const { return impl_->device; }
+std::size_t Model::selected() const { return selected_ ? *selected_ : impl_->plans.find({}); }
+
+std::vector<std::string> Model::functions() const {
+  std::vector<std::string> names;
+  for (const Plan& plan : impl_->plans.all) {
+    if (names.empty() || names.back() != plan.function) names.push_back(plan.function);
+  }
+  return names;
+}
+
+Model Model::select(std::string_view function, const InputShapes& shapes) const {
+  Model other = *this;
+  other.selected_ = impl_->plans.find(function, shapes);
+  return other;
+}
+
+std::vector<InputShapes> Model::shapes() const {
+  const std::string& function = impl_->plans.all[selected()].function;
+  std::vector<InputShapes> sets;
+  for (const Plan& plan : impl_->plans.all) {
+    if (plan.function != function) continue;
+    InputShapes& set = sets.emplace_back();
+    for (const Port& port : plan.inputs) set[port.name] = port.shape;
+  }
+  return sets;
+}
+
+const Metadata& Model::metadata() const { return impl_->plans.metadata; }
+const std::vector<Port>& Model::inputs() const { return impl_->plans.all[selected()].inputs; }
+const std::vector<Port>& Model::outputs() const { return impl_->plans.all[selected()].outputs; }
+const std::vector<Step>& Model::steps() const { return impl_->plan(selected()).steps; }
+std::optional<Chip> Model::target() const { return impl_->plans.all.front().target; }
+Device Model::device() const { return impl_->placement.device; }
 
 std::string Model::deviceDescription() const {
   if (device() == Device::cpu) return "cpu (milane's interpreter)";
-  std::string text = impl_->simulated ? simulatorDescription(impl_->plan, *impl_->simulated)
-                                      : fmt::format("{}, {} route", tools::aneDescription(),
-                                                    toString(impl_->route));
-  if (const auto onCpu = std::ranges::count(steps(), Device::cpu, &Step::device);
+  const runtime::Placement& placement = impl_->placement;
+  const Plan& plan = impl_->plan(selected_.value_or(0));
+  std::string text = placement.simulated ? simulatorDescription(plan, *placement.simulated)
+                                         : fmt::format("{}, {} route", tools::aneDescription(),
+                                                       toString(placement.route));
+  if (const auto onCpu = std::ranges::count(plan.steps, Device::cpu, &Step::device);
       onCpu > 0 && target()) {
-    return fmt::format("{}; {} of {} steps on cpu", text, onCpu, steps().size());
+    return fmt::format("{}; {} of {} steps on cpu", text, onCpu, plan.steps.size());
   }
   return text;
 }
 
 Tensors Model::run(const Tensors& inputs, const WarningHandler& onWarning) const {
   const runtime::Turn turn(*impl_->turnstile);
-  return impl_->run(inputs, onWarning);
+  return impl_->loaded(impl_->plans.findFor(selected(), inputs)).run(inputs, onWarning);
 }
 
 std::future<Tensors> Model::runAsync(Tensors inputs, WarningHandler onWarning) const {
-  const auto task = [](const std::shared_ptr<const Impl>& impl, runtime::Turn&& waited,
-                       const Tensors& given, const WarningHandler& handler) {
+  const auto task = [](const Model& model, runtime::Turn&& waited, const Tensors& given,
+                       const WarningHandler& handler) {
     const runtime::Turn turn(std::move(waited));  // It ends with the run, not with the future.
-    return impl->run(given, handler);
+    const Impl& impl = *model.impl_;
+    return impl.loaded(impl.plans.findFor(model.selected(), given)).run(given, handler);
   };
-  return std::async(std::launch::async, task, impl_, runtime::Turn(*impl_->turnstile),
+  return std::async(std::launch::async, task, *this, runtime::Turn(*impl_->turnstile),
                     std::move(inputs), std::move(onWarning));
 }
 
-void Model::save(const std::filesystem::path& folder) const { impl_->plan.save(folder); }
+void Model::save(const std::filesystem::path& folder) const {
+  Plans plans = impl_->plans;
+  for (std::size_t i = 0; i < plans.all.size(); ++i) plans.all[i] = impl_->plan(i);
+  plans.save(folder);
+}
 
 }  // namespace milane

@@ -1,35 +1,40 @@
-// A plan, with each step ready on its device.
+// The plans of a model, each of which is loaded when it is first needed.
 #pragma once
 
 #include <mutex>
 
 #include "milane/model.h"
-#include "runtime/frame.h"
+#include "runtime/loaded_plan.h"
 #include "runtime/turnstile.h"
 
 namespace milane {
 
 struct Model::Impl {
-  Impl(runtime::Plan given, Device wanted, Route wantedRoute, std::optional<Chip> chip);
+  /// Loads the plan that a Model of `function` starts with, else the first.
+  Impl(runtime::Plans given, const ModelOptions& options);
 
-  /// Model::run, for a caller who has a Turn.
-  Tensors run(const Tensors& inputs, const WarningHandler& onWarning) const;
+  /// Throws Error, or DeviceError.
+  const runtime::LoadedPlan& loaded(std::size_t index) const;
+  /// As it was loaded, if it has been, and so with any step halved that had to be.
+  const runtime::Plan& plan(std::size_t index) const;
 
-  runtime::Plan plan;
-  Device device = Device::cpu;
-  /// Not `automatic` if `device` is `ane`.
-  Route route;
-  /// Only if `device` is `sim`.
-  std::optional<Chip> simulated;
-  std::vector<runtime::StepRunner> runners;
+  runtime::Plans plans;
+  runtime::Placement placement;
   std::unique_ptr<runtime::Turnstile> turnstile;
-  /// As many as there have been runs at once.
-  mutable std::vector<std::unique_ptr<runtime::Frame>> idleFrames;
-  mutable std::mutex idleFramesInUse;
+
+ private:
+  struct Slot {
+    std::mutex loading;
+    std::unique_ptr<const runtime::LoadedPlan> plan;
+  };
+  mutable std::vector<Slot> slots_;
 };
 
 struct runtime::ModelAccess {
-  static const Plan& planOf(const Model& model) { return model.impl_->plan; }
+  static const Plans& plansOf(const Model& model) { return model.impl_->plans; }
+  static const Plan& planOf(const Model& model) { return model.impl_->plan(model.selected()); }
+  /// Every plan, as it is once it has been loaded.
+  static Plans loadAll(const Model& model);
 };
 
 }  // namespace milane

@@ -42,6 +42,8 @@ JsonNode JsonNode::parse(std::string_view text) {
 
 bool JsonNode::isNull() const { return value_ && value_->is_null(); }
 
+bool JsonNode::isArray() const { return value_ && value_->is_array(); }
+
 JsonNode JsonNode::operator[](std::string_view key) const {
   if (!value_ || !value_->is_object()) mustBe("an object");
   const auto member = value_->find(key);
@@ -73,6 +75,11 @@ std::string JsonNode::string() const {
 std::int64_t JsonNode::integer() const {
   const double number = value_ && value_->is_number() ? value_->get<double>() : NAN;
   if (number != std::trunc(number) || std::abs(number) >= 0x1p63) mustBe("an integer");
+  return *value_;
+}
+
+double JsonNode::number() const {
+  if (!value_ || !value_->is_number()) mustBe("a number");
   return *value_;
 }
 

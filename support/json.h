@@ -26,6 +26,7 @@ class JsonNode {
 
   bool isPresent() const { return value_ != nullptr; }
   bool isNull() const;
+  bool isArray() const;
 
   JsonNode operator[](std::string_view key) const;
   /// Of an object, sorted.
@@ -33,6 +34,7 @@ class JsonNode {
   std::vector<JsonNode> items() const;
   std::string string() const;
   std::int64_t integer() const;
+  double number() const;
   bool boolean() const;
 
   [[noreturn]] void mustBe(std::string_view expected) const;

@@ -25,6 +25,11 @@ struct Limits {
   }
 };
 
+/// Inputs of one program, and likewise its outputs.
+inline constexpr std::int64_t mostPorts = 255;
+/// Ops that follow one another. Apple's compiler is recorded to die a little above this.
+inline constexpr std::int64_t longestChain = 380;
+
 constexpr Limits limitsOf(Chip chip) {
   return chip < Chip::h16 ? Limits{16384, 16384, 29, 13} : Limits{65536, 32768, 31, 15};
 }

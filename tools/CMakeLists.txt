@@ -1,1 +1,1 @@
-milane_module(tools USES runtime)
+milane_module(tools USES models)

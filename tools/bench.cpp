@@ -52,15 +52,12 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
   if (!isCompiledFolder(path)) {
     const CompileOptions compiling{.target = opening.target,
                                    .device = Device::cpu,
-                                   .function = std::exchange(opening.function, {}),
+                                   .function = opening.function,
                                    .shapes = options.shapes,
                                    .onWarning = std::exchange(opening.onWarning, {})};
     folder = scratch.emplace().path() / "model";
     result.compileTime = secondsFor(
         [&] { compile(load(path, {.onWarning = compiling.onWarning}), compiling).save(folder); });
-  } else if (!options.shapes.empty()) {
-    fail(location, Code::badOption,
-         "a compiled folder's shapes were fixed when it was compiled, so none can be given now");
   }
 
   // Choosing a route runs a program, which is no part of loading this one.
@@ -69,25 +66,28 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
     opening.route = chosenRoute();
   }
   std::optional<Model> model;
-  result.loadTime = secondsFor([&] { model = Model::open(folder, opening); });
+  std::optional<Session> session;
+  result.loadTime = secondsFor([&] {
+    model = Model::open(folder, opening).select(opening.function, options.shapes);
+    session.emplace(*model);
+  });
   result.device = model->deviceDescription();
   result.isAneHardware = model->device() == Device::ane && !ane::standInLibrary();
   Statistics total;
   for (const Step& step : model->steps()) total += statistics(step.program);
   result.multiplyAccumulates = total.multiplyAccumulates;
 
-  Session session(*model);
   const Tensors given = loadInputs(model->inputs(), options.inputs, options.run.onWarning);
   Tensors inputs = passes::runOnSeededInputs(
       model->inputs(), given, passes::AbsentStates::zeros, location, [&](const Tensors& all) {
-        result.firstRunTime = secondsFor([&] { session.run(all, ignoreWarning); });
+        result.firstRunTime = secondsFor([&] { session->run(all, ignoreWarning); });
       });
   for (const Port& port : model->inputs()) {
     if (port.isState) inputs.erase(port.name);
   }
   result.runTimes.resize(options.runs);
   for (double& time : result.runTimes)
-    time = secondsFor([&] { session.run(inputs, ignoreWarning); });
+    time = secondsFor([&] { session->run(inputs, ignoreWarning); });
   std::ranges::sort(result.runTimes);
   return result;
 }

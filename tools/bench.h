@@ -13,8 +13,8 @@ namespace milane::tools {
 
 struct BenchOptions {
   ModelOptions run{};
-  /// Fixes flexible inputs; the others take the model's default shapes. A compiled folder takes
-  /// none.
+  /// Fixes flexible inputs; the others take the model's default shapes. In a compiled folder,
+  /// it chooses among those that are there.
   InputShapes shapes{};
   /// An archive, or none. Inputs that it lacks get seeded numbers, and states start as zeros.
   std::string inputs{};

@@ -8,12 +8,14 @@ namespace milane::tools {
 
 std::vector<Finding> checkCompiled(const std::filesystem::path& folder, const ReadOptions& options,
                                    std::vector<Chip> targets) {
-  const runtime::Plan plan = runtime::Plan::read(folder, options.onWarning, options.checks);
-  if (targets.empty()) targets.push_back(plan.target.value_or(Chip::m1));
+  const auto plans = runtime::Plans::read(folder, options.onWarning, options.checks);
+  if (targets.empty()) targets.push_back(plans.all.front().target.value_or(Chip::m1));
   std::vector<Finding> findings;
-  for (const Step& step : plan.steps) {
-    if (step.device == Device::ane)
-      llvm::append_range(findings, checkForAne(step.program, targets));
+  for (const runtime::Plan& plan : plans.all) {
+    for (const Step& step : plan.steps) {
+      if (step.device == Device::ane)
+        llvm::append_range(findings, checkForAne(step.program, targets));
+    }
   }
   return findings;
 }

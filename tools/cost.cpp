@@ -1,9 +1,9 @@
 #include "tools/cost.h"
 
 #include "codegen/folder/manifest.h"
-#include "codegen/folder/model_folder.h"
 #include "milane/read.h"
 #include "runtime/ane/host.h"
+#include "runtime/compile/plan.h"
 #include "support/diagnostics.h"
 #include "support/json_writer.h"
 #include "target/speeds.h"
@@ -12,27 +12,18 @@ namespace milane::tools {
 namespace {
 
 Cost costOfSteps(const std::filesystem::path& folder, const CostOptions& options) {
-  const auto location = Location::inFile(folder / codegen::manifestFileName);
-  if (!options.shapes.empty() || (!options.function.empty() && options.function != "main")) {
-    fail(location, Code::badOption,
-         "a compiled folder's function and shapes were chosen when it was compiled");
-  }
-  const codegen::Manifest manifest = codegen::readManifest(folder);
-  Cost cost{.function = "main", .steps = {}, .total = {}};
-  try {
-    cost.target = options.target ? *options.target : parseChip(manifest.target);
-  } catch (const Error& error) {
-    fail(location, Code::badManifest, "{}", error.diagnostics().front().message);
-  }
-  for (const auto& [onAne, path] : manifest.steps) {
-    const Program program = load(path, {.checks = Checks::types, .onWarning = options.onWarning});
-    Statistics step = statistics(program, {.target = cost.target});
-    if (!onAne) {
+  const auto plans = runtime::Plans::read(folder, options.onWarning, Checks::types);
+  const runtime::Plan& plan = plans.all[plans.find(options.function, options.shapes)];
+  Cost cost{.function = plan.function, .steps = {}, .total = {}};
+  cost.target = options.target.value_or(plan.target.value_or(Chip::m1));
+  for (const Step& each : plan.steps) {
+    Statistics step = statistics(each.program, {.target = cost.target});
+    if (each.device != Device::ane) {
       step.paddingBytes = step.portPaddingBytes = 0;
       step.estimate = Estimate{};
     }
     cost.total += step;
-    cost.steps.push_back({onAne ? Device::ane : Device::cpu, std::move(step)});
+    cost.steps.push_back({each.device, std::move(step)});
   }
   return cost;
 }

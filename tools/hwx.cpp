@@ -11,16 +11,19 @@ namespace milane::tools {
 namespace fs = std::filesystem;
 
 void saveWithHwx(const Model& model, const fs::path& folder) {
-  const runtime::Plan& plan = runtime::ModelAccess::planOf(model);
+  const runtime::Plans& plans = runtime::ModelAccess::plansOf(model);
+  const runtime::Plan& plan = plans.all.front();
   if (!plan.target) {
     fail(plan.location, Code::outputRefused,
          "only a compiled model has steps from which to make .hwx files");
   }
   const ane::HwxCompiler compiler;
-  codegen::replaceModelFolder(folder, plan.sources, [&](const fs::path& staged) {
-    plan.save(staged);
-    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-      if (plan.steps[i].device != Device::ane) continue;
+  codegen::replaceModelFolder(folder, plans.sources, [&](const fs::path& staged) {
+    plans.save(staged);
+    std::vector<Step> steps;
+    for (const runtime::Plan& each : plans.all) llvm::append_range(steps, each.steps);
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i].device != Device::ane) continue;
       const std::string step = codegen::stepFolderName(i, true);
       // The compiler may write other files, and it records its paths, which could name the user.
       const TemporaryFolder scratch;

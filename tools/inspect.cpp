@@ -40,8 +40,7 @@ std::string listingOfStep(const Step& step) {
   return tableOf(rows);
 }
 
-std::string listingOfFolder(const fs::path& folder, const WarningHandler& onWarning) {
-  const runtime::Plan plan = runtime::Plan::read(folder, onWarning);
+std::string listingOfPlan(const runtime::Plan& plan, const fs::path& folder) {
   std::vector<Row> ports{{"Port", "Name", "Type"}};
   for (const Port& port : plan.inputs) {
     ports.push_back(rowOf(port.isState ? "state" : "input", port.name, port.dtype, port.shape));
@@ -49,10 +48,7 @@ std::string listingOfFolder(const fs::path& folder, const WarningHandler& onWarn
   for (const Port& port : plan.outputs) {
     ports.push_back(rowOf("output", port.name, port.dtype, port.shape));
   }
-  std::string text = tableOf({{"Kind", "Compiled folder"},
-                              {"Target", std::string(toString(*plan.target))},
-                              {"Steps", std::to_string(plan.steps.size())}});
-  text += '\n' + tableOf(ports);
+  std::string text = '\n' + tableOf(ports);
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
     const Statistics sizes = statistics(step.program);
@@ -61,6 +57,22 @@ std::string listingOfFolder(const fs::path& folder, const WarningHandler& onWarn
                                          plan.stepFolders[i].lexically_relative(folder).string(),
                                          countOf(sizes.ops, "op"), sizes.weightBytes)}});
     text += listingOfStep(step);
+  }
+  return text;
+}
+
+std::string listingOfFolder(const fs::path& folder, const WarningHandler& onWarning) {
+  const auto plans = runtime::Plans::read(folder, onWarning);
+  std::size_t steps = 0;
+  for (const runtime::Plan& plan : plans.all) steps += plan.steps.size();
+  std::vector<Row> facts{{"Kind", "Compiled folder"},
+                         {"Target", std::string(toString(*plans.all.front().target))},
+                         {"Steps", std::to_string(steps)}};
+  for (const auto& [key, value] : plans.metadata) facts.push_back({key, value});
+  std::string text = tableOf(facts);
+  for (const runtime::Plan& plan : plans.all) {
+    if (plans.all.size() > 1) text += '\n' + tableOf({{titleOf(plan, plans.all)}});
+    text += listingOfPlan(plan, folder);
   }
   return text;
 }

@@ -46,7 +46,9 @@ Tensors loadInputs(std::span<const Port> inputs, const std::filesystem::path& fi
   return arrays;
 }
 
-const Sources& sourcesOf(const Model& model) { return runtime::ModelAccess::planOf(model).sources; }
+const Sources& sourcesOf(const Model& model) {
+  return runtime::ModelAccess::plansOf(model).sources;
+}
 
 InputShapes flexibleShapes(const Program& program, std::string_view function,
                            const Tensors& arrays) {

@@ -1,18 +1,19 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <llvm/ADT/StringRef.h>
 
 #include "commands.h"
+#include "milane/language.h"
 #include "milane/package.h"
 #include "milane/read.h"
-#include "milane/statistics.h"
 #include "pass_watcher.h"
-#include "passes/analysis/cost/op_counts.h"
 #include "runtime/ane/machine.h"
+#include "runtime/model_impl.h"
+#include "step_report.h"
 #include "terminal.h"
 #include "tools/accuracy_text.h"
 #include "tools/hwx.h"
+#include "tools/loading.h"
 #include "tools/ports.h"
 
 namespace milane::cli {
@@ -25,35 +26,41 @@ struct CompileArguments {
   CompileOptions options;
   bool emitHwx = false;
   bool noMeasure = false;
+  std::optional<int> stepMegabytes, context, chunk, pinned;
   PassArguments passes;
 };
 
-double toleranceOf(const std::string& word) {
-  double tolerance = 0;
-  if (llvm::StringRef(word).getAsDouble(tolerance) || !(tolerance > 0)) {
-    throw UsageError("expected a number above 0, such as 0.02 for 2%, but found '" + word + "'");
-  }
-  return tolerance;
+/// An iPhone has the engine of a Mac, and takes smaller programs.
+Option chipOption(CompileOptions& options) {
+  Option option = targetOption("m1..m6, a14..a19 or h13..h18. Default: this machine's, else m1",
+                               options.target);
+  option.take = [&options, take = option.take](const std::string& name) {
+    take(name);
+    if (name.starts_with('a') || name.starts_with('A')) options.stepBytes = phoneStepBytes;
+  };
+  return option;
 }
 
 Options optionsOf(CompileArguments& arguments) {
   CompileOptions& options = arguments.options;
   return withPassOptions(
-      {modelArgument(arguments.model),
+      {path("MODEL", "",
+            "A .mil file, a model's folder, an .mlpackage, or a Hugging Face checkpoint",
+            arguments.model)
+           .required(),
        path("-o,--output", "DIR", "Gets manifest.json and each step, or is an .mlpackage",
             arguments.output)
            .required(),
-       targetOption("m1..m6, a14..a19 or h13..h18. Default: this machine's, else m1",
-                    options.target),
+       chipOption(options),
        oneOf("--interleave", "N",
              "Give ANE steps tensor_buffer ports, N channels to a plane: 1, 2, 3, 4 or 8",
              {{"1", 1}, {"2", 2}, {"3", 3}, {"4", 4}, {"8", 8}}, options.interleave),
-       functionOption(options.function),
+       text("--function", "NAME", "Compile only this one. Default: all", options.function),
        inputsOption("Real inputs to measure on; may be repeated. Default: made-up ones",
                     arguments.passes)
            .taking(Option::Count::several),
-       {"--tolerance", "SHARE", "The error that an output may have. Default: 0.02",
-        [&options](const std::string& word) { options.tolerance = toleranceOf(word); }},
+       real("--tolerance", "SHARE", "The error that an output may have. Default: 0.02",
+            options.tolerance),
        {"--keep-fp32", "VALUE", "Compute and read this value in fp32, on the CPU; may be repeated",
         [&options](const std::string& name) { options.keepFp32.push_back(name); },
         Option::Count::several},
@@ -65,57 +72,51 @@ Options optionsOf(CompileArguments& arguments) {
        flag("--emit-hwx", "Also write what Apple's compiler makes of each ANE step. Needs a Mac",
             arguments.emitHwx),
        routeOption(options.route),
-       shapeOption(options.shapes)},
+       shapeOption(options.shapes),
+       number("--step-megabytes", "N",
+              "The most weights in one ANE step. Default: 1600, or 950 for a14..a19", 1, 4000,
+              arguments.stepMegabytes),
+       number("--context", "N",
+              "For a checkpoint: the tokens that its KV cache holds. Default: 512", 1, 1 << 20,
+              arguments.context),
+       number("--chunk", "N",
+              "For a checkpoint: the tokens that `prefill` takes at once. Default: 64", 1, 1 << 20,
+              arguments.chunk),
+       number("--slide", "PINNED",
+              "For a checkpoint: let a full cache drop old tokens, but for so many first ones", 0,
+              1 << 20, arguments.pinned)},
       arguments.passes);
 }
 
-std::string describeFirst(const std::vector<Port>& ports) {
-  constexpr std::size_t mostShown = 3;
-  std::string text;
-  for (const Port& port : std::span(ports).first(std::min(ports.size(), mostShown))) {
-    text += (text.empty() ? "" : ", ") + describe(port.name, port.dtype, port.shape);
+std::optional<Checkpoint> checkpointOf(const CompileArguments& arguments) {
+  if (Checkpoint::isOne(arguments.model)) {
+    return Checkpoint(
+        arguments.model,
+        {arguments.context, arguments.chunk.value_or(CheckpointOptions().chunk), arguments.pinned});
   }
-  if (ports.size() > mostShown) text += fmt::format(" and {} more", ports.size() - mostShown);
-  return text;
+  if (!arguments.context && !arguments.chunk && !arguments.pinned) return std::nullopt;
+  throw UsageError("--context, --chunk and --slide need a checkpoint: a folder with config.json");
 }
 
-std::int64_t transposesIn(const Statistics& counts) {
-  const auto found = counts.opsByKind.find("transpose");
-  return found == counts.opsByKind.end() ? 0 : found->second;
-}
-
-void printSizes(const Statistics& before, const Model& model) {
-  Statistics after;
-  for (const Step& step : model.steps())
-    after += passes::opCountsOf(step.program.module().function());
-  const auto row = [](std::string_view name, const auto& left, const auto& right) {
-    print(fmt::format("{:<14}{:>14}{:>14}\n", name, left, right));
-  };
-  row("", "Before", "After");
-  row("Ops", before.ops, after.ops);
-  row("Transposes", transposesIn(before), transposesIn(after));
-  row("Weight bytes", before.weightBytes, after.weightBytes);
-}
-
-/// The first op for each rule.
-void printCauses(const std::vector<Diagnostic>& causes) {
-  for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
-    if (std::ranges::find(causes, cause->code, &Diagnostic::code) != cause) continue;
-    const auto others = std::ranges::count(causes, cause->code, &Diagnostic::code) - 1;
-    print(fmt::format("      line {}: {} [{}]{}\n", cause->position.line, cause->message,
-                      cause->code, others > 0 ? fmt::format(", and {} more", others) : ""));
+/// Has Apple's compiler take each ANE step, where that is possible, and says what happened.
+void handOver(const Model& model, const CompileArguments& arguments, Progress& progress) {
+  std::int64_t aneSteps = 0;
+  for (const runtime::Plan& plan : runtime::ModelAccess::plansOf(model).all) {
+    aneSteps += std::ranges::count(plan.steps, Device::ane, &Step::device);
   }
-}
-
-void printSteps(const Model& model) {
-  const std::vector<Step>& steps = model.steps();
-  print(fmt::format("Compiled for {} into {}.\n", toString(*model.target()),
-                    countOf(steps.size(), "step")));
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    const Program& step = steps[i].program;
-    print(fmt::format("  {} {} ({}) -> ({})\n", i, toString(steps[i].device),
-                      describeFirst(tools::inputsOf(step)), describeFirst(tools::outputsOf(step))));
-    printCauses(steps[i].causes);
+  const Route route = arguments.options.route;
+  if (arguments.emitHwx) print("Wrote " + countOf(aneSteps, ".hwx file") + ".\n");
+  if (aneSteps == 0) {
+    print("No step is for the Neural Engine, so nothing was handed to Apple's compiler.\n");
+  } else if (const auto reason = whyNoAne(); reason && route == Route::automatic) {
+    print(fmt::format("Did not hand the ANE steps to Apple's compiler: {}\n", *reason));
+  } else {
+    progress.show("Compiling and loading the ANE steps");
+    if (const std::int64_t halved = tools::loadEveryStep(arguments.output, route)) {
+      print(fmt::format("Apple's compiler refused a deep step, so the folder now has {} more.\n",
+                        halved));
+    }
+    print(fmt::format("Every ANE step compiled and loaded on: {}\n", tools::aneDescription()));
   }
 }
 
@@ -133,14 +134,18 @@ void run(const CompileArguments& arguments) {
   Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
-  const Program source = load(arguments.model, {.onWarning = report});
+  const std::optional<Checkpoint> checkpoint = checkpointOf(arguments);
+  const Program source =
+      checkpoint ? checkpoint->program() : load(arguments.model, {.onWarning = report});
+  if (arguments.stepMegabytes)
+    options.stepBytes = *arguments.stepMegabytes * std::int64_t{1'000'000};
   options.device = Device::cpu;
-  std::vector<Tensors> inputs = watcher.inputsFor(source);
-  options.passes = watcher.options(inputs);
+  options.inputs = watcher.inputsFor(source);
+  if (checkpoint) options = checkpoint->prepare(options);
+  options.passes = watcher.options(checkpoint ? std::vector<Tensors>() : options.inputs);
   options.onWarning = report;
   options.measures = !arguments.noMeasure;
   if (options.measures && watcher.isIdle()) options.passes.afterEach = {};
-  options.inputs = std::move(inputs);
   options.onProgress = [&](std::string_view activity) { progress.show(std::string(activity)); };
   std::vector<Accuracy> measured;
   options.onAccuracy = [&](const Accuracy& accuracy) { measured.push_back(accuracy); };
@@ -165,19 +170,8 @@ void run(const CompileArguments& arguments) {
     model.save(arguments.output);
   }
   watcher.printSummary();
-  printSizes(passes::opCountsOf(source.module().function(options.function)), model);
-  printSteps(model);
-  const auto aneSteps = std::ranges::count(model.steps(), Device::ane, &Step::device);
-  if (arguments.emitHwx) print("Wrote " + countOf(aneSteps, ".hwx file") + ".\n");
-  if (aneSteps == 0) {
-    print("No step is for the Neural Engine, so nothing was handed to Apple's compiler.\n");
-  } else if (const auto reason = whyNoAne(); reason && options.route == Route::automatic) {
-    print(fmt::format("Did not hand the ANE steps to Apple's compiler: {}\n", *reason));
-  } else {
-    progress.show("Compiling and loading the ANE steps");
-    Model::open(arguments.output, {.device = Device::ane, .route = options.route});
-    print(fmt::format("Every ANE step compiled and loaded on: {}\n", tools::aneDescription()));
-  }
+  printSteps(source, model);
+  handOver(model, arguments, progress);
   print(tools::accuracyText(measured));
 }
 
@@ -190,7 +184,8 @@ const Command compileCommand{
     "error of each output. On a Mac, also hands each ANE step to Apple's compiler.\n"
     "If DIR ends in .mlpackage, writes one program for Core ML instead of steps.\n"
     "DIR is replaced only if milane wrote all that it holds, and never if it is the input.\n\n"
-    "Example:\n  milane compile encoder.mlmodelc --target m4 -o encoder.ane",
+    "Examples:\n  milane compile encoder.mlmodelc --target m4 -o encoder.ane\n"
+    "  milane compile SmolLM2-135M-Instruct --context 1024 -o smollm.ane",
     start<CompileArguments, optionsOf, run>};
 
 }  // namespace milane::cli

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "commands.h"
+#include "ir/clone.h"
 #include "milane/npz.h"
 #include "milane/read.h"
 #include "terminal.h"
@@ -40,11 +41,11 @@ std::pair<Model, Tensors> modelAndInputs(const RunArguments& arguments) {
   const Program program = load(arguments.model, {.onWarning = report});
   const Tensors inputs =
       tools::loadInputs(tools::inputsOf(program, options.function), arguments.inputs, report);
-  return {compile(program, {.device = options.device,
-                            .route = options.route,
-                            .function = options.function,
-                            .shapes = tools::flexibleShapes(program, options.function, inputs),
-                            .onWarning = report}),
+  const Program chosen(ir::clone(program.module(), &program.module().function(options.function)));
+  return {compile(chosen, {.device = options.device,
+                           .route = options.route,
+                           .shapes = tools::flexibleShapes(program, options.function, inputs),
+                           .onWarning = report}),
           inputs};
 }
 

@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringMap.h>
 
 #include "codegen/folder/model_folder.h"
+#include "codegen/folder/step_writer.h"
 #include "ir/ports.h"
 #include "support/files/output_file.h"
 #include "support/json_writer.h"
@@ -57,34 +58,39 @@ Json toJson(const std::vector<Port>& ports, const Layouts& layouts = {},
   return list;
 }
 
-Json toJson(const CompiledModel& model) {
+/// Appends its steps to `all`, which numbers them.
+Json toJson(const ManifestFunction& function, std::vector<ManifestStep>& all) {
   Json steps = Json::array();
-  for (const auto& [onAne, module] : model.steps) {
-    const ir::Function& function = module->function();
-    const Layouts layouts = onAne ? layoutsOf(function) : Layouts();
-    steps.push_back({{"device", onAne ? "ane" : "cpu"},
-                     {"path", stepFolderName(steps.size(), onAne)},
-                     {"inputs", toJson(ir::inputPorts(function), layouts)},
-                     {"outputs", toJson(ir::outputPorts(function), layouts)}});
+  for (ManifestStep step : function.steps) {
+    const ir::Function& body = step.module->function();
+    const Layouts layouts = step.onAne ? layoutsOf(body) : Layouts();
+    step.path = stepFolderName(all.size(), step.onAne);
+    steps.push_back({{"device", step.onAne ? "ane" : "cpu"},
+                     {"path", step.path.string()},
+                     {"inputs", toJson(ir::inputPorts(body), layouts)},
+                     {"outputs", toJson(ir::outputPorts(body), layouts)}});
+    all.push_back(std::move(step));
   }
-  return {{"version", manifestVersion},
-          {"target", model.target},
-          {"inputs", toJson(model.inputs, {}, model.nextStates)},
-          {"outputs", toJson(model.outputs)},
+  return {{"function", function.name},
+          {"inputs", toJson(function.inputs, {}, function.nextStates)},
+          {"outputs", toJson(function.outputs)},
           {"steps", std::move(steps)}};
 }
 
 }  // namespace
 
-void saveCompiled(const CompiledModel& model, const fs::path& folder) {
-  const std::string manifest = jsonText(toJson(model));
-  replaceModelFolder(folder, model.sources, [&](const fs::path& staged) {
-    writeNewFile(staged / manifestFileName, manifest);
-    for (std::size_t i = 0; i < model.steps.size(); ++i) {
-      const fs::path stepFolder = staged / stepFolderName(i, model.steps[i].onAne);
-      fs::create_directory(stepFolder);
-      writeModel(*model.steps[i].module, stepFolder);
-    }
+void saveCompiled(const Manifest& manifest, const Sources& sources, const fs::path& folder) {
+  std::vector<ManifestStep> steps;
+  Json root{{"version", manifestVersion}, {"target", manifest.target}};
+  root.update(toJson(manifest.functions.front(), steps));
+  for (const ManifestFunction& other : llvm::drop_begin(manifest.functions)) {
+    root["others"].push_back(toJson(other, steps));
+  }
+  if (!manifest.hasDefault) root["default"] = false;
+  for (const auto& [key, value] : manifest.metadata) root["metadata"][key] = value;
+  replaceModelFolder(folder, sources, [&](const fs::path& staged) {
+    writeNewFile(staged / manifestFileName, jsonText(root));
+    writeSteps(steps, staged);
   });
 }
 

@@ -9,46 +9,45 @@
 
 #include "ir/module.h"
 #include "milane/program.h"
+#include "milane/weights.h"
 
 namespace milane::codegen {
 
 /// The format that this release writes, and the latest that it reads.
-inline constexpr int manifestVersion = 1;
+inline constexpr int manifestVersion = 2;
 
 /// For a state that the steps take as a plain input, the output of a step that is its next value.
 using NextStates = std::map<std::string, std::string>;
 
-struct CompiledStep {
-  bool onAne = false;
-  /// It has one function.
-  std::shared_ptr<const ir::Module> module;
-};
-
-struct CompiledModel {
-  std::string target;
-  /// As the source program has them.
-  std::vector<Port> inputs, outputs;
-  std::vector<CompiledStep> steps;
-  /// What saving must not destroy. It is not stored.
-  Sources sources;
-  NextStates nextStates{};
-};
-
-/// Writes the folder whole or not at all, under the rules of replaceModelFolder. Throws Error.
-void saveCompiled(const CompiledModel& model, const std::filesystem::path& folder);
-
 struct ManifestStep {
   bool onAne = false;
-  /// The step's model: the compiled folder's path, joined with one that stays inside it.
-  std::filesystem::path path;
+  /// What is to be written. It has one function.
+  const ir::Module* module = nullptr;
+  /// Where it was read from: the compiled folder's path, joined with one that stays inside it.
+  std::filesystem::path path{};
+};
+
+/// A function, for one set of shapes.
+struct ManifestFunction {
+  std::string name = "main";
+  /// As the source program has them.
+  std::vector<Port> inputs{}, outputs{};
+  std::vector<ManifestStep> steps{};
+  NextStates nextStates{};
 };
 
 struct Manifest {
   std::string target;
-  std::vector<Port> inputs, outputs;
-  std::vector<ManifestStep> steps;
-  NextStates nextStates;
+  /// At least one. Of those with one name, the first has the default shapes.
+  std::vector<ManifestFunction> functions;
+  /// The first is taken where none is named.
+  bool hasDefault = true;
+  Metadata metadata{};
 };
+
+/// Writes the folder whole or not at all, under the rules of replaceModelFolder. Throws Error.
+void saveCompiled(const Manifest& manifest, const Sources& sources,
+                  const std::filesystem::path& folder);
 
 /// `folder` has a manifest.json and no model.mil.
 bool isCompiledFolder(const std::filesystem::path& folder);

@@ -48,7 +48,23 @@ ManifestStep readStep(const JsonNode& node, const fs::path& folder) {
       path.native().find('\0') != std::string::npos) {
     node["path"].mustBe("a path inside the compiled folder");
   }
-  return {device == "ane", folder / path};
+  return {device == "ane", nullptr, folder / path};
+}
+
+/// Version 1 has one function, and does not name it.
+ManifestFunction readFunction(const JsonNode& node, const fs::path& folder) {
+  ManifestFunction function;
+  if (node["function"].isPresent()) function.name = node["function"].string();
+  if (!ir::isIdentifier(function.name)) node["function"].mustBe("a MIL identifier");
+  function.inputs = readPorts(node["inputs"]);
+  for (const JsonNode& input : node["inputs"].items()) {
+    const JsonNode next = input["next"];
+    if (next.isPresent()) function.nextStates[input["name"].string()] = next.string();
+  }
+  function.outputs = readPorts(node["outputs"]);
+  for (const JsonNode& step : node["steps"].items())
+    function.steps.push_back(readStep(step, folder));
+  return function;
 }
 
 }  // namespace
@@ -75,19 +91,21 @@ Manifest readManifest(const fs::path& folder) {
     if (version < 1) root["version"].mustBe("at least 1");
     if (version > manifestVersion) {
       refuse(fmt::format("the manifest has version {}, from a later release of milane; this one "
-                         "reads version {}",
+                         "reads up to version {}",
                          version, manifestVersion),
              "update milane, or compile the model again with this release");
     }
     manifest.target = root["target"].string();
-    manifest.inputs = readPorts(root["inputs"]);
-    for (const JsonNode& input : root["inputs"].items()) {
-      const JsonNode next = input["next"];
-      if (next.isPresent()) manifest.nextStates[input["name"].string()] = next.string();
+    manifest.functions.push_back(readFunction(root, folder));
+    if (const JsonNode others = root["others"]; others.isPresent()) {
+      for (const JsonNode& other : others.items())
+        manifest.functions.push_back(readFunction(other, folder));
     }
-    manifest.outputs = readPorts(root["outputs"]);
-    for (const JsonNode& step : root["steps"].items())
-      manifest.steps.push_back(readStep(step, folder));
+    if (root["default"].isPresent()) manifest.hasDefault = root["default"].boolean();
+    if (const JsonNode metadata = root["metadata"]; metadata.isPresent()) {
+      for (const std::string& key : metadata.keys())
+        manifest.metadata[key] = metadata[key].string();
+    }
   } catch (const JsonError& error) {
     refuse(error.what(), "compile the model again");
   }

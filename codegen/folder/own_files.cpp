@@ -22,9 +22,18 @@ namespace fs = std::filesystem;
 
 Sources filesOfCompiled(const fs::path& folder) {
   Sources files{folder / manifestFileName};
-  for (const ManifestStep& step : readManifest(folder).steps) {
-    files.insert(files.end(), {step.path / modelFileName, step.path / ir::weightFileName,
-                               fs::path(step.path).concat(".hwx")});
+  for (const ManifestFunction& function : readManifest(folder).functions) {
+    for (const ManifestStep& step : function.steps) {
+      const fs::path weights = step.path / ir::weightFileName;
+      files.insert(files.end(),
+                   {step.path / modelFileName, weights, fs::path(step.path).concat(".hwx")});
+      // Links to the weights of other steps. A copy of the folder may have made files of them.
+      std::error_code ignored;
+      for (const fs::path& link : fs::directory_iterator(weights.parent_path(), ignored)) {
+        if (link.extension() == ".bin" && fs::is_directory(folder / link.stem()))
+          files.push_back(link);
+      }
+    }
   }
   return files;
 }

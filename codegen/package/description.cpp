@@ -114,6 +114,13 @@ class SignatureWriter {
 
   void conformType(proto::FeatureType& type, const Value& port, bool isInput) {
     if (port.type.kind() == TypeKind::state) {
+      if (port.dtype() != fp16 && port.dtype() != DType::int8) {
+        Diagnostic error = makeError(port.location, Code::badType,
+                                     "'{}' is {}, but Core ML takes only states of fp16 or int8",
+                                     port.name, port.type);
+        error.fix = "declare it as fp16, and cast where it is read and written";
+        fail(std::move(error));
+      }
       require(formats::ios18Specification);
       conformArray(*type.mutable_state()->mutable_array(), port, isInput);
     } else if (type.has_image() && port.rank() >= 2) {

@@ -132,6 +132,8 @@ std::map<std::string, std::vector<PlacedBlob>> placeInFiles(Module& module) {
 void writePackage(const Module& module, const fs::path& folder) {
   const auto placed = clone(module);
   for (const auto& function : placed->functions) nameStatements(*function);
+  TensorPool pool;
+  shareEqualWeights(*placed, pool);
   const auto files = placeInFiles(*placed);
   proto::Model model = encodeProgram(*placed);
   describeModel(*placed, model);

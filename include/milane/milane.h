@@ -6,6 +6,8 @@
 #include "milane/chip.h"
 #include "milane/error.h"
 #include "milane/graph.h"
+#include "milane/kv_cache.h"
+#include "milane/language.h"
 #include "milane/layers.h"
 #include "milane/model.h"
 #include "milane/npz.h"

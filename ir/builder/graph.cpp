@@ -97,6 +97,12 @@ Value Graph::constant(Tensor value, Where where) {
   return builder_->constant(std::move(value), where);
 }
 
+Value Graph::constant(const Tensor& value, DType dtype, Where where) {
+  return builder_->constant(value, dtype, where);
+}
+
+void Graph::beforeUse(std::function<void()> check) { builder_->beforeUse(std::move(check)); }
+
 Value Graph::constant(double value, DType dtype, Where where) {
   return builder_->constant(value, dtype, where);
 }

@@ -157,6 +157,14 @@ GraphBuilder::Handle GraphBuilder::constant(Tensor value, Where where) {
   return wrap(*builderAt(where).constant(std::move(value)));
 }
 
+GraphBuilder::Handle GraphBuilder::constant(const Tensor& value, DType dtype, Where where) {
+  if (!isFloat(value.dtype()) || !isFloat(dtype)) {
+    fail(locate(where), Code::argumentType, "only floats are converted here, not {} to {}",
+         value.dtype(), dtype);
+  }
+  return constant(converted(value, dtype, "the constant", locate(where)), where);
+}
+
 GraphBuilder::Handle GraphBuilder::constant(double value, DType dtype, Where where) {
   if (dtype == DType::string || firstMisfit(scalarTensor(DType::fp64, value), dtype)) {
     fail(locate(where), Code::argumentValue, "{} cannot hold {}", dtype, value);
@@ -269,6 +277,7 @@ GraphBuilder::Handle GraphBuilder::applyOperator(std::string_view name, const Ar
 }
 
 Program GraphBuilder::program() const {
+  for (const auto& check : shared_.checks) check();
   auto module = std::make_unique<Module>();
   for (const auto& builder : shared_.functions) {
     const Function& from = builder->function_;

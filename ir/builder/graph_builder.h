@@ -33,11 +33,13 @@ class GraphBuilder {
 
   Handle input(std::string_view name, Type type, Where where);
   Handle constant(Tensor value, Where where);
+  Handle constant(const Tensor& value, DType dtype, Where where);
   Handle constant(double value, DType dtype, Where where);
   void output(std::string_view name, const Handle& value, Where where);
   Handles op(std::string_view name, NamedArguments arguments, Where where);
   Handle subscript(const Handle& x, const Subscript& subscript);
   void rename(const Handle& handle, std::string_view name, Where where);
+  void beforeUse(std::function<void()> check) { shared_.checks.push_back(std::move(check)); }
   Program program() const;
 
   void scope(std::string_view name, llvm::function_ref<void()> body, std::optional<Where> caller);
@@ -97,6 +99,7 @@ class GraphBuilder {
     std::vector<std::unique_ptr<GraphBuilder>> functions;
     llvm::StringMap<std::shared_ptr<const Source>> sources;
     std::map<std::tuple<const void*, int64_t, DType, DType>, Conversion> conversions;
+    std::vector<std::function<void()>> checks;
     /// Calls of `atomically` that are under way, and the names that they may have to restore.
     int attempts = 0;
     std::vector<Renaming> renamings;

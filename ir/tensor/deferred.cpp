@@ -25,6 +25,10 @@ constexpr int64_t pieceElements = 1 << 16;
 
 bool canDefer(DType dtype) { return dtype != DType::string && bitWidth(dtype) % 8 == 0; }
 
+bool losesNothing(DType from, DType to) {
+  return to == from || ((from == fp16 || from == DType::bf16) && to == fp32);
+}
+
 int64_t widthOf(DType dtype) { return bitWidth(dtype) / 8; }
 
 /// An axis of a window, joined with the neighbours that continue it.
@@ -93,12 +97,13 @@ Tensor product(const Tensor& x, const Tensor& factors, const Window& window) {
 
 /// Writes the whole result of `box`.
 void computeBox(const Recipe& box, std::byte* target) {
-  const DType stored = box.source.dtype();
+  DType stored = box.source.dtype();
   const std::byte* elements = box.source.bytes().data() + box.window.offset * widthOf(stored);
   Tensor gathered;
   if (box.factors || !isDense(box.window)) {
     gathered = extract(box.source, box.window);
-    if (box.factors) gathered = product(gathered, *box.factors, box.factorWindow);
+    if (box.factors) gathered = product(gathered.to(box.heldAs), *box.factors, box.factorWindow);
+    stored = gathered.dtype();
     elements = gathered.bytes().data();
   }
   convertElements(stored, elements, box.dtype, target, elementCount(box.window.shape));
@@ -171,11 +176,20 @@ Tensor inSourceOrder(const Tensor& x) {
 
 bool Recipe::isView() const { return !factors && dtype == source.dtype() && isDense(window); }
 
+bool Recipe::operator==(const Recipe& other) const {
+  const auto parts = [](const Recipe& r) {
+    return std::tie(r.window.shape, r.window.strides, r.window.offset, r.factorWindow.strides,
+                    r.factorWindow.offset, r.dtype, r.heldAs, r.factors);
+  };
+  return identityOf(source) == identityOf(other.source) && source.dtype() == other.source.dtype() &&
+         parts(*this) == parts(other);
+}
+
 std::optional<Recipe> Recipe::within(const Window& outer) const {
   const std::optional<Window> places = composed(window, outer);
   const std::optional<Window> factorPlaces = factors ? composed(factorWindow, outer) : Window{};
   if (!places || !factorPlaces) return std::nullopt;
-  return Recipe{source, *places, factors, *factorPlaces, dtype};
+  return Recipe{source, *places, factors, *factorPlaces, dtype, heldAs};
 }
 
 void Recipe::compute(int64_t first, int64_t count, std::byte* target) const {
@@ -196,11 +210,8 @@ Tensor Deferred::make(Recipe recipe, Shape shape) {
 
 Tensor Deferred::converted(const Tensor& x, DType dtype) {
   Recipe recipe = of(x)->recipe;
-  const DType stored = recipe.source.dtype();
   // Two conversions are one only if the first loses nothing.
-  const bool isExact =
-      recipe.dtype == stored || ((stored == fp16 || stored == DType::bf16) && recipe.dtype == fp32);
-  if (!isExact || !canDefer(dtype)) return evaluated(x).to(dtype);
+  if (!losesNothing(recipe.heldAs, recipe.dtype) || !canDefer(dtype)) return evaluated(x).to(dtype);
   recipe.dtype = dtype;
   return make(std::move(recipe), x.shape());
 }
@@ -227,13 +238,15 @@ Tensor scaled(const Tensor& x, const Tensor& factors) {
   const Deferred* deferred = Deferred::of(x);
   auto recipe = deferred ? deferred->recipe.within(Window::whole(x.shape())) : std::nullopt;
   const bool joins = recipe && recipe->factors && factors.size() == 1;
-  if (!recipe || (recipe->factors && !joins) || recipe->dtype != recipe->source.dtype()) {
+  if (!recipe || (recipe->factors && (!joins || recipe->dtype != recipe->heldAs)) ||
+      !losesNothing(recipe->heldAs, recipe->dtype)) {
     return product(evaluated(x), factors, spread);
   }
   if (joins) {
     const double factor = Elements<double>(factors)[0];
     recipe->factors = mapElements<double>(*recipe->factors, [=](double f) { return f * factor; });
   } else {
+    recipe->heldAs = recipe->dtype;
     recipe->factors = factors;
     recipe->factorWindow = spread;
   }
@@ -273,6 +286,10 @@ bool anyRun(const Tensor& x, llvm::function_ref<bool(std::span<const std::byte>)
 
 Tensor evaluated(const Tensor& x) {
   return Deferred::of(x) ? resultOf(Deferred::of(x)->recipe, x.shape()) : x;
+}
+
+const void* sourceOf(const Tensor& x) {
+  return identityOf(Deferred::of(x) ? Deferred::of(x)->recipe.source : x);
 }
 
 const void* identityOf(const Tensor& x) {

@@ -49,6 +49,9 @@ Tensor evaluated(const Tensor& x);
 /// Tensors of one type and size that have the same identity have the same bytes.
 const void* identityOf(const Tensor& x);
 
+/// Where the elements lie from which `x` is made.
+const void* sourceOf(const Tensor& x);
+
 /// The steps that a deferred tensor stands for.
 class Deferred {
  public:
@@ -62,6 +65,10 @@ class Deferred {
     std::optional<Tensor> factors{};
     Window factorWindow{};
     DType dtype = source.dtype();
+    /// What it is before that, which has lost nothing of the source. A product is rounded to it.
+    DType heldAs = source.dtype();
+
+    bool operator==(const Recipe& other) const;
 
     /// It only names a run of the source.
     bool isView() const;

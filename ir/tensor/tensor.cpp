@@ -1,11 +1,11 @@
 #include "milane/tensor.h"
 
 #include <bit>
-#include <cstring>
 
 #include "ir/tensor/deferred.h"
 #include "ir/tensor/elements.h"
 #include "ir/tensor/kernels/convert.h"
+#include "ir/tensor/pool.h"
 #include "support/diagnostics.h"
 #include "support/parallel.h"
 
@@ -74,10 +74,7 @@ Tensor Tensor::to(DType dtype) const {
 }
 
 bool operator==(const Tensor& a, const Tensor& b) {
-  if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_ || byteCount(a) != byteCount(b)) return false;
-  if (byteCount(a) == 0 || identityOf(a) == identityOf(b)) return true;
-  const Tensor left = evaluated(a);
-  return std::memcmp(left.bytes_.data(), evaluated(b).bytes_.data(), left.bytes_.size()) == 0;
+  return a.shape_ == b.shape_ && haveSameElements(a, b);
 }
 
 }  // namespace milane

@@ -48,6 +48,17 @@ void forEachConstant(Function& function, llvm::function_ref<void(Literal&)> visi
 
 }  // namespace
 
+std::uint64_t endOfBlob(const PlacedBlob& blob) {
+  return llvm::alignTo(blob.offset + sizeof(BlobRecord) + byteCount(blob.data), sizeof(BlobRecord));
+}
+
+void shareEqualWeights(Module& module, TensorPool& pool) {
+  forEachLiteral(module, [&](Literal& literal) {
+    if (!literal.tensor || !(literal.blob || isWeight(*literal.tensor))) return;
+    literal.tensor = pool.intern(*literal.tensor).reshaped(literal.tensor->shape());
+  });
+}
+
 std::vector<PlacedBlob> placeWeights(Module& module, std::string_view file) {
   const std::string path = fmt::format("{}{}", modelPathPrefix, file);
   std::vector<PlacedBlob> blobs;
@@ -66,7 +77,7 @@ std::vector<PlacedBlob> placeWeights(Module& module, std::string_view file) {
     literal.blob = {path, entry->second};
     if (!isNew) return;
     blobs.push_back({end, tensor});
-    end = llvm::alignTo(end + sizeof(BlobRecord) + byteCount(tensor), sizeof(BlobRecord));
+    end = endOfBlob(blobs.back());
   };
   llvm::SmallVector<Function*> inPrintedOrder;
   for (const auto& function : module.functions) inPrintedOrder.push_back(function.get());

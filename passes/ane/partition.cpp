@@ -12,8 +12,10 @@
 #include "ir/tensor/elements.h"
 #include "ir/walk.h"
 #include "passes/ane/schedule.h"
+#include "passes/ane/step_limits.h"
 #include "passes/ane/support.h"
 #include "passes/pass_manager.h"
+#include "target/limits.h"
 
 namespace milane::passes {
 namespace {
@@ -54,10 +56,24 @@ llvm::DenseSet<const Value*> neededAsConstants(const Block& body) {
   return needed;
 }
 
+Diagnostic tooManyPorts(const Operation& op) {
+  Diagnostic cause = makeDiagnostic(
+      Severity::warning, op.location, Code::limitExceeded,
+      fmt::format("this {} needs more than {} ports by itself", op.name(), target::mostPorts));
+  cause.code = "ane-port-count";
+  return cause;
+}
+
 class Partitioner {
  public:
-  Partitioner(Function& source, Version version, Chip chip)
-      : source_(source), version_(version), chip_(chip), schedule_(source, chip, fitsAne) {}
+  Partitioner(Function& source, Version version, Chip chip, Schedule::Fits fits, StepLimits limits,
+              NamePool& names)
+      : source_(source),
+        version_(version),
+        chip_(chip),
+        schedule_(source, chip, fits),
+        misfits_(cutToFit(source.body, schedule_, limits)),
+        names_(names) {}
 
   std::vector<PlannedStep> run() {
     reserveInterfaceNames();
@@ -65,6 +81,7 @@ class Partitioner {
       const auto stage = schedule_.stageOf(&op);
       if (!stage) continue;
       copyInto(*stage, op);
+      if (misfits_.contains(*stage)) stepAt(*stage).causes.push_back(tooManyPorts(op));
       if (stage->side == Side::ane) continue;
       if (auto cause = whyNotOnAne(op, chip_)) stepAt(*stage).causes.push_back(*std::move(cause));
     }
@@ -73,7 +90,8 @@ class Partitioner {
     std::vector<PlannedStep> steps;
     for (auto& [stage, step] : steps_) {
       finish(*step.module);
-      steps.push_back({stage.side == Side::ane, std::move(step.module), std::move(step.causes)});
+      steps.push_back({stage.side == Side::ane && !misfits_.contains(stage), std::move(step.module),
+                       std::move(step.causes)});
     }
     return steps;
   }
@@ -192,17 +210,29 @@ class Partitioner {
   Version version_;
   Chip chip_;
   Schedule schedule_;
+  std::set<Stage> misfits_;
   std::map<Stage, Draft> steps_;
   llvm::DenseSet<const Value*> neededAsConstants_ = neededAsConstants(source_.body);
-  NamePool names_;
+  NamePool& names_;
   /// The name under which a value passes between steps.
   llvm::DenseMap<const Value*, std::string> wires_;
 };
 
 }  // namespace
 
-std::vector<PlannedStep> partition(Function& function, Version version, Chip chip) {
-  return Partitioner(function, version, chip).run();
+std::vector<PlannedStep> partition(Function& function, Version version, Chip chip,
+                                   int64_t stepBytes) {
+  NamePool names;
+  return Partitioner(function, version, chip, fitsAne, {stepBytes}, names).run();
+}
+
+std::vector<PlannedStep> halve(const Module& step, NamePool& names) {
+  const std::unique_ptr<Module> copy = clone(step);
+  Function& function = copy->function();
+  const int64_t ops =
+      llvm::count_if(function.body, [](const Operation& op) { return !isStoredConstant(&op); });
+  const auto always = [](const Operation&, Chip) { return true; };
+  return Partitioner(function, step.version, {}, always, {INT64_MAX, ops / 2 + 4}, names).run();
 }
 
 }  // namespace milane::passes

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/module.h"
+#include "ir/names.h"
 #include "milane/chip.h"
 #include "milane/error.h"
 
@@ -21,6 +22,10 @@ struct PlannedStep {
 /// Steps run in order. Each takes its inputs by name from the function's inputs or the outputs of
 /// earlier steps, and the function's outputs are found by name in the same way. A name may be fp16
 /// on one side and fp32 on the other; whoever runs the steps converts it.
-std::vector<PlannedStep> partition(ir::Function& function, ir::Version version, Chip chip);
+std::vector<PlannedStep> partition(ir::Function& function, ir::Version version, Chip chip,
+                                   std::int64_t stepBytes = macStepBytes);
+
+/// Makes two ANE steps of one. What passes between them takes its names from `names`.
+std::vector<PlannedStep> halve(const ir::Module& step, ir::NamePool& names);
 
 }  // namespace milane::passes

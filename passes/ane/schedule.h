@@ -15,6 +15,8 @@ enum class Side { cpu, ane };
 struct Stage {
   int round = 0;
   Side side = Side::cpu;
+  /// A turn that is too large for one step has several.
+  int part = 0;
 
   /// This stage if it is on `wanted`, else the one after it, or before it.
   Stage firstOn(Side wanted) const { return {wanted < side ? round + 1 : round, wanted}; }
@@ -39,6 +41,8 @@ class Schedule {
   Stage lastStage() const { return lastStage_; }
   /// Nothing for a constant, a conversion, or null: the producer of an input.
   std::optional<Stage> stageOf(const ir::Operation* op) const;
+  /// `op` has a stage on the ANE.
+  void setPart(const ir::Operation& op, int part) { tasks_[taskOf_.lookup(&op)].stage.part = part; }
   bool isConstant(const ir::Operation* op) const { return constants_.contains(op); }
   /// What `value` is a conversion of; `value` itself if it is none.
   ir::Value* unconverted(ir::Value* value) const;

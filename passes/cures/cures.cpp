@@ -51,9 +51,10 @@ void Patient::note(const Value& value, std::string what) const {
 }
 
 bool applyCures(Function& function, PassContext& context) {
-  Treatment* treatment = context.treatmentOf(function.name);
+  Treatment* treatment = context.treatment;
   if (!treatment || treatment->samples.empty()) return false;
   treatment->cures.clear();
+  treatment->newWeightSteps.clear();
   Patient patient{function, *treatment, context.target};
   dropCommonOffsets(patient);
   measure(patient);

@@ -8,6 +8,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/eval/known_values.h"
+#include "ir/tensor/deferred.h"
 #include "ir/walk.h"
 #include "passes/ane/support.h"
 #include "passes/cures/scale_choice.h"
@@ -36,6 +37,7 @@ class Rescaler {
     for (Operation& op : body) {
       if (!isStoredConstant(&op)) ops.emplace_back(&op, scaleRuleOf(op, choice_.scores));
     }
+    findTiedTables(ops);
     for (const auto& [op, rule] : ops) {
       builder_.moveBefore(*op);
       const int exponent = rewrite(*op, rule);
@@ -58,6 +60,37 @@ class Rescaler {
   }
 
  private:
+  /// An embedding that is also a layer's weight stays as it is in both, so that it is stored once.
+  void findTiedTables(const std::vector<std::pair<Operation*, ScaleRule>>& ops) {
+    llvm::DenseSet<const void*> tables;
+    for (const auto& [op, rule] : ops) {
+      const Tensor* table = op->is(Op::gather) ? op->operand("x")->constant() : nullptr;
+      if (table && table->dtype() == fp16) tables.insert(sourceOf(*table));
+    }
+    for (const auto& [op, rule] : ops) {
+      if (rule != ScaleRule::layer) continue;
+      const Tensor* weight = op->operand(factorsOf(*op).first)->constant();
+      if (weight && tables.contains(sourceOf(*weight))) tied_.insert(sourceOf(*weight));
+    }
+  }
+
+  bool isTied(const Value& value) const {
+    return !tied_.empty() && value.constant() && tied_.contains(sourceOf(*value.constant()));
+  }
+
+  /// `wanted`, unless the weight must stay as it is, or as another function has it.
+  int agreedStep(const Value& weight, int wanted) {
+    constexpr int64_t fewestShared = 1024;
+    Treatment& treatment = patient_.treatment;
+    if (isTied(weight)) return 0;
+    if (!treatment.weights || elementCount(weight.shape()) < fewestShared) return wanted;
+    const Tensor* twin = &treatment.weights->intern(*storageOf(weight)->constant());
+    const auto settled = treatment.weightSteps.find(twin);
+    if (settled != treatment.weightSteps.end()) return settled->second;
+    treatment.newWeightSteps.emplace(twin, wanted);
+    return wanted;
+  }
+
   int exponentOf(const Value& value) const { return exponents_.lookup(&value); }
   int exponentOf(const Operation& op, std::string_view param) const {
     return exponentOf(*op.operand(param));
@@ -149,7 +182,7 @@ class Rescaler {
     const bool canGrow = op.is(Op::reduce_sum) || op.is(Op::reduce_l1_norm) ||
                          op.is(Op::reduce_l2_norm) || op.is(Op::cumsum);
     // With one operand, it can pass on what it gets.
-    if (x && !storageOf(*x) && !op.operand("y") && !op.operand("update")) {
+    if (x && (!storageOf(*x) || isTied(*x)) && !op.operand("y") && !op.operand("update")) {
       exponent = canGrow ? std::min(exponentOf(*x), choice_.limitOf(*op.result())) : exponentOf(*x);
     }
     for (Operand& operand : op.operands()) {
@@ -208,6 +241,7 @@ class Rescaler {
       const auto [lowest, highest] = spanOf(factor, sign > 0 && isOnlyAdded(result));
       step = sign * std::clamp(sign * (wanted - from), lowest, highest);
     }
+    step = agreedStep(factor, step);
     if (from + step > choice_.limitOf(result)) from = std::min(from, wanted - step);
     if (from + step < wanted && choice_.needOf(op))
       from = std::max(from, std::min(wanted - step, choice_.limitOf(x)));
@@ -310,6 +344,7 @@ class Rescaler {
   Patient& patient_;
   const ScaleChoice choice_;
   OpBuilder builder_;
+  llvm::DenseSet<const void*> tied_;
   /// Those that are not 0.
   llvm::DenseMap<const Value*, int> exponents_;
   llvm::DenseMap<std::pair<const Value*, int>, Value*> copies_;

@@ -2,10 +2,13 @@
 // several times, with a stronger treatment each time, until the answer is good enough.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "ir/tensor/pool.h"
 #include "milane/accuracy.h"
 #include "milane/program.h"
 #include "passes/analysis/ranges/extent.h"
@@ -33,6 +36,10 @@ struct Treatment {
   /// Values whose ops were left to the CPU only after they had been lowered.
   std::set<std::string> stranded;
   bool keepsIslands = false;
+  /// The power of two by which each weight is scaled, under the address of its twin in `weights`.
+  /// Functions can share a weight only if they agree on that, so each hands its own to the next.
+  std::map<const Tensor*, int> weightSteps;
+  std::shared_ptr<ir::TensorPool> weights;
 
   // Set by the passes.
 
@@ -42,6 +49,8 @@ struct Treatment {
   /// The results of that run, for each sample.
   std::vector<Tensors> profiledResults;
   std::vector<AppliedCure> cures;
+  /// For the weights that `weightSteps` lacks.
+  std::map<const Tensor*, int> newWeightSteps;
   bool hasLoweredIslands = false;
   /// Some activation's table is likely to miss the goal by itself.
   bool hasCoarseTables = false;

@@ -106,7 +106,7 @@ Patterns precisionPatterns() {
 }
 
 bool keepPrecision(Function& function, PassContext& context) {
-  Treatment* treatment = context.treatmentOf(function.name);
+  Treatment* treatment = context.treatment;
   bool hasRoot = false;
   for (Operation& op : function.body) {
     hasRoot |= op.is(Op::log) || op.is(Op::batch_norm);

@@ -1,18 +1,19 @@
 // Functions that are too deep, too heavy or too slight as a whole.
 #include <algorithm>
 
-#include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/walk.h"
+#include "passes/analysis/depth.h"
 #include "passes/rules/rule.h"
+#include "support/diagnostics.h"
+#include "target/limits.h"
 
 namespace milane::passes::rules {
 namespace {
 
 using namespace ir;
 
-constexpr int64_t longestChain = 380;
+using target::longestChain;
 constexpr int64_t mostWeightBytes = int64_t{1} << 31;
 
 bool isComputed(const Operation& op, const Context& context) {
@@ -20,18 +21,10 @@ bool isComputed(const Operation& op, const Context& context) {
 }
 
 Answer isDeep(const Function& function, const Context& context) {
-  llvm::DenseMap<const Operation*, int64_t> depths;
-  int64_t deepest = 0;
-  for (const Operation& op : function.body) {
-    if (!isComputed(op, context)) continue;
-    int64_t before = 0;
-    for (const Value* value : valuesUsedBy(op)) {
-      before = std::max(before, depths.lookup(value->producer()));
-    }
-    deepest = std::max(deepest, depths[&op] = before + 1);
-  }
+  const int64_t deepest =
+      depthOf(function.body, [&](const Operation& op) { return isComputed(op, context); });
   if (deepest <= longestChain) return {};
-  return Problem{fmt::format("function '{}' has a chain of {} ops", function.name, deepest),
+  return Problem{fmt::format("a chain of {} ops runs through this function", deepest),
                  longestChain};
 }
 
@@ -46,6 +39,16 @@ Answer isHeavy(const Function& function, const Context&) {
   if (bytes <= mostWeightBytes) return {};
   return Problem{fmt::format("function '{}' has {} bytes of constants", function.name, bytes),
                  mostWeightBytes};
+}
+
+Answer hasManyPorts(const Function& function, const Context&) {
+  const auto inputs = static_cast<int64_t>(function.body.paramCount());
+  const int64_t outputs = llvm::size(function.body.outputs());
+  if (std::max(inputs, outputs) <= target::mostPorts) return {};
+  return Problem{
+      fmt::format("function '{}' has {}", function.name,
+                  inputs > outputs ? countOf(inputs, "input") : countOf(outputs, "output")),
+      target::mostPorts};
 }
 
 /// The one op that is computed, apart from those that convert ports; null if there is no such op.
@@ -89,8 +92,8 @@ Rules programRules() {
        .evidence = "The compiler died at 387 layers for h18, yet took 512 for h16, and 512 "
                    "elementwise ones for h18 (the M6 study). maderix met a limit of 384 on an M4. "
                    "Apple merges some ops into one layer, so ops overstate the depth.",
-       .rewrite = "does not cut a step for its depth",
-       .advice = "compile the model in parts"},
+       .cure = Cure::sometimes,
+       .rewrite = "halves a step if Apple's compiler refuses it"},
       {.code = "ane-program-size",
        .topic = Topic::size,
        .severities = alwaysWarning,
@@ -98,8 +101,20 @@ Rules programRules() {
        .condition = isHeavy,
        .confidence = Confidence::oneSource,
        .evidence = "ANEForge gives about 2 GB for a program, and no exact boundary.",
-       .rewrite = "does not cut a step for its weights",
+       .cure = Cure::sometimes,
+       .rewrite = "cuts a folder's steps to fit, but not a package",
        .advice = "compress the weights, or compile the model in parts"},
+      {.code = "ane-port-count",
+       .topic = Topic::size,
+       .severities = alwaysWarning,
+       .meaning = "A function has more than 255 inputs, or more than 255 outputs.",
+       .condition = hasManyPorts,
+       .confidence = Confidence::oneSource,
+       .evidence = "The driver's request had room for 255 surfaces each way in 2022 (weightBufs). "
+                   "Today's limit may differ.",
+       .cure = Cure::sometimes,
+       .rewrite = "cuts a folder's steps to fit, but not a package",
+       .advice = "join small ports into one tensor"},
       {.code = "ane-lone-topk",
        .topic = Topic::op,
        .severities = errorOn(Chip::h16, Chip::h16),

@@ -6,9 +6,8 @@
 #include <llvm/ADT/Hashing.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
-#include <llvm/Support/xxhash.h>
 
-#include "ir/tensor/deferred.h"
+#include "ir/tensor/pool.h"
 #include "passes/simplify/simplify.h"
 
 namespace milane::passes {
@@ -25,34 +24,13 @@ Arguments sortedArguments(const Operation& op) {
   return arguments;
 }
 
-/// Looks at three short stretches only, so that a weight is read in full just when it has a twin.
-llvm::hash_code sampleHash(const Tensor& tensor) {
-  constexpr int64_t stretch = 32;
-  const int64_t size = byteCount(tensor);
-  llvm::hash_code hash =
-      llvm::hash_combine(tensor.dtype(), llvm::ArrayRef<int64_t>(tensor.shape()));
-  const auto add = [&](int64_t first) {
-    alignas(double) std::byte scratch[stretch];
-    const auto bytes = readBytes(tensor, first, std::span(scratch).first(std::min(size, stretch)));
-    const auto* text = reinterpret_cast<const char*>(bytes.data());
-    hash = llvm::hash_combine(hash, llvm::StringRef(text, bytes.size()));
-  };
-  add(0);
-  if (size > stretch) {
-    add(size / 2 / stretch * stretch);
-    add(size - stretch);
-  }
-  return hash;
-}
-
-unsigned wholeHash(const Tensor& tensor) {
-  const Tensor elements = evaluated(tensor);
-  const auto* text = reinterpret_cast<const char*>(elements.bytes().data());
-  return llvm::hash_combine(sampleHash(tensor), llvm::xxHash64({text, elements.bytes().size()}));
+/// A weight is read in full only when it has a near twin.
+unsigned hashOf(const Tensor& tensor, std::size_t (*ofElements)(const Tensor&)) {
+  return llvm::hash_combine(llvm::ArrayRef<int64_t>(tensor.shape()), ofElements(tensor));
 }
 
 unsigned hashOf(const Operation& op) {
-  if (op.is(Op::const_)) return sampleHash(*op.result()->constant());
+  if (op.is(Op::const_)) return hashOf(*op.result()->constant(), sampleHash);
   const Arguments arguments = sortedArguments(op);
   return llvm::hash_combine(op.def(), llvm::hash_combine_range(arguments.begin(), arguments.end()));
 }
@@ -97,7 +75,8 @@ class Merger {
       if (!isMergeable(op)) continue;
       auto [earlier, isNew] = inScope_.insert({&op, hashOf(op), op.is(Op::const_)});
       if (!isNew && earlier->isSampled && !computeTheSame(*earlier->op, op)) {
-        std::tie(earlier, isNew) = inScope_.insert({&op, wholeHash(*op.result()->constant())});
+        std::tie(earlier, isNew) =
+            inScope_.insert({&op, hashOf(*op.result()->constant(), wholeHash)});
       }
       if (isNew) {
         added.push_back(*earlier);

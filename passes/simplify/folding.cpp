@@ -12,10 +12,7 @@ namespace {
 
 bool isFoldable(const Operation& op) {
   if (op.hasEffects() || op.blockCount() > 0 || op.def()->isCompressed) return false;
-  return llvm::all_of(op.operands(), [&](const Operand& operand) {
-    const Value& value = *operand.value();
-    return value.constant() || (op.def()->readsOnlyType && isStatic(value.shape()));
-  });
+  return llvm::all_of(op.operands(), [](const Operand& each) { return each.value()->constant(); });
 }
 
 /// `value` is only scaled, turned, and added to a constant as large as itself, as a merged LoRA is

@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "support/diagnostics.h"
+#include "runtime/ane/errors.h"
 
 namespace milane::ane {
 namespace {
@@ -96,6 +96,9 @@ void AppleError::raise(const Location& location, std::string_view action) const 
   const Reading& reading = *std::ranges::find(readings, kind_, &Reading::kind);
   error.notes.push_back({error.position, reading.meaning});
   error.fix = reading.fix;
+  const bool mayBeItsSize =
+      kind_ == Kind::unsupported || kind_ == Kind::compilerCrash || kind_ == Kind::unknown;
+  if (action == "compile" && mayBeItsSize) throw CompilerRefusal({std::move(error)});
   throw DeviceError({std::move(error)});
 }
 

@@ -7,6 +7,11 @@
 
 namespace milane::ane {
 
+/// Apple's compiler refused the program, or crashed on it.
+struct CompilerRefusal : DeviceError {
+  using DeviceError::DeviceError;
+};
+
 /// There is no Neural Engine that we can use. `reason` is what `whyNoAne` returns.
 [[noreturn]] inline void failNoDevice(const std::string& reason) {
   throw DeviceError({makeError({}, Code::noDevice, "{}", reason)});

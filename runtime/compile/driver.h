@@ -5,14 +5,14 @@
 
 namespace milane::runtime {
 
-/// Whether flexible inputs take their given or default shapes.
+/// Whether flexible inputs take their given, listed or default shapes.
 enum class Sizes { fixed, asDeclared };
 
 /// What happens if the given inputs stay beyond the tolerance.
 enum class Misses { fail, pass };
 
 /// Throws Error. `compileForPackage` is its twin for a package.
-Plan compileToSteps(const Program& program, const CompileOptions& options, Sizes shapes,
-                    Misses misses = Misses::fail);
+Plans compileToSteps(const Program& program, const CompileOptions& options, Sizes sizes,
+                     Misses misses = Misses::fail);
 
 }  // namespace milane::runtime

@@ -30,8 +30,7 @@ class Measurer {
         compile_(compile),
         goal_(options.tolerance / 10) {}
 
-  Trial run() {
-    Treatment first;
+  Trial run(Treatment first) {
     first.samples = samples_.inputs;
     first.hasRealSamples = !samples_.areMadeUp;
     first.goal = goal_;
@@ -41,7 +40,7 @@ class Measurer {
       Treatment finer = best_.attempt.treatment;
       finer.level =
           finer.hasCoarseTables ? Treatment::Level::activations : Treatment::Level::precision;
-      consider(std::move(finer));
+      if (finer.level > best_.attempt.treatment.level) consider(std::move(finer));
     }
     constexpr int mostRetries = 3;
     for (int i = 0; i < mostRetries && best_.worst.error > options_.tolerance; ++i) {
@@ -154,20 +153,28 @@ Diagnostic missOf(const Trial& trial, const std::vector<Inspection::Fault>& faul
 }  // namespace
 
 std::optional<Attempt> measuredAttempt(const ir::Module& source, const CompileOptions& options,
+                                       const Treatment& start, const Tensors& states,
                                        llvm::function_ref<void(Attempt&)> compile) {
   if (options.onProgress) options.onProgress("Running the source in fp32");
-  std::optional<Samples> samples = samplesFor(source, options);
+  std::optional<Samples> samples = samplesFor(source, options, states);
   if (!samples) return std::nullopt;
   Accuracy accuracy{
       source.function().name, {}, static_cast<int>(samples->inputs.size()), samples->areMadeUp, {}};
+  Tensors left;
+  for (const ir::Value& input : source.function().body.params()) {
+    const auto state = samples->expected.front().find(input.name);
+    if (input.type.kind() == ir::TypeKind::state)
+      left[input.name] = state->second.to(input.dtype());
+  }
   Measurer measurer(*std::move(samples), options, compile);
-  Trial best = measurer.run();
+  Trial best = measurer.run(start);
+  best.attempt.states = std::move(left);
   if (best.worst.error > options.tolerance) {
     best.attempt.miss = missOf(best, measurer.faultsOf(best), options, source.function().location);
   }
   accuracy.outputs = best.errors;
   accuracy.cures = best.attempt.treatment.cures;
-  if (options.onAccuracy) options.onAccuracy(accuracy);
+  best.attempt.accuracy = std::move(accuracy);
   return std::move(best.attempt);
 }
 

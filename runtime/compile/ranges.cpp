@@ -49,21 +49,21 @@ void setApartCured(Ranges& ranges, std::vector<Diagnostic> left) {
 }  // namespace
 
 Ranges measureRanges(const Program& program, const Tensors& inputs, const RangeOptions& options) {
-  const Plan source = Plan::asWritten(program, options.function);
+  const Plan source = Plan::asWritten(program, program.module().function(options.function));
   const Tensors conformed = ir::conformInputs(source.inputs, inputs, source.location);
   Inspection written(options.target, conformed, faultTolerance);
   const std::vector<OutputError> errors = inspect(source, written);
   Ranges ranges = rangesOf(written);
   ranges.asWritten = errors;
 
-  CompileOptions compiling{.target = options.target,
-                           .function = options.function,
-                           .onWarning = ignoreWarning,
-                           .inputs = {conformed}};
+  CompileOptions compiling{
+      .target = options.target, .onWarning = ignoreWarning, .inputs = {conformed}};
   for (const Port& port : source.inputs) {
     if (!ir::isStatic(port.shape)) compiling.shapes[port.name] = conformed.at(port.name).shape();
   }
-  const Plan plan = compileToSteps(program, compiling, Sizes::fixed, Misses::pass);
+  const Plan plan =
+      compileToSteps(source.steps.front().program, compiling, Sizes::fixed, Misses::pass)
+          .all.front();
   Inspection compiled(options.target, conformed, faultTolerance);
   ranges.compiled = inspect(plan, compiled);
   const ir::Function& function = source.steps[0].program.module().function();
@@ -79,7 +79,9 @@ Ranges measureRanges(const Program& program, const Tensors& inputs, const RangeO
 }
 
 Ranges measureRanges(const Model& compiled, const Tensors& inputs, std::optional<Chip> target) {
-  const Plan& plan = ModelAccess::planOf(compiled);
+  const Plans& plans = ModelAccess::plansOf(compiled);
+  const Plan& plan =
+      plans.all[plans.findFor(plans.find(ModelAccess::planOf(compiled).function), inputs)];
   const Chip chip = target.value_or(plan.target.value_or(Chip::m1));
   if (!plan.target) return measureRanges(plan.steps[0].program, inputs, {.target = chip});
   Inspection inspection(chip, ir::conformInputs(plan.inputs, inputs, plan.location),

@@ -107,20 +107,30 @@ std::nullopt_t giveUp(const Function& function, const CompileOptions& options,
 
 }  // namespace
 
-std::optional<Samples> samplesFor(const Module& source, const CompileOptions& options) {
+std::optional<Samples> samplesFor(const Module& source, const CompileOptions& options,
+                                  const Tensors& states) {
   const std::unique_ptr<Module> joined = passes::withChainsJoined(source);
   const Function& function = (joined ? *joined : source).function();
   if (drawsRandomNumbers(function))
     return giveUp(function, options, "it draws random numbers", "make them inputs");
-  Samples samples{{}, {}, options.inputs.empty()};
-  for (const Tensors& given : options.inputs) addSample(samples, function, given);
-  if (!samples.areMadeUp) return samples;
+  Tensors filled;
+  for (const Value& input : function.body.params()) {
+    const auto state = states.find(input.name);
+    if (state != states.end() && input.type == Type::state(Type::of(state->second)))
+      filled.insert(*state);
+  }
+  Samples samples{{}, {}, options.inputs.empty() || options.areInputsMadeUp};
+  for (Tensors given : options.inputs) {
+    given.insert(filled.begin(), filled.end());
+    addSample(samples, function, given);
+  }
+  if (!options.inputs.empty()) return samples;
 
   const std::string fix = "give real inputs with --inputs, or pass --no-measure";
   const int64_t work = workOf(function);
   if (work == mostWork) return giveUp(function, options, "one run would take long", fix);
   try {
-    for (int i = 0; i < (work < littleWork ? 4 : 1); ++i) addSample(samples, function, {});
+    for (int i = 0; i < (work < littleWork ? 4 : 1); ++i) addSample(samples, function, filled);
   } catch (const Error& error) {
     return giveUp(function, options,
                   "no made-up input runs it: " + error.diagnostics().front().message, fix);

@@ -18,7 +18,9 @@ struct Samples {
 };
 
 /// Those of `options`, with anything that they lack made up. Throws Error if they are bad. If there
-/// are none and no made-up ones will do, warns and gives nothing.
-std::optional<Samples> samplesFor(const ir::Module& source, const CompileOptions& options);
+/// are none and no made-up ones will do, warns and gives nothing. A state that they lack is
+/// taken from `states`, which earlier functions left, if it is there.
+std::optional<Samples> samplesFor(const ir::Module& source, const CompileOptions& options,
+                                  const Tensors& states);
 
 }  // namespace milane::runtime

@@ -18,7 +18,7 @@ constexpr std::string_view knownFaults[] = {
     "invalid-text", "unsupported", "wrong-format", "folder-check", "compiler-crash",
     "no-memory", "no-resources", "load-fails", "bad-surface", "chaining", "silent-failure",
     "slots", "queue-depth", "missing", "changed", "wrong-values", "row-alignment", "port-order",
-    "identifier", "temporary-folder", "hwx",
+    "identifier", "temporary-folder", "hwx", "most-ops",
 };
 // clang-format on
 

@@ -6,6 +6,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 
+#include "faults.h"
 #include "ir/eval/known_values.h"
 #include "ir/schema/op_def.h"
 
@@ -94,7 +95,19 @@ void checkArguments(const Operation& op) {
   }
 }
 
+/// The request has room for 255 surfaces each way. Where the compiler dies of depth is in dispute,
+/// so that is a fault to ask for.
+void checkWhole(const ir::Function& function) {
+  if (function.body.paramCount() > 255 || llvm::size(function.body.outputs()) > 255) {
+    throw Unsupported("there are too many ports");
+  }
+  const long ops =
+      llvm::count_if(function.body, [](const Operation& op) { return !op.is(ir::Op::const_); });
+  if (ops > faultNumber("most-ops", ops)) throw Unsupported("there are too many layers");
+}
+
 void checkFunction(const ir::Function& function) {
+  checkWhole(function);
   llvm::DenseSet<const Value*> runTime;
   for (const Value& input : function.body.params()) {
     checkPort(input, inputTypes);

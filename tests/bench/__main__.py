@@ -19,7 +19,9 @@ from bench.table import Line, markdown
 _ROWS = {
     "compile-llama": ("compiling", "graph_bound"),
     "compile-gpt2": ("compiling", "weight_bound"),
+    "compile-smollm": ("language", "against_coremltools"),
     "heap": ("heap", "measure"),
+    "heap-3b": ("language", "large"),
     "check": ("checking", "instructions"),
     "start-up": ("checking", "start_up"),
     "run-gpt2": ("running", "gpt2"),

@@ -103,7 +103,7 @@ TEST_F(Command, StatsCountsAModelOrItsSteps) {
   EXPECT_EQ(folder["target"].string(), "h16");
   EXPECT_EQ(folder["total"]["port_padding_bytes"].integer(), 4 * 2 * 60);
   EXPECT_TRUE(folder["steps"].items().at(1)["estimated_seconds"].isNull());
-  EXPECT_TRUE(milane({"stats", output, "--shape", "x=1x2"}).is(1, "when it was compiled"));
+  EXPECT_TRUE(milane({"stats", output, "--shape", "x=1x2"}).is(1, "not compiled for x=1x2"));
 }
 
 TEST_F(Command, InspectsWhatCompileWrote) {

@@ -34,7 +34,7 @@ TEST_F(Command, CompileEndsWithItsCuresAndEachOutputsError) {
   EXPECT_TRUE(cured.is(0, "to stay within fp16:\n    y (line 5)\n"));
   EXPECT_TRUE(cured.is(0, "2 sets of your inputs"));
   EXPECT_TRUE(milane({"compile", model, "-o", output, "--keep-fp32", "y"}).is(0, "[kept-in-fp32]"));
-  EXPECT_TRUE(milane({"compile", model, "-o", output, "--tolerance", "2%"}).is(2, "0.02 for 2%"));
+  EXPECT_TRUE(milane({"compile", model, "-o", output, "--tolerance", "2%"}).is(2, "such as 0.02"));
   EXPECT_TRUE(milane({"compile", model, "-o", output, "--no-measure", "--inputs", large})
                   .is(2, "--inputs"));
 }

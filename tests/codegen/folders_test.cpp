@@ -232,6 +232,7 @@ TEST_F(Folders, TheInputIsNeverReplaced) {
   fs::create_symlink("in", scratch / "alias");
   fs::create_directory(scratch / "links");
   fs::create_symlink("../in/model.mil", scratch / "links/model.mil");
+  fs::create_symlink("../in/weights", scratch / "links/weights");
   saveMil(load(scratch / "in"), scratch / "borrower/model.mil");
   fs::create_symlink("../in/weights", scratch / "borrower/weights");
   for (const auto& [from, to] :
@@ -251,22 +252,21 @@ TEST_F(Folders, TheInputIsNeverReplaced) {
 
 TEST_F(Folders, ACompiledFolderDescribesItsStepsAndReadsBack) {
   const std::shared_ptr<const ir::Module> step = ir::clone(tiny().module());
-  const CompiledModel model{"h16",
-                            {{"s", fp16, {}, true}, {"x", fp32, {unknownSize, 3}}},
-                            {{"y", int32, {2}}},
-                            {{false, step}, {true, step}},
-                            {}};
-  saveCompiled(model, scratch / "out");
-  saveCompiled(model, scratch / "out");
+  const ManifestFunction function{.inputs = {{"s", fp16, {}, true}, {"x", fp32, {unknownSize, 3}}},
+                                  .outputs = {{"y", int32, {2}}},
+                                  .steps = {{false, step.get()}, {true, step.get()}}};
+  saveCompiled({"h16", {function}}, {}, scratch / "out");
+  saveCompiled({"h16", {function}}, {}, scratch / "out");
   EXPECT_TRUE(isCompiledFolder(scratch / "out"));
   EXPECT_FALSE(isCompiledFolder(scratch / "out/step1-ane"));
   const Manifest manifest = readManifest(scratch / "out");
   EXPECT_EQ(manifest.target, "h16");
-  EXPECT_EQ(manifest.inputs, model.inputs);
-  EXPECT_EQ(manifest.outputs, model.outputs);
-  ASSERT_EQ(manifest.steps.size(), 2U);
-  EXPECT_TRUE(!manifest.steps[0].onAne && manifest.steps[1].onAne);
-  EXPECT_EQ(contentsOf(manifest.steps[1].path / "model.mil"), toMil(tiny()));
+  const ManifestFunction& read = manifest.functions.at(0);
+  EXPECT_EQ(read.inputs, function.inputs);
+  EXPECT_EQ(read.outputs, function.outputs);
+  ASSERT_EQ(read.steps.size(), 2U);
+  EXPECT_TRUE(!read.steps[0].onAne && read.steps[1].onAne);
+  EXPECT_EQ(contentsOf(read.steps[1].path / "model.mil"), toMil(tiny()));
 
   std::string json = contentsOf(scratch / "out/manifest.json");
   std::erase_if(json, [](char c) { return c == ' ' || c == '\n' || c == '"'; });
@@ -277,7 +277,7 @@ TEST_F(Folders, ACompiledFolderDescribesItsStepsAndReadsBack) {
   EXPECT_EQ(
       json,
       fmt::format(
-          "{{version:1,target:h16,inputs:[{{name:s,dtype:fp16,shape:[],state:true}},"
+          "{{version:2,target:h16,function:main,inputs:[{{name:s,dtype:fp16,shape:[],state:true}},"
           "{{name:x,dtype:fp32,shape:[null,3]}}],outputs:[{{name:y,dtype:int32,shape:[2]}}],"
           "steps:[{{device:cpu,path:step0-cpu,inputs:[{{name:x,{0}}}],outputs:[{{name:y,{0}}}]}},"
           "{{device:ane,path:step1-ane,inputs:[{{name:x,{0}{1}}}],outputs:[{{name:y,{0}{1}}}]}}]}}",
@@ -295,7 +295,7 @@ TEST_F(Folders, ADamagedManifestNamesItsFault) {
   expectRefused("}]}", "", "not JSON");
   expectRefused(good, "[]", "the document must be an object");
   expectRefused("[]", std::string(100000, '['), "nest");
-  expectRefused("1, \"target\"", "2, \"chip\"", "version 2, from a later release");
+  expectRefused("1, \"target\"", "3, \"chip\"", "version 3, from a later release");
   expectRefused("1,", "0,", "version must be at least 1");
   expectRefused("target", "chip", "target must be a string, but is missing");
   expectRefused("[]", "3", "outputs must be an array, but is 3");

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from oracle import gpt2, gradients, models
+from oracle import gradients, language, models
 from oracle.command import Milane
 from oracle.inference import apple
 from oracle.inference import compare as inference
@@ -16,7 +16,7 @@ from oracle.report import Report
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev oracle", description=sys.modules["oracle"].__doc__)
     parser.add_argument("ops", nargs="*", metavar="OP", help="the ops to compare (default: all)")
-    parser.add_argument("--only", choices=["numbers", "types", "gpt2", "gradients", "models"])
+    parser.add_argument("--only", choices=["numbers", "types", "language", "gradients", "models"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--milane", type=Path, default=Path("build/bin/milane"))
     parser.add_argument("--save", type=Path, default=Path("build/oracle"), help="for mismatches")
@@ -25,12 +25,12 @@ def main() -> int:
         parser.error(f"there is no command at {options.milane}")
 
     build = options.milane.resolve().parent.parent
-    if options.only in ("gpt2", "gradients", "models") and options.ops:
+    if options.only in ("language", "gradients", "models") and options.ops:
         parser.error(f"--only {options.only} takes no ops")
     if options.only == "gradients":
         return int(gradients.compare(build, options.seed) > 0)
-    if options.only == "gpt2":
-        return int(gpt2.compare(build) > 0)
+    if options.only == "language":
+        return int(language.compare(options.milane.resolve()) > 0)
     if options.only == "models":
         return int(models.compare(options.milane.resolve(), build / "oracle-models") > 0)
 
@@ -49,7 +49,7 @@ def main() -> int:
                 inference.compare(op, milane, report)
     status = report.finish()
     if not options.only and not options.ops:
-        status |= gradients.compare(build, options.seed) + gpt2.compare(build) > 0
+        status |= gradients.compare(build, options.seed) + language.compare(options.milane.resolve()) > 0
         status |= models.compare(options.milane.resolve(), build / "oracle-models") > 0
     return status
 

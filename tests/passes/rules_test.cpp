@@ -120,6 +120,12 @@ Text chain(int length) {
   return program("fp16 v0", statements + fmt::format("fp16 y = relu(x = v{});", length - 1));
 }
 
+Text withInputs(int count) {
+  Text inputs = "fp16 x0";
+  for (int i = 1; i < count; ++i) inputs += fmt::format(", fp16 x{}", i);
+  return program(inputs, "fp16 y = relu(x = x0);");
+}
+
 Text withConstant(std::int64_t elements) {
   return program("fp16 y",
                  fmt::format("{} w = const()[val = {}];", tensor({elements}), blob({elements})));
@@ -377,6 +383,8 @@ std::vector<Case> sizeCases() {
       {"ane-chain-depth", "......", chain(380)},
       {"ane-program-size", "wwwwww", withConstant((1 << 30) + 1)},
       {"ane-program-size", "......", withConstant(1 << 30)},
+      {"ane-port-count", "wwwwww", withInputs(256)},
+      {"ane-port-count", "......", withInputs(255)},
       {"ane-lone-copy", "wwwwww", slice(ints({1}))},
       {"ane-lone-copy", "......",
        program("fp16 x", "fp16 a = identity(x = x); fp16 y = relu(x = a);")},

@@ -226,7 +226,7 @@ TEST(Model, ChoosesAmongFunctions) {
   const Model model(program, {.device = Device::cpu, .function = "square"});
   EXPECT_EQ(model.run({{"x", Tensor({}, std::vector{3.0})}}).at("y"),
             Tensor({}, std::vector{9.0F}));
-  EXPECT_TRUE(failsWith([&] { Model{program}; }, "unknown-function", "twice and square"));
+  EXPECT_TRUE(failsWith([&] { Model{program}.run({}); }, "unknown-function", "twice and square"));
   EXPECT_TRUE(
       failsWith([&] { compile(program, {.function = "sqare"}); }, "unknown-function", "'square'?"));
 }

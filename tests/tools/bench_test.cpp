@@ -80,7 +80,8 @@ TEST_F(BenchOnDouble, TakesACompiledFolderAndClaimsNoHardware) {
   EXPECT_FALSE(result.isAneHardware);
   EXPECT_EQ(result.device, "ANE test double (not hardware), client route");
   EXPECT_EQ(result.multiplyAccumulates, 4 * 6 * 5);
-  EXPECT_TRUE(test::failsWith([&] { bench(scratch / "out", fourRows); }, "bad-option", "shapes"));
+  const BenchOptions threeRows{.shapes = {{"a", {3, 6}}}};
+  EXPECT_TRUE(test::failsWith([&] { bench(scratch / "out", threeRows); }, "bad-input", "a=3x6"));
 }
 
 }  // namespace

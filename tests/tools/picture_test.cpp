@@ -144,7 +144,7 @@ TEST_F(Picture, WiresTheStepsOfACompiledFolder) {
       << dot;
   EXPECT_NE(order.str(1), order.str(2));
   EXPECT_FALSE(has(dot, "error: "));
-  EXPECT_TRUE(failsWith([&] { toDot(folder, {.function = "other"}); }, "bad-option"));
+  EXPECT_TRUE(failsWith([&] { toDot(folder, {.function = "other"}); }, "unknown-function"));
 }
 
 TEST_F(Picture, ShowsTheNextValueOfACompiledState) {

@@ -19,14 +19,12 @@ std::string_view nameOf(Verdict verdict) {
 }
 
 void saveProbe(const Probe& probe, const std::filesystem::path& folder) {
-  const auto program = std::make_shared<Program>(parse(probe.mil, probe.name + ".mil"));
-  const ir::Function& function = program->module().function();
-  codegen::saveCompiled({.target = std::string(toString(ane::chipFor())),
-                         .inputs = ir::inputPorts(function),
-                         .outputs = ir::outputPorts(function),
-                         .steps = {{true, {program, &program->module()}}},
-                         .sources = {}},
-                        folder);
+  const Program program = parse(probe.mil, probe.name + ".mil");
+  const ir::Function& function = program.module().function();
+  const codegen::ManifestFunction whole{.inputs = ir::inputPorts(function),
+                                        .outputs = ir::outputPorts(function),
+                                        .steps = {{true, &program.module()}}};
+  codegen::saveCompiled({std::string(toString(ane::chipFor())), {whole}}, {}, folder);
 }
 
 Outcome examine(const Probe& probe, const ModelOptions& options) {

@@ -34,12 +34,9 @@ picture::Diagram wholeDiagram(const std::filesystem::path& model, const std::fil
     requireApart(file, program.module().origin.files);
     return picture::diagramOf(program, program.module().function(options.function), options.target);
   }
-  const auto plan = runtime::Plan::read(model, options.onWarning);
-  requireApart(file, plan.sources);
-  if (!options.function.empty() && options.function != "main") {
-    fail(plan.location, Code::badOption,
-         "a compiled folder's function was chosen when it was compiled");
-  }
+  const auto plans = runtime::Plans::read(model, options.onWarning);
+  requireApart(file, plans.sources);
+  const runtime::Plan& plan = plans.all[plans.find(options.function)];
   return picture::diagramOf(plan, options.target.value_or(*plan.target));
 }
 

@@ -178,6 +178,8 @@ class MILANE_API Graph {
 
   /// In the tensor's own type. Ops take a Tensor directly, if another argument is a Value.
   Value constant(Tensor value, Where where = Where::current());
+  /// A float tensor as another float type, which it must not overflow. A large one is not copied.
+  Value constant(const Tensor& value, DType dtype, Where where = Where::current());
   /// A scalar.
   Value constant(double value, DType dtype, Where where = Where::current());
 
@@ -210,6 +212,10 @@ class MILANE_API Graph {
       return *std::move(result);
     }
   }
+
+  /// Has `check` called whenever the graph becomes a Program, for a layer that takes several calls
+  /// to finish. It may throw Error, and must hold no Graph or Value.
+  void beforeUse(std::function<void()> check);
 
   /// The whole program as it stands, for `toMil`, `compile` and the rest. Throws Error if a
   /// function has no output.

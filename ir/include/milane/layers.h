@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "milane/export.h"
 #include "milane/graph.h"
+#include "milane/kv_cache.h"
 
 namespace milane {
 
@@ -41,21 +43,24 @@ MILANE_API Value rotary_embedding(const Value& x, std::int64_t headSize,
                                   const RotaryEmbeddingOptions& options = {},
                                   Where where = Where::current());
 
-/// The keys and values of earlier runs of a Session, in the states `NAME_keys`, `NAME_values` and
-/// `NAME_filled`. All zeros is an empty cache.
-struct KvCache {
-  std::string name;
-  /// The most tokens that a query sees, itself included; 2 or more. Older ones slide out.
-  std::int64_t window = 0;
-};
-
 struct AttentionOptions {
   /// A query sees no later key. If there are more keys than queries, the extra ones come first.
   bool causal = true;
-  /// Applies `rotary_embedding` with this base to the queries and keys, cached ones included.
+  /// Applies `rotary_embedding` with this base to the queries and keys.
   std::optional<double> rotary_base{};
-  /// Each run then continues the sequence with its tokens, be they one or many.
+  /// Each run then continues the sequence with its tokens. This call takes the cache's next layer.
   std::optional<KvCache> cache{};
+  /// In place of `rotary_base`: the angle for each position, of each of the headSize / 2 pairs.
+  std::vector<double> rotary_frequencies{};
+  /// What multiplies the scores. By default 1 / sqrt(headSize).
+  std::optional<double> scale{};
+  /// With `causal`, a query sees only so many keys, its own included.
+  std::optional<std::int64_t> window{};
+  /// int32 [batch]: how many keys of each sequence are not padding. A cache has its own count.
+  std::optional<Value> length{};
+  /// Bools that are true where a query may see a key, or floats that are added to the scores. It
+  /// broadcasts to [batch, heads, queries, keys]. Not with a cache.
+  std::optional<Value> mask{};
 };
 /// Multi-head attention, without the projections. `query` and the result are
 /// [batch, tokens, heads * headSize]. `key` and `value` may have fewer heads, each of which then

@@ -1,10 +1,12 @@
 // How near a model's outputs come to those of its source in fp32.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "milane/error.h"
+#include "milane/tensor.h"
 
 namespace milane {
 
@@ -33,6 +35,8 @@ struct Accuracy {
   int inputCount = 0;
   bool areInputsMadeUp = false;
   std::vector<AppliedCure> cures;
+  /// Those that it was fixed to, unless they are the default ones.
+  std::map<std::string, Shape, std::less<>> shapes{};
 };
 
 }  // namespace milane

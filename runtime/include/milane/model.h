@@ -17,6 +17,7 @@
 #include "milane/passes.h"
 #include "milane/program.h"
 #include "milane/tensor.h"
+#include "milane/weights.h"
 
 namespace milane {
 
@@ -49,7 +50,7 @@ MILANE_API std::string_view toString(Route route);
 struct ModelOptions {
   Device device = Device::automatic;
   Route route = Route::automatic;
-  /// By default `main`, else the only function.
+  /// Takes only this one. By default it takes all, and stands for the model's default.
   std::string function{};
   WarningHandler onWarning{};
   /// The chip for `Device::sim`. By default a compiled folder's, else this machine's, else `m1`.
@@ -63,9 +64,10 @@ struct CompileOptions {
   /// Where and how the model runs. They do not change what is compiled.
   Device device = Device::automatic;
   Route route = Route::automatic;
-  /// By default `main`, else the only function.
+  /// By default every function.
   std::string function{};
-  /// The other flexible inputs take the model's default shapes.
+  /// The other flexible inputs take the shapes that the model lists with these, else its default
+  /// ones. With none, it is compiled for every set of shapes that it lists.
   InputShapes shapes{};
   /// 1, 2, 3, 4 or 8: ANE steps get `tensor_buffer` ports with so many channels side by side. No
   /// hardware recording has a factor above 1. The model's own inputs and outputs do not change.
@@ -87,10 +89,17 @@ struct CompileOptions {
   std::vector<std::string> keepFp32{};
   /// Without it, nothing is run, and only the cures that need no data are made.
   bool measures = true;
-  /// Gets what was measured, once for each function.
+  /// Gets what was measured, once for each function and set of shapes.
   std::function<void(const Accuracy&)> onAccuracy{};
   /// Hears what `compile` is about to do, in words for people.
   std::function<void(std::string_view)> onProgress{};
+  /// `inputs` only stand for real ones, so a miss on them is a warning.
+  bool areInputsMadeUp = false;
+
+  /// An ANE step is cut where its weights would pass this. For an iPhone, give `phoneStepBytes`.
+  std::int64_t stepBytes = macStepBytes;
+  /// Any text, which the model and its compiled folder keep.
+  Metadata metadata{};
 };
 
 /// A part of a model that runs on one device. Steps run in order, and are wired by name.
@@ -103,7 +112,8 @@ struct Step {
   std::vector<Diagnostic> causes{};
 };
 
-/// A program that is ready to run. Copies share it, and several threads may run it at once.
+/// A program that is ready to run. It may hold several functions, each for several sets of shapes,
+/// and stands for one of those at a time. Copies share it, and several threads may run it at once.
 class MILANE_API Model {
  public:
   /// On the CPU or the simulator, runs `program` as it is written. For the Neural Engine, compiles
@@ -113,6 +123,15 @@ class MILANE_API Model {
 
   /// Opens a compiled folder, or anything that `load` reads.
   static Model open(const std::filesystem::path& path, const ModelOptions& options = {});
+
+  /// The names of its functions.
+  std::vector<std::string> functions() const;
+  /// The same model, standing for `function`, with the first of its sets of shapes that agrees with
+  /// `shapes`. If it has no default function, its ports and steps need this first. Throws Error.
+  Model select(std::string_view function, const InputShapes& shapes = {}) const;
+  /// For each set of shapes that the function was compiled for, those of its inputs.
+  std::vector<InputShapes> shapes() const;
+  const Metadata& metadata() const;
 
   /// As the source program has them, but for shapes that compiling fixed or changed. Inputs are
   /// sorted by name.
@@ -129,8 +148,9 @@ class MILANE_API Model {
   /// from hardware, and names the ops that the simulator does not know exactly.
   std::string deviceDescription() const;
 
-  /// Returns every output, and the last value of each state. An input of another numeric type is
-  /// converted if its values fit. Throws Error for bad inputs, and DeviceError.
+  /// Takes the set of shapes that `inputs` have. Returns every output, and the last value of each
+  /// state. An input of another numeric type is converted if its values fit. Throws Error for bad
+  /// inputs, and DeviceError.
   ///
   /// `onWarning` hears of the first op on the CPU or the simulator that turns finite operands into
   /// an fp16 infinity, and of each output that holds NaN.
@@ -140,18 +160,21 @@ class MILANE_API Model {
   /// waits for the run.
   std::future<Tensors> runAsync(Tensors inputs, WarningHandler onWarning = {}) const;
 
-  /// Writes a compiled folder, under the rules of `milane::save`. A model that was not compiled is
-  /// written as the program that it is.
+  /// Writes a compiled folder with every function, under the rules of `milane::save`. A model that
+  /// was not compiled is written as the program that it is.
   void save(const std::filesystem::path& folder) const;
 
  private:
   struct MILANE_PRIVATE Impl;
-  explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  Model(std::shared_ptr<const Impl> impl, std::string_view function);
+  /// The place of what it stands for. Throws Error if that is nothing yet.
+  std::size_t selected() const;
   friend class Session;
   friend struct runtime::ModelAccess;
   friend MILANE_API Model compile(const Program& program, const CompileOptions& options);
 
   std::shared_ptr<const Impl> impl_;
+  std::optional<std::size_t> selected_;
 };
 
 /// Optimises `program`, lowers it to fp16, lays it out for the Neural Engine and splits it into

@@ -50,7 +50,8 @@ class MILANE_API PortBuffer {
 };
 
 /// A series of runs of one model, each of which starts from the states that the last one left, such
-/// as a KV cache. One thread may use a session at a time; a model may have many.
+/// as a KV cache. Its functions share the states that have one name and one type. One thread may
+/// use a session at a time; a model may have many.
 class MILANE_API Session {
  public:
   /// Throws DeviceError.
@@ -59,11 +60,15 @@ class MILANE_API Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
+  /// Makes later calls use that function, as in Model::select. The states stay on their device.
+  Session& select(std::string_view function, const InputShapes& shapes = {});
+
   /// As Model::run, but returns no state. A state among the inputs is set before the run. A run
   /// that fails changes no state beyond that.
   Tensors run(const Tensors& inputs, const WarningHandler& onWarning = {});
 
-  /// Of the input, output or state called `name`. Throws Error if there is none.
+  /// Of the input, output or state called `name`, in the function and the shapes that were last
+  /// selected or run. Throws Error if there is none.
   PortBuffer& buffer(std::string_view name);
   /// Runs on what the buffers hold, and leaves the results in them. If every step is on the Neural
   /// Engine, this copies and allocates nothing.

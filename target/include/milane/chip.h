@@ -26,6 +26,10 @@ enum class Chip {
 /// Takes `m1` to `m6`, `a14` to `a19` and `h13` to `h18`, in either case. Throws Error.
 MILANE_API Chip parseChip(std::string_view name);
 
+/// The bytes of weights that one program is recorded to hold, in an iPhone and in a Mac.
+inline constexpr long long phoneStepBytes = 950'000'000;
+inline constexpr long long macStepBytes = 1'600'000'000;
+
 /// "h13" to "h18".
 MILANE_API std::string_view toString(Chip chip);
 

@@ -3,99 +3,16 @@
 #include <cmath>
 #include <set>
 
-#include "harness/ane_double.h"
 #include "harness/checks.h"
+#include "harness/plain_layers.h"
 #include "harness/scratch.h"
 #include "milane/milane.h"
 
 namespace milane::test {
 namespace {
 
-using Row = std::vector<double>;
-using Rows = std::vector<Row>;
-
-/// One for each place on the axes before the last.
-Rows rowsOf(const Tensor& tensor) {
-  const Row all = tensor.values<double>();
-  Rows rows;
-  for (auto at = all.begin(); at != all.end(); at += tensor.shape().back()) {
-    rows.emplace_back(at, at + tensor.shape().back());
-  }
-  return rows;
-}
-
-Tensor batchOf(const Rows& rows, int64_t batch = 1) {
-  Row all;
-  for (const Row& row : rows) all.insert(all.end(), row.begin(), row.end());
-  return Tensor({batch, std::ssize(rows) / batch, std::ssize(rows[0])}, all).to(fp32);
-}
-
-Row projected(const Row& x, const Tensor& weight) {
-  Row y;
-  for (const Row& row : rowsOf(weight)) {
-    y.push_back(0);
-    for (std::size_t i = 0; i < x.size(); ++i) y.back() += row[i] * x[i];
-  }
-  return y;
-}
-
-Row rotated(Row x, int size, double base, int position) {
-  for (int head = 0; head < std::ssize(x); head += size) {
-    for (int i = 0; i < size / 2; ++i) {
-      const double angle = position * std::pow(base, -2.0 * i / size);
-      const double a = x[head + i], b = x[head + i + size / 2];
-      x[head + i] = a * std::cos(angle) - b * std::sin(angle);
-      x[head + i + size / 2] = b * std::cos(angle) + a * std::sin(angle);
-    }
-  }
-  return x;
-}
-
-/// Attention by its definition, for one sequence.
-Rows attended(Rows q, Rows k, const Rows& v, int size, const AttentionOptions& options) {
-  const int earlier = std::ssize(k) - std::ssize(q);
-  if (const auto base = options.rotary_base) {
-    for (int i = 0; i < std::ssize(q); ++i) q[i] = rotated(q[i], size, *base, earlier + i);
-    for (int i = 0; i < std::ssize(k); ++i) k[i] = rotated(k[i], size, *base, i);
-  }
-  const int group = q[0].size() / k[0].size();
-  Rows y(q.size(), Row(q[0].size()));
-  for (int i = 0; i < std::ssize(q); ++i) {
-    const int end = options.causal ? earlier + i + 1 : std::ssize(k);
-    const int first = options.cache ? std::max<int>(0, end - options.cache->window) : 0;
-    for (int head = 0; head < std::ssize(q[0]) / size; ++head) {
-      const int from = head / group * size, to = head * size;
-      double total = 0;
-      for (int j = first; j < end; ++j) {
-        double score = 0;
-        for (int d = 0; d < size; ++d) score += q[i][to + d] * k[j][from + d];
-        const double share = std::exp(score / std::sqrt(size));
-        total += share;
-        for (int d = 0; d < size; ++d) y[i][to + d] += share * v[j][from + d];
-      }
-      for (int d = 0; d < size; ++d) y[i][to + d] /= total;
-    }
-  }
-  return y;
-}
-
-Rows someOf(const Rows& rows, int first, int count) {
-  return {rows.begin() + first, rows.begin() + first + count};
-}
-
 Tensor outputOf(const Graph& g, const Tensors& inputs) {
   return Model(g, {.device = Device::cpu}).run(inputs).at("y");
-}
-
-/// Of `heads` query heads of size 8, in `groups`.
-Graph attentionGraph(int batch, int queries, int keys, int heads, int groups,
-                     const AttentionOptions& options) {
-  Graph g;
-  const Value q = g.input("q", fp32, {batch, queries, heads * 8});
-  const Value k = g.input("k", fp32, {batch, keys, groups * 8});
-  const Value v = g.input("v", fp32, {batch, keys, groups * 8});
-  g.output("y", attention(q, k, v, 8, options));
-  return g;
 }
 
 TEST(Layers, RunAnMlpFromAWeightFileOfMixedTypes) {
@@ -164,116 +81,54 @@ TEST(Layers, RotateEachHead) {
   Graph g;
   g.output("y", rotary_embedding(g.input("x", fp32, x.shape()), 6, {.base = 50, .start = 7}));
   Rows expected = rowsOf(x);
-  for (int i = 0; i < 3; ++i) expected[i] = rotated(expected[i], 6, 50, 7 + i);
+  for (int i = 0; i < 3; ++i) expected[i] = rotated(expected[i], frequenciesOf(6, 50), 7 + i);
   EXPECT_TRUE(isClose(outputOf(g, {{"x", x}}), batchOf(expected), 1e-5));
 }
 
 TEST(Layers, AttendAsDefined) {
-  for (const int groups : {1, 2, 4}) {
-    for (const int keys : {3, 5}) {
-      for (const AttentionOptions& options :
-           {AttentionOptions(), {.causal = false}, {.rotary_base = 100}}) {
-        const Tensor q = seededTensor(fp32, {2, 3, 32}, 1);
-        const Tensor k = seededTensor(fp32, {2, keys, groups * 8}, 2);
-        const Tensor v = seededTensor(fp32, k.shape(), 3);
-        Rows expected;
-        for (const int i : {0, 1}) {
-          const Rows y = attended(someOf(rowsOf(q), 3 * i, 3), someOf(rowsOf(k), keys * i, keys),
-                                  someOf(rowsOf(v), keys * i, keys), 8, options);
-          expected.insert(expected.end(), y.begin(), y.end());
-        }
-        const Graph g = attentionGraph(2, 3, keys, 4, groups, options);
-        EXPECT_TRUE(
-            isClose(outputOf(g, {{"q", q}, {"k", k}, {"v", v}}), batchOf(expected, 2), 1e-5));
+  const Row own{1, 0.3, 0.2, 0};
+  const std::pair<AttentionOptions, PlainAttention> kinds[] = {
+      {{}, {}},
+      {{.causal = false}, {.causal = false}},
+      {{.rotary_base = 100}, {.frequencies = frequenciesOf(8, 100)}},
+      {{.rotary_frequencies = own, .scale = 0.9, .window = 2},
+       {.frequencies = own, .scale = 0.9, .window = 2}}};
+  for (const auto& [groups, keys] : {std::pair{1, 3}, {2, 5}, {4, 3}, {4, 5}}) {
+    for (const auto& [options, plain] : kinds) {
+      const Tensor q = seededTensor(fp32, {2, 3, 32}, 1);
+      const Tensor k = seededTensor(fp32, {2, keys, groups * 8}, 2);
+      const Tensor v = seededTensor(fp32, k.shape(), 3);
+      Rows expected;
+      for (const int i : {0, 1}) {
+        const Rows y = plain(someOf(rowsOf(q), 3 * i, 3), someOf(rowsOf(k), keys * i, keys),
+                             someOf(rowsOf(v), keys * i, keys));
+        expected.insert(expected.end(), y.begin(), y.end());
       }
+      Graph g;
+      g.output("y",
+               attention(g.input("q", fp32, q.shape()), g.constant(k), g.constant(v), 8, options));
+      EXPECT_TRUE(isClose(outputOf(g, {{"q", q}}), batchOf(expected, 2), 1e-5));
     }
   }
 }
 
-TEST(Layers, DecodeFromAnEmptyCacheAsOverTheWholeSequence) {
-  constexpr int length = 12;
-  const Rows q = rowsOf(seededTensor(fp32, {length, 32}, 1));
-  const Rows k = rowsOf(seededTensor(fp32, {length, 16}, 2));
-  const Rows v = rowsOf(seededTensor(fp32, {length, 16}, 3));
-  for (const int window : {2, 5, length}) {
-    const AttentionOptions options{.rotary_base = 100, .cache = KvCache{"kv", window}};
-    const Rows expected = attended(q, k, v, 8, options);
-    for (const int chunk : {1, 3, 6}) {
-      SCOPED_TRACE(testing::Message() << "window " << window << ", chunk " << chunk);
-      Session session(
-          Model(attentionGraph(1, chunk, chunk, 4, 2, options), {.device = Device::cpu}));
-      for (int at = 0; at < length; at += chunk) {
-        const auto now = [&](const Rows& rows) { return batchOf(someOf(rows, at, chunk)); };
-        const Tensor y = session.run({{"q", now(q)}, {"k", now(k)}, {"v", now(v)}}).at("y");
-        EXPECT_TRUE(isClose(y, now(expected), 1e-5));
-      }
-    }
-  }
-}
-
-/// Two blocks of a Llama, with a cache if `window` is not 0.
-Graph llamaGraph(DType dtype, int tokens, int window) {
-  std::uint32_t seed = 0;
-  const auto weight = [&](int64_t outputs, int64_t inputs) {
-    std::vector<float> values = seededTensor(fp32, {outputs, inputs}, ++seed).values<float>();
-    for (float& value : values) value /= std::sqrt(inputs);
-    return Tensor({outputs, inputs}, values);
-  };
+TEST(Layers, IgnorePaddingByALengthOrAMask) {
+  const Tensor x = seededTensor(fp32, {2, 4, 16}, 1);
+  const Rows first = someOf(rowsOf(x), 0, 4), second = someOf(rowsOf(x), 4, 4);
+  Rows expected = PlainAttention{.causal = false, .length = 1}(first, first, first);
+  for (const Row& row : PlainAttention{.causal = false, .length = 3}(second, second, second))
+    expected.push_back(row);
+  const Tensor seen({2, 1, 1, 4}, std::vector{1, 0, 0, 0, 1, 1, 1, 0});
   Graph g;
-  Value x = g.input("x", dtype, {1, tokens, 64});
-  for (const std::string name : {"h0", "h1"}) {
-    AttentionOptions options{.rotary_base = 10000};
-    if (window > 0) options.cache = {name, window};
-    const Value h = rms_norm(x, 1.5);
-    const Value q = linear(h, weight(64, 64));
-    const Value k = linear(h, weight(32, 64));
-    const Value v = linear(h, weight(32, 64));
-    x = x + linear(attention(q, k, v, 16, options), weight(64, 64));
-    const Tensor gate = weight(96, 64), up = weight(96, 64), down = weight(64, 96);
-    x = x + gated_mlp(rms_norm(x, 1), gate, up, down);
-  }
-  g.output("y", x);
-  return g;
-}
-
-TEST(Layers, PassACacheFromAPromptToADecoder) {
-  const Tensor x = seededTensor(fp32, {1, 4, 64}, 99);
-  const Model prompt(llamaGraph(fp32, 3, 8), {.device = Device::cpu});
-  Tensors next = prompt.run({{"x", batchOf(someOf(rowsOf(x), 0, 3))}});
-  next.erase("y");
-  next["x"] = batchOf(someOf(rowsOf(x), 3, 1));
-  const Rows whole = rowsOf(outputOf(llamaGraph(fp32, 4, 0), {{"x", x}}));
-  EXPECT_TRUE(isClose(outputOf(llamaGraph(fp32, 1, 8), next), batchOf(someOf(whole, 3, 1)), 1e-4));
-}
-
-class DecoderStep : public AneDoubleTest {};
-
-TEST_F(DecoderStep, IsOneAneStepWhoseCacheStaysOnTheDevice) {
-  constexpr int length = 8;
-  const Tensor x = seededTensor(fp16, {1, length, 64}, 99);
-  const Rows whole = rowsOf(outputOf(llamaGraph(fp32, length, 0), {{"x", x}}));
-  for (const auto& [dtype, chunk] : {std::pair{fp16, 1}, {fp32, 1}, {fp16, 4}}) {
-    SCOPED_TRACE(testing::Message() << toString(dtype) << ", chunk " << chunk);
-    const Graph step = llamaGraph(dtype, chunk, 16);
-    for (const Chip chip : {Chip::m1, Chip::m4}) {
-      const Model model = compile(step, {.target = chip, .device = Device::cpu});
-      ASSERT_EQ(model.steps().size(), 1);
-      EXPECT_EQ(model.steps()[0].device, Device::ane);
-    }
-    Session session(compile(step, {.device = Device::ane}));
-    for (int at = 0; at < length; at += chunk) {
-      std::map<std::string, void*> surfaces;
-      for (const char* name : {"h0_keys", "h0_values", "h0_filled", "h1_keys"}) {
-        surfaces[name] = session.buffer(name).surface();
-      }
-      const Tensor y = session.run({{"x", batchOf(someOf(rowsOf(x), at, chunk))}}).at("y");
-      EXPECT_TRUE(isClose(y.to(fp32), batchOf(someOf(whole, at, chunk)), 1e-2));
-      // Two surfaces change places only where the host copies nothing.
-      for (const auto& [name, before] : surfaces) {
-        EXPECT_NE(session.buffer(name).surface(), before) << name;
-      }
-    }
-  }
+  const Value in = g.input("x", fp32, x.shape()), mask = g.input("mask", int32, seen.shape());
+  g.output("a",
+           attention(in, in, in, 8, {.causal = false, .length = g.input("length", int32, {2})}));
+  g.output("b", attention(in, in, in, 8, {.causal = false, .mask = mask > 0}));
+  g.output("c", attention(in, in, in, 8, {.causal = false, .mask = (cast(mask, fp32) - 1) * 1e9}));
+  const Tensors inputs{{"x", x}, {"mask", seen}, {"length", Tensor({2}, std::vector{1, 3})}};
+  const Tensor y = batchOf(expected, 2);
+  EXPECT_TRUE(areClose(compile(g, {.device = Device::sim, .inputs = {inputs}}).run(inputs),
+                       {{"a", y}, {"b", y}, {"c", y}}, 5e-3));
 }
 
 TEST(Layers, KeepOnlyThePortsTransposesHoweverDeep) {
@@ -298,7 +153,7 @@ TEST(Layers, BlameTheirCallerAndLeaveNothingBehind) {
   Graph g;
   const Value x = g.input("x", fp16, {1, 2, 12});
   const Value five = g.input("five", fp16, {1, 2, 5});
-  const Value one = g.input("c_filled", fp16, {1, 1, 12});
+  const Value one = g.input("one", fp16, {1, 1, 12});
   g.output("y", x);
   Graph other;
   const Value foreign = other.input("x", fp16, x.shape());
@@ -306,7 +161,6 @@ TEST(Layers, BlameTheirCallerAndLeaveNothingBehind) {
   const std::string before = toMil(g) + toMil(other);
   const auto at = [](int line) { return "layers_test.cpp:" + std::to_string(line) + ": error"; };
   const Tensor w = Tensor::zeros(fp32, {5, 12});
-  const AttentionOptions cached{.cache = KvCache{"c", 4}};
 
   EXPECT_TRUE(failsWith([&] { rms_norm(x, w); }, "shape-mismatch", at(__LINE__)));
   EXPECT_TRUE(failsWith([&] { rms_norm({}, w); }, "graph-misuse", at(__LINE__)));
@@ -319,9 +173,11 @@ TEST(Layers, BlameTheirCallerAndLeaveNothingBehind) {
   EXPECT_TRUE(failsWith([&] { attention(x, five, five, 1); }, "shape-mismatch", "divides 12"));
   EXPECT_TRUE(failsWith([&] { attention(x, one, one, 4); }, "shape-mismatch", "2 queries"));
   EXPECT_TRUE(failsWith([&] { attention(x, foreign, x, 4); }, "graph-misuse", at(__LINE__)));
-  EXPECT_TRUE(failsWith([&] { attention(x, x, x, 4, cached); }, "redefinition", at(__LINE__)));
-  EXPECT_TRUE(failsWith([&] { attention(x, x, x, 4, {.cache = KvCache{"d", 1}}); },
-                        "argument-value", "window"));
+  EXPECT_TRUE(failsWith([&] { attention(x, x, x, 4, {.window = 0}); }, "argument-value", "window"));
+  EXPECT_TRUE(
+      failsWith([&] { attention(x, x, x, 4, {.length = x}); }, "shape-mismatch", "each sequence"));
+  EXPECT_TRUE(failsWith([&] { attention(x, x, x, 4, {.rotary_frequencies = {1}}); },
+                        "argument-value", "each pair"));
   EXPECT_EQ(toMil(g) + toMil(other), before);
 }
 

@@ -307,13 +307,15 @@ TEST_F(TrainerOnTheDouble, TrainsTheLayerLibraryAndBakesItWithACache) {
 
   Graph decoder;
   parameters.clear();
-  decoder.output("next",
-                 reduce_argmax(decoderLayer(decoder, 1, parameters,
-                                            {.rotary_base = 100, .cache = KvCache{"kv", 4}})));
+  const KvCache cache(decoder, "kv", {.width = 8, .room = {4}});
+  decoder.output("next", reduce_argmax(decoderLayer(decoder, 1, parameters,
+                                                    {.rotary_base = 100, .cache = cache})));
+  KvCursor cursor("kv", {4});
   Session session(compile(bake(decoder, trainer.weights())));
   for (std::size_t i = 0; i < tokens.size(); ++i) {
-    const Tensors outputs = session.run({{"tokens", Tensor({1, 1}, std::vector{tokens[i]})}});
-    EXPECT_EQ(outputs.at("next").values<int>()[0], labels[i]);
+    Tensors inputs = cursor.advance(1);
+    inputs["tokens"] = Tensor({1, 1}, std::vector{tokens[i]});
+    EXPECT_EQ(session.run(inputs).at("next").values<int>()[0], labels[i]);
   }
 }
 

@@ -1,0 +1,15 @@
+// Writing the steps of a compiled folder, with each weight stored once.
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "codegen/folder/manifest.h"
+
+namespace milane::codegen {
+
+/// Makes the folder of each step at its `path` inside `folder`. Steps that have the same weights
+/// share a file: one has it, and the others have a symbolic link. Throws as `writeModel` does.
+void writeSteps(std::span<const ManifestStep> steps, const std::filesystem::path& folder);
+
+}  // namespace milane::codegen
