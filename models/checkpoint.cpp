@@ -3,8 +3,11 @@
 
 #include <fmt/ranges.h>
 
-#include "models/decoder.h"
+#include "ir/builder/graph_builder.h"
+#include "milane/training.h"
+#include "models/architectures.h"
 #include "models/interface.h"
+#include "runtime/compress/compressor.h"
 
 namespace milane {
 namespace {
@@ -12,42 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 using namespace models;
 
-struct Architecture {
-  /// Its `model_type`.
-  std::string_view name;
-  Value (*build)(Decoder&);
-  /// The setting that says how many positions it was trained on, and its default.
-  std::string_view positionsKey;
-  std::int64_t positions;
-  bool canSlide = true;
-};
-
-constexpr Architecture architectures[] = {
-    {"gemma3", gemma3, "max_position_embeddings", 131072},
-    {"gemma3_text", gemma3, "max_position_embeddings", 131072},
-    {"gpt2", gpt2, "n_positions", 1024, false},
-    {"llama", llama, "max_position_embeddings", 2048},
-    {"qwen2", qwen2, "max_position_embeddings", 32768},
-    {"qwen3", qwen3, "max_position_embeddings", 32768}};
-
-const Architecture& architectureOf(const Config& config) {
-  const std::string name = config.text("model_type", "");
-  const auto* found = std::ranges::find(architectures, name, &Architecture::name);
-  if (found == std::end(architectures)) {
-    std::vector<std::string_view> names;
-    for (const Architecture& each : architectures) names.push_back(each.name);
-    config.refuse(
-        fmt::format("milane builds no model_type '{}', only {}", name, listOf(names, "and")));
-  }
-  // A classifier or an encoder has the same type, and another head. Custom code may be anything.
-  for (const std::string& kind : config.texts("architectures")) {
-    config.require(kind.ends_with("ForCausalLM") || kind == "GPT2LMHeadModel" ||
-                       kind == "Gemma3ForConditionalGeneration",
-                   "architectures");
-  }
-  for (const char* key : {"quantization_config", "auto_map"}) config.require(!config.has(key), key);
-  return *found;
-}
+/// The longest text that weights are fitted on in one run, and the length of a made-up one.
+constexpr std::int64_t longestSample = 512, madeUpLength = 64;
 
 }  // namespace
 
@@ -56,7 +25,7 @@ struct Checkpoint::Facts {
       : whole(Config::open(folder / "config.json")),
         architecture(architectureOf(whole)),
         config(whole.section("text_config").value_or(whole)),
-        weights(Weights::open(folder)) {
+        blueprint{config, Weights::open(folder)} {
     constexpr std::int64_t usualContext = 512;
     const std::int64_t most = config.size(architecture.positionsKey, architecture.positions);
     const Location location = Location::inFile(folder.string());
@@ -89,19 +58,29 @@ struct Checkpoint::Facts {
   Program build() {
     Graph graph;
     for (const auto& [name, tokens] : {std::pair(prefillName, chunk), {decodeName, 1}}) {
-      Decoder decoder(graph.function(name), config, weights, room, tokens);
+      Decoder decoder(graph.function(name), blueprint, room, tokens);
       const Value logits = architecture.build(decoder);
       decoder.graph.output("logits", logits);
       vocabulary = logits.shape().back();
     }
-    return graph;
+    return compressor ? compressor->applied(graph) : Program(graph);
+  }
+
+  /// The logits of a whole text, with no cache.
+  Value read(Graph graph, Adaptation adaptation, std::int64_t length) const {
+    const std::int64_t most = config.size(architecture.positionsKey, architecture.positions);
+    if (length < 1 || length > most)
+      fail({}, Code::badOption, "the length must be from 1 to {}, but is {}", most, length);
+    Blueprint own{config, blueprint.weights, std::move(adaptation)};
+    Decoder decoder(graph, own, std::nullopt, length);
+    return architecture.build(decoder);
   }
 
   /// The first token of a text has far larger values than any other, and those of the start token
   /// are often the largest.
-  Tokens madeUpTokens() const {
+  Tokens madeUpTokens(std::int64_t count) const {
     std::mt19937 random(1);
-    Tokens tokens(chunk + 1);
+    Tokens tokens(count);
     for (std::int32_t& token : tokens) token = static_cast<std::int32_t>(random() % vocabulary);
     for (const std::int64_t start : config.integers("bos_token_id")) {
       if (start >= 0 && start < vocabulary) tokens.front() = static_cast<std::int32_t>(start);
@@ -112,14 +91,19 @@ struct Checkpoint::Facts {
   Config whole;
   const Architecture& architecture;
   Config config;
-  Weights weights;
+  Blueprint blueprint;
+  std::optional<runtime::Compressor> compressor;
+  bool hasMerged = false;
   KvRoom room;
   std::int64_t chunk = 0, vocabulary = 0;
   std::set<std::int64_t> endTokens;
 };
 
 Checkpoint::Checkpoint(const fs::path& folder, const CheckpointOptions& options)
-    : facts_(std::make_shared<Facts>(folder, options)), program_(facts_->build()) {}
+    : facts_(std::make_unique<Facts>(folder, options)), program_(facts_->build()) {}
+Checkpoint::Checkpoint(Checkpoint&&) noexcept = default;
+Checkpoint& Checkpoint::operator=(Checkpoint&&) noexcept = default;
+Checkpoint::~Checkpoint() = default;
 
 bool Checkpoint::isOne(const fs::path& folder) {
   std::error_code ignored;
@@ -137,7 +121,7 @@ CompileOptions Checkpoint::prepare(CompileOptions options) const {
   std::vector<Tokens> texts;
   for (const Tensors& given : std::exchange(options.inputs, {})) texts.push_back(tokensOf(given));
   options.areInputsMadeUp |= texts.empty();
-  if (texts.empty()) texts.push_back(facts.madeUpTokens());
+  if (texts.empty()) texts.push_back(facts.madeUpTokens(facts.chunk + 1));
   const auto add = [&](std::string_view function, std::span<const std::int32_t> tokens,
                        std::int64_t start) {
     if (!options.function.empty() && options.function != function) return;
@@ -154,6 +138,59 @@ CompileOptions Checkpoint::prepare(CompileOptions options) const {
   add(decodeName, std::span(text).first(1), 0);
   if (next > 0 && options.function.empty()) add(decodeName, std::span(text).subspan(next, 1), next);
   return options;
+}
+
+void Checkpoint::compress(const CompressOptions& options) {
+  Facts& facts = *facts_;
+  if (facts.compressor) fail({}, Code::badOption, "this checkpoint is compressed already");
+  Tokens text;
+  for (const Tensors& given : options.inputs) llvm::append_range(text, tokensOf(given));
+  if (text.empty()) text = facts.madeUpTokens(madeUpLength);
+  const std::int64_t length = std::min({std::ssize(text), facts.room.capacity, longestSample});
+  CompressOptions own = options;
+  own.inputs.clear();
+  for (auto first = text.begin(); text.end() - first >= length; first += length)
+    own.inputs.push_back({{"tokens", Tensor({1, length}, Tokens(first, first + length))}});
+  Graph whole = Graph().function("text");
+  const Adaptation& adaptation = facts.blueprint.adaptation;
+  whole.output(
+      "logits",
+      facts.read(whole, adaptation.use == Adaptation::Use::merged ? adaptation : Adaptation(),
+                 length));
+  const Program plain = program_;
+  program_ = facts.compressor.emplace(whole, own, options.inputs.empty()).applied(plain);
+  facts.compressor->report(plain, program_, options);
+}
+
+Adapter Checkpoint::newAdapter(const AdapterOptions& options) const {
+  return models::newAdapter(facts_->blueprint.matrices, facts_->architecture.body, options);
+}
+
+Value Checkpoint::loss(const Adapter& adapter, std::int64_t length) const {
+  if (facts_->hasMerged)
+    fail({}, Code::badOption, "an adapter is trained over a checkpoint with none merged into it");
+  Adaptation adaptation(adapter, facts_->blueprint.matrices);
+  adaptation.use = Adaptation::Use::trained;
+  Graph graph;
+  const Value logits = facts_->read(graph, std::move(adaptation), length);
+  if (facts_->compressor)
+    facts_->compressor->apply(ir::GraphBuilder::of(graph).whole({}, Where::current()).function);
+  const Value labels = graph.input("labels", int32, {1, length});
+  const Value count = maximum(reduce_sum(cast(labels != -100, fp32)), 1);
+  return reduce_sum(cross_entropy(logits, labels) / count);
+}
+
+void Checkpoint::bake(const Adapter& adapter, bool merges) {
+  Facts& facts = *facts_;
+  if (facts.compressor && (merges || facts.hasMerged)) {
+    fail({}, Code::badOption,
+         "compressed weights cannot change; merge the adapter before compressing, or leave it "
+         "apart");
+  }
+  facts.blueprint.adaptation = Adaptation(adapter, facts.blueprint.matrices);
+  facts.blueprint.adaptation.use = merges ? Adaptation::Use::merged : Adaptation::Use::apart;
+  facts.hasMerged = merges;
+  program_ = facts.build();
 }
 
 Model compile(const Checkpoint& checkpoint, const CompileOptions& options) {

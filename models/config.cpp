@@ -24,6 +24,12 @@ bool Config::has(std::string_view key) const {
   return read([&] { return node_[key].isPresent() && !node_[key].isNull(); });
 }
 
+bool Config::isEmpty(std::string_view key) const {
+  return !has(key) || read([&] {
+    return node_[key].isArray() ? node_[key].items().empty() : node_[key].keys().empty();
+  });
+}
+
 std::optional<Config> Config::section(std::string_view key) const {
   return has(key) ? std::optional(Config(node_[key], location_)) : std::nullopt;
 }

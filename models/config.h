@@ -17,6 +17,9 @@ class Config {
   static Config open(const std::filesystem::path& file);
 
   bool has(std::string_view key) const;
+  /// It is absent, or a list or an object with nothing in it.
+  bool isEmpty(std::string_view key) const;
+  bool isText(std::string_view key) const { return has(key) && node_[key].isString(); }
   /// The settings under `key`.
   std::optional<Config> section(std::string_view key) const;
   /// Positive. Without `byDefault`, it must be there.

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "ir/tensor/deferred.h"
 #include "models/interface.h"
 
 namespace milane::models {
@@ -27,18 +28,17 @@ std::vector<Tensor> partsOf(const Tensor& table) {
 
 }  // namespace
 
-Decoder::Decoder(Graph graph, Config config, Weights weights, KvRoom room, std::int64_t tokens)
+Decoder::Decoder(Graph graph, Blueprint& blueprint, std::optional<KvRoom> room, std::int64_t tokens)
     : graph(graph),
-      config(std::move(config)),
-      all_(weights),
-      body_(weights),
+      config(blueprint.config),
+      blueprint_(blueprint),
+      body_(blueprint.weights),
       room_(room),
       tokens_(this->graph.input("tokens", int32, {1, tokens})) {}
 
 void Decoder::findBody(const std::string& name) {
-  for (const char* prefix :
-       {"model", "transformer", "language_model.model", "model.language_model"}) {
-    if (all_.scope(prefix).contains(name)) body_ = all_.scope(prefix);
+  for (const char* prefix : bodyNames) {
+    if (blueprint_.weights.scope(prefix).contains(name)) body_ = blueprint_.weights.scope(prefix);
   }
 }
 
@@ -80,19 +80,40 @@ Value Decoder::embed(const std::string& name, std::int64_t width, Where where) {
   return graph.scope("embedding", body, where);
 }
 
-KvCache Decoder::cache(std::int64_t layers, std::int64_t width, Where where) {
-  return {graph,
-          cacheName,
-          {.layers = layers, .width = width, .room = room_, .tokens = tokens_.shape()[1]},
-          where};
+std::optional<KvCache> Decoder::cache(std::int64_t layers, std::int64_t width, Where where) {
+  const std::int64_t tokens = tokens_.shape()[1];
+  if (!room_) {
+    positions_ = graph.constant(Tensor({1, tokens}, ir::iota(tokens)).to(int32));
+    return std::nullopt;
+  }
+  const KvCache cache(graph, cacheName,
+                      {.layers = layers, .width = width, .room = *room_, .tokens = tokens}, where);
+  positions_ = cache.positions();
+  return cache;
 }
 
 Value Decoder::project(const Value& x, const std::string& name, std::int64_t outputs, bool hasBias,
                        Where where) {
-  const Tensor matrix = weight(name + ".weight", {outputs, x.shape().back()});
-  const Argument bias =
-      hasBias ? Argument(weight(name + ".bias", {matrix.shape()[0]})) : Argument();
-  return linear(x, matrix, {.bias = bias}, where).named(name.substr(name.rfind('.') + 1));
+  const Shape& shape = blueprint_.matrices[name] = {outputs, x.shape().back()};
+  Tensor matrix =
+      isTransposed
+          ? ir::transposed(ir::defer(weight(name + ".weight", {shape[1], outputs})), Shape{1, 0})
+          : weight(name + ".weight", shape);
+  Adaptation& adaptation = blueprint_.adaptation;
+  const Adaptation::Pair* pair = adaptation.find(name);
+  const bool isMerged = pair && adaptation.use == Adaptation::Use::merged;
+  if (isMerged) matrix = adaptation.merged(name, matrix);
+  const Argument bias = hasBias ? Argument(weight(name + ".bias", {outputs})) : Argument();
+  const std::string own = name.substr(name.rfind('.') + 1);
+  Value y = linear(x, matrix, {.bias = bias}, where).named(own);
+  if (!pair || isMerged) return y;
+  const bool isTrained = adaptation.use == Adaptation::Use::trained;
+  const Value a =
+      isTrained ? graph.parameter(pair->nameOfA, pair->a, where) : graph.constant(pair->a, where);
+  const Value b =
+      isTrained ? graph.parameter(pair->nameOfB, pair->b, where) : graph.constant(pair->b, where);
+  const Value narrow = linear(x, a, {}, where).named(own + "_lora_a");
+  return y + linear(narrow * adaptation.scale, b, {}, where).named(own + "_lora_b");
 }
 
 Value Decoder::activate(const Value& x, std::string_view key, std::string_view byDefault) const {
@@ -106,7 +127,8 @@ Value Decoder::activate(const Value& x, std::string_view key, std::string_view b
 
 Value Decoder::logits(const Value& x, bool isTiedByDefault, Where where) {
   const bool isTied = config.flag("tie_word_embeddings", isTiedByDefault);
-  body_ = all_.contains("language_model.lm_head.weight") ? all_.scope("language_model") : all_;
+  const Weights& all = blueprint_.weights;
+  body_ = all.contains("language_model.lm_head.weight") ? all.scope("language_model") : all;
   const Tensor head = isTied && !body_.contains("lm_head.weight")
                           ? table_
                           : weight("lm_head.weight", table_.shape());

@@ -7,18 +7,35 @@
 #include "milane/layers.h"
 #include "milane/ops.h"
 #include "milane/weights.h"
+#include "models/adaptation.h"
 #include "models/config.h"
 
 namespace milane::models {
+
+/// Where checkpoints keep the model without its head.
+inline constexpr const char* bodyNames[] = {"model.language_model", "language_model.model", "model",
+                                            "transformer"};
+
+/// What the functions of one checkpoint share.
+struct Blueprint {
+  Config config;
+  Weights weights;
+  Adaptation adaptation{};
+  /// Those that have been used.
+  Matrices matrices{};
+};
 
 /// Activations are fp32, and [1, tokens, features]. A weight is named as in the checkpoint, and is
 /// checked against the size that the config gives it.
 class Decoder {
  public:
-  Decoder(Graph graph, Config config, Weights weights, KvRoom room, std::int64_t tokens);
+  /// With no `room`, it has no cache, and each run starts a new text.
+  Decoder(Graph graph, Blueprint& blueprint, std::optional<KvRoom> room, std::int64_t tokens);
 
   Graph graph;
-  const Config config;
+  const Config& config;
+  /// Matrices are stored as [inputs, outputs].
+  bool isTransposed = false;
 
   /// From now on, names are under the prefix with which the checkpoint has `name`.
   void findBody(const std::string& name);
@@ -27,7 +44,10 @@ class Decoder {
 
   /// The rows of the table `NAME.weight` for this run's tokens.
   Value embed(const std::string& name, std::int64_t width, Where where = Where::current());
-  KvCache cache(std::int64_t layers, std::int64_t width, Where where = Where::current());
+  std::optional<KvCache> cache(std::int64_t layers, std::int64_t width,
+                               Where where = Where::current());
+  /// Of this run's tokens, once `cache` has been called.
+  const Value& positions() const { return positions_; }
   /// With `NAME.weight`, which is [outputs, inputs], and `NAME.bias`.
   Value project(const Value& x, const std::string& name, std::int64_t outputs, bool hasBias = false,
                 Where where = Where::current());
@@ -37,9 +57,10 @@ class Decoder {
   Value logits(const Value& x, bool isTiedByDefault, Where where = Where::current());
 
  private:
-  Weights all_, body_;
-  KvRoom room_;
-  Value tokens_;
+  Blueprint& blueprint_;
+  Weights body_;
+  std::optional<KvRoom> room_;
+  Value tokens_, positions_;
   Tensor table_;
 };
 

@@ -17,16 +17,15 @@ Value gpt2(Decoder& d) {
                           .beta = d.weight(name + ".bias", {width}),
                           .epsilon = config.number("layer_norm_epsilon", 1e-5)});
   };
-  // It stores a matrix as [inputs, outputs].
   const auto dense = [&](const Value& x, const std::string& name, std::int64_t outputs) {
-    return matmul(x, d.weight(name + ".weight", {x.shape().back(), outputs})) +
-           d.weight(name + ".bias", {outputs});
+    return d.project(x, name, outputs, /*hasBias=*/true);
   };
+  d.isTransposed = true;
 
   Value x = d.embed("wte", width);
   AttentionOptions attending{.cache = d.cache(layers, width)};
   const Tensor places = d.weight("wpe.weight", {config.size("n_positions", 1024), width});
-  x = x + gather(d.graph.constant(places, fp32), attending.cache->positions());
+  x = x + gather(d.graph.constant(places, fp32), d.positions());
   for (std::int64_t i = 0; i < layers; ++i) {
     const std::string layer = "h." + std::to_string(i);
     attending.scale =

@@ -42,6 +42,7 @@ JsonNode JsonNode::parse(std::string_view text) {
 
 bool JsonNode::isNull() const { return value_ && value_->is_null(); }
 
+bool JsonNode::isString() const { return value_ && value_->is_string(); }
 bool JsonNode::isArray() const { return value_ && value_->is_array(); }
 
 JsonNode JsonNode::operator[](std::string_view key) const {

@@ -27,6 +27,7 @@ class JsonNode {
   bool isPresent() const { return value_ != nullptr; }
   bool isNull() const;
   bool isArray() const;
+  bool isString() const;
 
   JsonNode operator[](std::string_view key) const;
   /// Of an object, sorted.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "checkpoint_options.h"
 #include "commands.h"
 #include "milane/language.h"
 #include "milane/package.h"
@@ -15,6 +16,7 @@
 #include "tools/hwx.h"
 #include "tools/loading.h"
 #include "tools/ports.h"
+#include "weight_options.h"
 
 namespace milane::cli {
 namespace {
@@ -26,7 +28,9 @@ struct CompileArguments {
   CompileOptions options;
   bool emitHwx = false;
   bool noMeasure = false;
-  std::optional<int> stepMegabytes, context, chunk, pinned;
+  std::optional<int> stepMegabytes;
+  CheckpointArguments checkpoint;
+  WeightArguments weights;
   PassArguments passes;
 };
 
@@ -43,59 +47,42 @@ Option chipOption(CompileOptions& options) {
 
 Options optionsOf(CompileArguments& arguments) {
   CompileOptions& options = arguments.options;
-  return withPassOptions(
-      {path("MODEL", "",
-            "A .mil file, a model's folder, an .mlpackage, or a Hugging Face checkpoint",
-            arguments.model)
-           .required(),
-       path("-o,--output", "DIR", "Gets manifest.json and each step, or is an .mlpackage",
-            arguments.output)
-           .required(),
-       chipOption(options),
-       oneOf("--interleave", "N",
-             "Give ANE steps tensor_buffer ports, N channels to a plane: 1, 2, 3, 4 or 8",
-             {{"1", 1}, {"2", 2}, {"3", 3}, {"4", 4}, {"8", 8}}, options.interleave),
-       text("--function", "NAME", "Compile only this one. Default: all", options.function),
-       inputsOption("Real inputs to measure on; may be repeated. Default: made-up ones",
-                    arguments.passes)
-           .taking(Option::Count::several),
-       real("--tolerance", "SHARE", "The error that an output may have. Default: 0.02",
-            options.tolerance),
-       {"--keep-fp32", "VALUE", "Compute and read this value in fp32, on the CPU; may be repeated",
-        [&options](const std::string& name) { options.keepFp32.push_back(name); },
-        Option::Count::several},
-       flag("--no-measure", "Make only the cures that need no data", arguments.noMeasure)
-           .excludes("--tolerance"),
-       flag("--ane-only", "Fail if an op would need a CPU step", options.aneOnly),
-       flag("--channels-first-io", "Let ports become [N, C, 1, S] where that saves a transpose",
-            options.channelsFirstIo),
-       flag("--emit-hwx", "Also write what Apple's compiler makes of each ANE step. Needs a Mac",
-            arguments.emitHwx),
-       routeOption(options.route),
-       shapeOption(options.shapes),
-       number("--step-megabytes", "N",
-              "The most weights in one ANE step. Default: 1600, or 950 for a14..a19", 1, 4000,
-              arguments.stepMegabytes),
-       number("--context", "N",
-              "For a checkpoint: the tokens that its KV cache holds. Default: 512", 1, 1 << 20,
-              arguments.context),
-       number("--chunk", "N",
-              "For a checkpoint: the tokens that `prefill` takes at once. Default: 64", 1, 1 << 20,
-              arguments.chunk),
-       number("--slide", "PINNED",
-              "For a checkpoint: let a full cache drop old tokens, but for so many first ones", 0,
-              1 << 20, arguments.pinned)},
-      arguments.passes);
-}
-
-std::optional<Checkpoint> checkpointOf(const CompileArguments& arguments) {
-  if (Checkpoint::isOne(arguments.model)) {
-    return Checkpoint(
-        arguments.model,
-        {arguments.context, arguments.chunk.value_or(CheckpointOptions().chunk), arguments.pinned});
-  }
-  if (!arguments.context && !arguments.chunk && !arguments.pinned) return std::nullopt;
-  throw UsageError("--context, --chunk and --slide need a checkpoint: a folder with config.json");
+  Options all{
+      path("MODEL", "",
+           "A .mil file, a model's folder, an .mlpackage, or a Hugging Face checkpoint",
+           arguments.model)
+          .required(),
+      path("-o,--output", "DIR", "Gets manifest.json and each step, or is an .mlpackage",
+           arguments.output)
+          .required(),
+      chipOption(options),
+      oneOf("--interleave", "N",
+            "Give ANE steps tensor_buffer ports, N channels to a plane: 1, 2, 3, 4 or 8",
+            {{"1", 1}, {"2", 2}, {"3", 3}, {"4", 4}, {"8", 8}}, options.interleave),
+      text("--function", "NAME", "Compile only this one. Default: all", options.function),
+      inputsOption("Real inputs to measure on; may be repeated. Default: made-up ones",
+                   arguments.passes)
+          .taking(Option::Count::several),
+      real("--tolerance", "SHARE", "The error that an output may have. Default: 0.02",
+           options.tolerance),
+      {"--keep-fp32", "VALUE", "Compute and read this value in fp32, on the CPU; may be repeated",
+       [&options](const std::string& name) { options.keepFp32.push_back(name); },
+       Option::Count::several},
+      flag("--no-measure", "Make only the cures that need no data", arguments.noMeasure)
+          .excludes("--tolerance"),
+      flag("--ane-only", "Fail if an op would need a CPU step", options.aneOnly),
+      flag("--channels-first-io", "Let ports become [N, C, 1, S] where that saves a transpose",
+           options.channelsFirstIo),
+      flag("--emit-hwx", "Also write what Apple's compiler makes of each ANE step. Needs a Mac",
+           arguments.emitHwx),
+      routeOption(options.route),
+      shapeOption(options.shapes),
+      number("--step-megabytes", "N",
+             "The most weights in one ANE step. Default: 1600, or 950 for a14..a19", 1, 4000,
+             arguments.stepMegabytes),
+      arguments.weights.option()};
+  for (Option& option : arguments.checkpoint.options()) all.push_back(std::move(option));
+  return withPassOptions(all, arguments.passes);
 }
 
 /// Has Apple's compiler take each ANE step, where that is possible, and says what happened.
@@ -128,19 +115,30 @@ void run(const CompileArguments& arguments) {
     throw UsageError(
         "--interleave, --emit-hwx and --route need a compiled folder, not an .mlpackage");
   }
-  if (arguments.noMeasure && !arguments.passes.inputs.empty() && !arguments.passes.options.verify) {
+  if (arguments.noMeasure && !arguments.passes.inputs.empty() && !arguments.passes.options.verify &&
+      !arguments.weights.isGiven) {
     throw UsageError("with --no-measure, nothing would run on --inputs");
   }
   Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
-  const std::optional<Checkpoint> checkpoint = checkpointOf(arguments);
-  const Program source =
+  std::optional<Checkpoint> checkpoint = arguments.checkpoint.open(arguments.model);
+  Program source =
       checkpoint ? checkpoint->program() : load(arguments.model, {.onWarning = report});
   if (arguments.stepMegabytes)
     options.stepBytes = *arguments.stepMegabytes * std::int64_t{1'000'000};
   options.device = Device::cpu;
   options.inputs = watcher.inputsFor(source);
+  if (arguments.weights.isGiven) {
+    CompressOptions compressing = arguments.weights.options(progress);
+    compressing.target = options.target;
+    compressing.inputs = options.inputs;
+    compressing.tolerance = options.tolerance;
+    compressing.measures = !arguments.noMeasure;
+    compressing.shapes = options.shapes;
+    if (checkpoint) checkpoint->compress(compressing);
+    source = checkpoint ? checkpoint->program() : compress(source, compressing);
+  }
   if (checkpoint) options = checkpoint->prepare(options);
   options.passes = watcher.options(checkpoint ? std::vector<Tensors>() : options.inputs);
   options.onWarning = report;

@@ -5,6 +5,7 @@
 #include "milane/write.h"
 #include "pass_watcher.h"
 #include "terminal.h"
+#include "weight_options.h"
 
 namespace milane::cli {
 namespace {
@@ -14,6 +15,10 @@ struct OptArguments {
   std::string output;
   InputShapes shapes;
   PassArguments passes;
+  WeightArguments weights;
+  std::optional<Chip> target;
+  double tolerance = CompressOptions().tolerance;
+  bool noMeasure = false;
 };
 
 Options optionsOf(OptArguments& arguments) {
@@ -22,20 +27,41 @@ Options optionsOf(OptArguments& arguments) {
        path("-o,--output", "DIR", "Gets model.mil and its weights, or is an .mlpackage",
             arguments.output)
            .required(),
-       shapeOption(arguments.shapes),
-       inputsOption("What --verify runs on. Default: seeded numbers", arguments.passes)
-           .needs("--verify")},
+       shapeOption(arguments.shapes), arguments.weights.option(),
+       inputsOption("What --weights fits on and --verify runs on; may be repeated",
+                    arguments.passes)
+           .taking(Option::Count::several),
+       targetOption("The chip that --weights is for. Default: this machine's, else m1",
+                    arguments.target)
+           .needs("--weights"),
+       real("--tolerance", "SHARE",
+            "The error that --weights auto may give an output. Default: 0.02", arguments.tolerance)
+           .needs("--weights"),
+       flag("--no-measure", "Do not measure the error of --weights", arguments.noMeasure)
+           .needs("--weights")},
       arguments.passes);
 }
 
 void run(const OptArguments& arguments) {
+  if (!arguments.passes.inputs.empty() && !arguments.passes.options.verify &&
+      !arguments.weights.isGiven) {
+    throw UsageError("--inputs needs --verify or --weights");
+  }
   Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
   const Program source = load(arguments.model, {.onWarning = report});
-  const Program optimized = optimize(source, {.shapes = arguments.shapes,
-                                              .passes = watcher.options(watcher.inputsFor(source)),
-                                              .onWarning = report});
+  const std::vector<Tensors> inputs = watcher.inputsFor(source);
+  Program optimized = optimize(
+      source, {.shapes = arguments.shapes, .passes = watcher.options(inputs), .onWarning = report});
+  if (arguments.weights.isGiven) {
+    CompressOptions options = arguments.weights.options(progress);
+    options.target = arguments.target;
+    options.inputs = inputs;
+    options.tolerance = arguments.tolerance;
+    options.measures = !arguments.noMeasure;
+    optimized = compress(optimized, options);
+  }
   progress.show("Writing " + arguments.output);
   if (isPackageName(arguments.output)) {
     savePackage(optimized, arguments.output);

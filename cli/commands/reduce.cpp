@@ -91,8 +91,9 @@ class Trials {
     for (std::string& word : std::span(words).subspan(1)) {
       if (const std::size_t at = word.find("{}"); at != std::string::npos)
         word.replace(at, 2, model);
-      if (word == arguments_.model) word = model;
     }
+    if (words == arguments_.command)
+      std::replace(words.begin() + 1, words.end(), arguments_.model, model);
     if (words == arguments_.command) words.push_back(model);
     ++count_;
     try {

@@ -4,6 +4,7 @@
 #include "milane/accuracy.h"
 #include "milane/check.h"
 #include "milane/chip.h"
+#include "milane/compress.h"
 #include "milane/error.h"
 #include "milane/graph.h"
 #include "milane/kv_cache.h"

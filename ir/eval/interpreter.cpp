@@ -89,7 +89,9 @@ void Interpreter::Run::execute(const Operation& op) {
   try {
     Call call(op, *this);
     checkChoices(call);
-    results = arithmetic_.evaluate(call);
+    const auto table = arithmetic_.keepsWeights() ? interpreter_.tables_.lookup(&op) : nullptr;
+    if (table) std::call_once(table->isExpanded, [&] { table->results = call.evaluate(); });
+    results = table ? table->results : arithmetic_.evaluate(call);
   } catch (const Error& error) {
     rethrowAt(error, op.location);
   }
@@ -118,8 +120,10 @@ Tensors Interpreter::Run::outputs() {
 
 Interpreter::Interpreter(const Function& function)
     : function_(function), inputs_(inputPorts(function)) {
-  function.body.walk([](const Operation& op) {
+  function.body.walk([&](const Operation& op) {
     if (!op.def()) fail(op.location, Code::cannotRun, "cannot run unknown op '{}'", op.name());
+    const Operation* table = op.is(Op::gather) ? op.operand("x")->producer() : nullptr;
+    if (table && table->def()->isCompressed) tables_[table] = std::make_shared<Table>();
   });
   const auto requireTensor = [](const Value& value, bool mayBeState) {
     const TypeKind kind = value.type.kind();

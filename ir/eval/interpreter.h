@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <vector>
 
 #include <llvm/ADT/DenseMap.h>
@@ -35,6 +36,12 @@ class Interpreter {
   std::vector<Port> inputs_;
   /// The values that nothing needs once an op has run.
   llvm::DenseMap<const Operation*, llvm::SmallVector<const Value*, 2>> lastUses_;
+  /// Compressed tables, once they are expanded. A run would otherwise expand all for a few rows.
+  struct Table {
+    std::once_flag isExpanded;
+    Data results;
+  };
+  llvm::DenseMap<const Operation*, std::shared_ptr<Table>> tables_;
 };
 
 /// The values of one run. Two of these can go through a function side by side, op by op.

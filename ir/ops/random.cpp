@@ -7,6 +7,7 @@
 #include <random>
 
 #include "ir/ops/requested_shape.h"
+#include "ir/ops/seeds.h"
 #include "ir/schema/op_table.h"
 #include "ir/tensor/kernels/small_float.h"
 
@@ -36,8 +37,7 @@ class Draws {
  private:
   static uint64_t seedOf(const Call& call) {
     if (call.integer("seed") != freshSeed) return static_cast<uint64_t>(call.integer("seed"));
-    std::random_device device;
-    return uint64_t{device()} << 32 | device();
+    return SeedScope::next();
   }
 
   std::mt19937_64 engine_;

@@ -20,8 +20,11 @@ bool carriesScores(const Operation& op) {
     case Op::less:
     case Op::cast: return true;
     case Op::mul:
+      // Before a tiny or a huge factor, how low a value is says nothing of whether it is masked.
       return llvm::any_of(op.operands(), [](const Operand& operand) {
-        return operand.value()->constant() != nullptr;
+        const double factor = std::abs(uniformValue(*operand.value()).value_or(1));
+        return operand.value()->constant() && factor >= 0x1p-8 &&
+               (factor <= 0x1p8 || std::isinf(factor));
       });
     default: return op.def() && op.def()->movesElements;
   }

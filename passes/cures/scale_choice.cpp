@@ -77,7 +77,9 @@ ScaleChoice::ScaleChoice(const Patient& patient)
     int limit = limitOf(*value);
     int need = op && op->def() ? needOf(*op).value_or(0) : 0;
     const double typical = extentOf(*value).typical;
-    if (!op && typical > 0 && typical < vanishing) need = roomUnder(1, typical);
+    const bool isShrunk = op && op->is(Op::mul) && scaleRuleOf(*op, scores) == ScaleRule::layer &&
+                          typical < smallestNormalHalf;
+    if ((!op || isShrunk) && typical > 0 && typical < vanishing) need = roomUnder(1, typical);
     // Scaling comes too late for what an op gives as it is.
     const bool isGiven =
         op ? scaleRuleOf(*op, scores) == ScaleRule::fixed : extentOf(*value).largest < halfOverflow;

@@ -140,6 +140,7 @@ class ReverseSweep {
     if (Value* expanded = rule.expand ? rule.expand(site) : nullptr) {
       return sweep({builder_.made.begin() + before, builder_.made.end()}, *expanded, ofResults[0]);
     }
+    if (Value* whole = ofRmsNorm(site, ofResults[0])) return add(*op.operand("x"), whole);
     if (!rule.derive) return;
     for (const std::string_view param : rule.params) {
       const Values operands = op.operandList(param);

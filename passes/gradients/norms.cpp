@@ -63,6 +63,18 @@ Expression ofL2Norm(const Backward& at) {
 
 }  // namespace
 
+Value* ofRmsNorm(const Site& at, Value* gradient) {
+  const Operation* root = at.op.is(Op::mul) ? at.op.operand("y")->producer(Op::rsqrt) : nullptr;
+  const Operation* mean = root ? root->operand("x")->producer(Op::reduce_mean) : nullptr;
+  const Operation* square = mean ? mean->operand("x")->producer(Op::square) : nullptr;
+  if (!square || square->operand("x") != at.op.operand("x") || !StaticCall(*mean).flag("keep_dims"))
+    return nullptr;
+  const Expression g = gradient;
+  return at.build(
+      (g - at.out() * reduced(Op::reduce_mean, g * at.out(), namedAxes(StaticCall(*mean)))) *
+      at.in("y"));
+}
+
 std::vector<Rule> normRules() {
   return {
       {Op::layer_norm, {"x", "gamma", "beta"}, ofBareLayerNorm, expandLayerNorm},

@@ -51,6 +51,10 @@ struct Rule {
   Value* (*expand)(const Site&) = nullptr;
 };
 
+/// If the op ends `x * rsqrt(mean(square(x)))`, the gradient for its operand `x` of that whole
+/// formula; else null. Step by step, it would pass through the cube of the root, which fp16 loses.
+Value* ofRmsNorm(const Site& at, Value* gradient);
+
 std::span<const Rule> allRules();
 /// Null if there is none.
 const Rule* ruleFor(const Operation& op);

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SetVector.h>
 
 #include "ir/clone.h"
 #include "ir/names.h"
@@ -10,7 +11,10 @@
 #include "ir/walk.h"
 #include "passes/gradients/differentiate.h"
 #include "passes/pass_manager.h"
+#include "passes/precision/precision.h"
+#include "passes/rewrite/selection.h"
 #include "support/diagnostics.h"
+#include "target/limits.h"
 
 namespace milane::passes {
 namespace {
@@ -87,6 +91,56 @@ Tensor weightFor(const std::string& name, const Value& parameter, const Tensors&
   return weight.to(parameter.dtype());
 }
 
+/// Each parameter alone, unless they would leave too few ports. Then those of one type are stacked,
+/// from the smallest up, since the program has to copy each out of its stack.
+std::vector<std::vector<std::string>> stacksOf(const Parameters& parameters) {
+  constexpr std::size_t mostStacks = target::mostPorts - 55;
+  std::map<std::tuple<int64_t, DType, Shape>, std::vector<std::string>> alike;
+  for (const auto& [name, value] : parameters)
+    alike[{elementCount(value->shape()), value->dtype(), value->shape()}].push_back(name);
+  std::vector<std::vector<std::string>> stacks;
+  std::size_t count = parameters.size();
+  for (const auto& [type, names] : alike) {
+    if (count > mostStacks && rankOf(std::get<Shape>(type)) < target::Limits::rank) {
+      stacks.push_back(names);
+      count -= names.size() - 1;
+    } else {
+      for (const std::string& name : names) stacks.push_back({name});
+    }
+  }
+  return stacks;
+}
+
+/// On the ANE, infinities of both signs cancel to 0 in a sum, so the operands of sums are watched.
+/// Anywhere else, an infinity passes on to a sum or to a gradient. Null if there are none.
+Value* peakAfter(Value& scale, Block& body, OpBuilder& builder) {
+  llvm::DenseSet<const Value*> scaled{&scale};
+  llvm::SetVector<Value*> watched;
+  for (Operation& op : body) {
+    for (const Operand& operand : op.operands()) {
+      if (!scaled.contains(operand.value())) continue;
+      for (const Value& result : op.results()) scaled.insert(&result);
+      const bool cancels = op.is(Op::sub) || op.isAmong({Op::reduce_sum, Op::reduce_mean}) ||
+                           op.def()->sums != Sums::none;
+      if (cancels && isFloat(operand.value()->dtype()) &&
+          elementCount(operand.value()->shape()) > 0)
+        watched.insert(operand.value());
+    }
+  }
+  Values peaks;
+  for (Value* value : watched) {
+    builder.location = value->location;
+    Value* size = builder.create(Op::abs, {{"x", value}});
+    if (value->rank() > 0)
+      size = builder.create(Op::reduce_max,
+                            {{"x", size}, {"axes", iota(value->rank())}, {"keep_dims", true}});
+    peaks.push_back(builder.cast(builder.reshape(size, {1}), scale.dtype()));
+  }
+  if (peaks.empty()) return nullptr;
+  return builder.create(Op::reduce_max,
+                        {{"x", join(peaks, 0, builder)}, {"axes", Shape{0}}, {"keep_dims", true}});
+}
+
 }  // namespace
 
 TrainingProgram makeTrainingProgram(const Function& model, const Value& loss,
@@ -96,13 +150,25 @@ TrainingProgram makeTrainingProgram(const Function& model, const Value& loss,
   Block& body = part.copy().body;
   NamePool names;
   for (const Value& input : model.body.params()) names.claim(input.name);
+  Parameters needed = parameters;
+  std::erase_if(needed, [&](const auto& parameter) { return !part.needs(parameter.second); });
+  OpBuilder builder(model.opset, body.terminator());
   std::vector<TrainingProgram::Ports> trained;
   Values inputs;
-  for (const auto& [name, value] : parameters) {
-    if (!part.needs(value)) continue;
-    trained.push_back({name, names.fresh(name), names.fresh(name + "_gradient")});
-    inputs.push_back(body.addParam(trained.back().input, value->type, value->location));
-    part.copies[value] = inputs.back();
+  for (const std::vector<std::string>& stack : stacksOf(needed)) {
+    trained.push_back(
+        {stack, names.fresh(stack.front()), names.fresh(stack.front() + "_gradient")});
+    const Value& first = *needed.at(stack.front());
+    Shape shape = first.shape();
+    if (stack.size() > 1) shape.insert(shape.begin(), std::ssize(stack));
+    Value* input = body.addParam(trained.back().input, {first.dtype(), shape}, first.location);
+    builder.location = first.location;
+    for (int64_t i = 0; i < std::ssize(stack); ++i) {
+      inputs.push_back(stack.size() == 1
+                           ? input
+                           : builder.reshape(takeRun(input, 0, {i, 1}, builder), first.shape()));
+      part.copies[needed.at(stack[i])] = inputs.back();
+    }
   }
   if (trained.empty()) {
     Diagnostic error = makeError(caller, Code::graphMisuse,
@@ -115,14 +181,27 @@ TrainingProgram makeTrainingProgram(const Function& model, const Value& loss,
   // As an output, the loss is followed if its op is expanded.
   const Operand& lossPort = body.addOutput(names.fresh("loss"), part.copies[&loss]);
   expandWeightedOps(part.copy(), inputs);
-  OpBuilder builder(model.opset, body.terminator());
+  body.walk([](Operation& op) {
+    if (op.def() && op.def()->effect == Effect::random)
+      pin(op, "a checkpoint must be able to repeat its draws");
+  });
   builder.location = caller;
   Value* scale = body.addParam(names.fresh("loss_scale"), {loss.dtype(), {1}}, caller);
   const Values gradients = differentiate(part.copy(), *lossPort.value(), inputs,
                                          builder.reshape(scale, loss.shape()), caller);
-  for (std::size_t i = 0; i < trained.size(); ++i)
-    body.addOutput(trained[i].gradient, gradients[i]);
-  return {part.finished(), scale->name, lossPort.param, std::move(trained)};
+  auto gradient = gradients.begin();
+  for (const TrainingProgram::Ports& ports : trained) {
+    Values stack;
+    for (std::size_t i = 0; i < ports.parameters.size(); ++i, ++gradient) {
+      Shape shape = (*gradient)->shape();
+      if (ports.parameters.size() > 1) shape.insert(shape.begin(), 1);
+      stack.push_back(builder.reshape(*gradient, shape));
+    }
+    body.addOutput(ports.gradient, join(stack, 0, builder));
+  }
+  Value* peak = peakAfter(*scale, body, builder);
+  const std::string peakName = peak ? body.addOutput(names.fresh("peak"), peak).param : "";
+  return {part.finished(), scale->name, lossPort.param, peakName, std::move(trained)};
 }
 
 Program makeBakedProgram(const Function& model, const Parameters& parameters,

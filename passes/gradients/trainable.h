@@ -18,14 +18,18 @@ using Parameters = std::map<std::string, const ir::Value*, std::less<>>;
 /// Forward and backward in one function. The other members name its ports.
 struct TrainingProgram {
   struct Ports {
-    std::string parameter, input, gradient;
+    /// Several are stacked, in this order.
+    std::vector<std::string> parameters;
+    std::string input, gradient;
   };
 
   Program program;
   /// An input of shape [1], which multiplies every gradient.
   std::string scale;
   std::string loss;
-  /// For each parameter that computing the loss needs.
+  /// The largest magnitude that the backward pass sums or subtracts; empty if it does neither.
+  std::string peak;
+  /// For the parameters that computing the loss needs.
   std::vector<Ports> trained;
 };
 

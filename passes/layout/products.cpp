@@ -45,19 +45,32 @@ struct Matrices {
   int64_t count, channels, positions;
 };
 
+/// A layer has it as its weight, before or after that became a convolution.
+bool isLayersWeight(const Value& matrix) {
+  return llvm::any_of(matrix.uses(), [](const Operand& use) {
+    return use.user().is(Op::reshape)
+               ? isLayersWeight(*use.user().result())
+               : use.param == "weight" && use.user().isAmong({Op::linear, Op::conv});
+  });
+}
+
 /// Replaces `op` by the convolution of `data` with `weights`, which is a single matrix. The rows of
 /// the result are the weights' if `weightsLead`, else the data's.
 bool replaceByConv(Operation& op, Rewriter& rewriter, const Matrices& data, const Matrices& weights,
                    Value* bias, bool weightsLead) {
   const int64_t outputs = weights.positions;
-  Value* matrix = weights.sumsOverLast
+  // The backward pass of a frozen layer takes its weight as it lies, which is then stored once.
+  const bool goesBack = !weights.sumsOverLast && isLayersWeight(*weights.value);
+  Value* matrix = weights.sumsOverLast || goesBack
                       ? weights.value
                       : rewriter.transpose(
                             rewriter.reshape(weights.value, {weights.channels, outputs}), {1, 0});
-  Value* kernel = rewriter.reshape(matrix, {outputs, weights.channels, 1, 1});
+  Value* kernel = rewriter.reshape(matrix, goesBack ? Shape{weights.channels, outputs, 1, 1}
+                                                    : Shape{outputs, weights.channels, 1, 1});
   if (kernel->name.empty()) kernel->name = weights.value->name;
-  Value* product = rewriter.create(
-      Op::conv, {{"x", data.channelsFirst(rewriter)}, {"weight", kernel}, {"bias", bias}});
+  Value* product =
+      rewriter.create(goesBack ? Op::conv_transpose : Op::conv,
+                      {{"x", data.channelsFirst(rewriter)}, {"weight", kernel}, {"bias", bias}});
   product->name = op.result()->name;
   if (!weightsLead) product = rewriter.transpose(product, {0, 2, 3, 1});
   return rewriter.replace(op, rewriter.reshape(product, op.result()->shape()));

@@ -134,8 +134,6 @@ void Compilation::compile(Source source, CompileOptions options, Attempt& attemp
   }
 }
 
-/// The given inputs, less the arrays that are not the function's. Among several functions or sets
-/// of shapes, inputs that do not fit one are taken to be for another.
 std::vector<Tensors> Compilation::inputsOf(const Function& function) {
   const std::vector<Port> ports = inputPorts(function);
   std::vector<Tensors> taken;

@@ -25,13 +25,15 @@ class Compilation {
   /// Reports what was measured, and makes later functions agree with this one. Throws Error for a
   /// miss on real inputs.
   void accept(const Attempt& attempt);
+  /// The given inputs, less the arrays that are not the function's. Among several functions or sets
+  /// of shapes, inputs that do not fit one are taken to be for another.
+  std::vector<Tensors> inputsOf(const ir::Function& function);
   /// Throws Error if some of the given inputs have suited no function.
   void requireInputsUsed() const;
 
  private:
   void compile(Source source, CompileOptions options, Attempt& attempt, bool isTrial,
                bool hasStandIns) const;
-  std::vector<Tensors> inputsOf(const ir::Function& function);
 
   const CompileOptions& options_;
   Misses misses_;

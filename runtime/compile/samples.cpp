@@ -138,4 +138,8 @@ std::optional<Samples> samplesFor(const Module& source, const CompileOptions& op
   return samples;
 }
 
+Tensors completedInputs(const Function& function, const Tensors& given) {
+  return completed(function, given, 0, Caution::none);
+}
+
 }  // namespace milane::runtime

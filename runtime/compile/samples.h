@@ -23,4 +23,7 @@ struct Samples {
 std::optional<Samples> samplesFor(const ir::Module& source, const CompileOptions& options,
                                   const Tensors& states);
 
+/// `given`, with anything that it lacks made up. Throws Error if it is bad.
+Tensors completedInputs(const ir::Function& function, const Tensors& given);
+
 }  // namespace milane::runtime

@@ -12,7 +12,7 @@
 namespace milane::runtime {
 namespace {
 
-constexpr std::int64_t checkpointVersion = 1;
+constexpr std::int64_t checkpointVersion = 2;
 constexpr const char* checkpointVersionKey = "milane_checkpoint";
 
 std::string checkpointEntry(std::string_view group, std::string_view parameter) {
@@ -96,15 +96,16 @@ void saveCheckpoint(const Progress& progress, const Optimizer& optimizer,
                    {"steps", std::to_string(progress.steps)},
                    {"updates", std::to_string(progress.updates)},
                    {"steady_steps", std::to_string(progress.steadySteps)},
+                   {"random_state", std::to_string(progress.randomState)},
                    {"loss_scale", fmt::format("{}", progress.lossScale)}});
 }
 
 Progress loadCheckpoint(const Progress& like, const Optimizer& optimizer,
                         const std::filesystem::path& file) {
   CheckpointReader reader(file);
-  if (const std::int64_t version = reader.count(checkpointVersionKey);
-      version != checkpointVersion) {
-    reader.refuse("the checkpoint has version {}, but this release reads version {}", version,
+  const std::int64_t version = reader.count(checkpointVersionKey);
+  if (version < 1 || version > checkpointVersion) {
+    reader.refuse("the checkpoint has version {}, but this release reads versions 1 to {}", version,
                   checkpointVersion);
   }
   if (reader.text("optimizer") != optimizerName(optimizer)) {
@@ -115,7 +116,8 @@ Progress loadCheckpoint(const Progress& like, const Optimizer& optimizer,
                     .steps = reader.count("steps"),
                     .updates = reader.count("updates"),
                     .steadySteps = reader.count("steady_steps"),
-                    .lossScale = reader.lossScale()};
+                    .lossScale = reader.lossScale(),
+                    .randomState = version == 1 ? like.randomState : reader.count("random_state")};
   for (const auto& [name, model] : like.weights) {
     MasterWeight& weight = progress.weights[name];
     weight.shape = model.shape;

@@ -52,7 +52,9 @@ Value cross_entropy(const Value& logits, const Value& labels, Where where) {
          ir::shapeText(classes.shape), ir::shapeText(scores.shape));
   }
   const auto body = [&] {
-    const Value marks = op("one_hot", {{"indices", labels},
+    const Value isIgnored = op("equal", {{"x", labels}, {"y", -100}});
+    const Value known = op("select", {{"cond", isIgnored}, {"a", 0}, {"b", labels}});
+    const Value marks = op("one_hot", {{"indices", known},
                                        {"one_hot_vector_size", scores.shape.back()},
                                        {"on_value", ir::scalarTensor(scores.dtype, 1)},
                                        {"off_value", ir::scalarTensor(scores.dtype, 0)}});
@@ -60,7 +62,8 @@ Value cross_entropy(const Value& logits, const Value& labels, Where where) {
     const Value alone = op("select", {{"cond", isLabel}, {"a", logits}, {"b", 0.0}});
     const Value picked = op("reduce_sum", {{"x", alone}, {"axes", Shape{-1}}, {"keep_dims", true}});
     const Value shifted = op("sub", {{"x", logits}, {"y", picked}});
-    return op("reduce_log_sum_exp", {{"x", shifted}, {"axes", Shape{-1}}});
+    const Value loss = op("reduce_log_sum_exp", {{"x", shifted}, {"axes", Shape{-1}}});
+    return op("select", {{"cond", isIgnored}, {"a", 0.0}, {"b", loss}});
   };
   return graph.scope("cross_entropy", body, where);
 }

@@ -36,6 +36,8 @@ struct Progress {
   /// Updates since a gradient overflowed or the loss scale was due to grow.
   std::int64_t steadySteps = 0;
   double lossScale = 1;
+  /// Seeds the random ops of the next step.
+  std::uint64_t randomState = 0;
 };
 
 }  // namespace milane::runtime

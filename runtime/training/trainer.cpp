@@ -2,16 +2,19 @@
 #include <cmath>
 
 #include "ir/builder/graph_builder.h"
+#include "ir/ops/seeds.h"
 #include "milane/training.h"
 #include "passes/gradients/trainable.h"
 #include "runtime/training/checkpoint.h"
+#include "runtime/training/evaluator.h"
 #include "runtime/training/optimizers.h"
 #include "support/diagnostics.h"
 
 namespace milane {
 namespace {
 
-using runtime::MasterWeight;
+/// Below 2^62, as a checkpoint's numbers are.
+std::uint64_t nextRandomState(std::uint64_t state) { return std::mt19937_64(state)() >> 2; }
 
 void requireTrainOption(bool holds, std::string_view name, std::string_view expected, double found,
                         const Location& location) {
@@ -50,51 +53,26 @@ void checkTrainOptions(const TrainOptions& options, const Location& location) {
 }  // namespace
 
 struct Trainer::Impl {
-  struct Evaluation {
-    float loss;
-    /// In the order of `program.trained`, with the loss scale taken out.
-    std::vector<std::vector<float>> gradients;
-  };
+  Impl(const Location& location, const TrainOptions& options, passes::TrainingProgram program,
+       const CompileOptions& settings)
+      : location(location), options(options), evaluator(std::move(program), settings, location) {}
 
-  Evaluation evaluate(const Tensors& batch) const {
-    Tensors inputs = batch;
-    // Converted here, so that a weight beyond fp16 becomes infinite and not a bad input.
-    const auto supply = [&](const std::string& name, const Tensor& value) {
-      const DType dtype = std::ranges::find(model.inputs(), name, &Port::name)->dtype;
-      if (inputs.emplace(name, value.to(dtype)).second) return;
-      fail(location, Code::badInput, "the batch holds '{}', which the Trainer supplies", name);
-    };
-    supply(program.scale, Tensor({1}, std::vector{progress.lossScale}));
-    for (const auto& ports : program.trained) {
-      const MasterWeight& weight = progress.weights.at(ports.parameter);
-      supply(ports.input, Tensor(weight.shape, weight.values));
-    }
-
-    const Tensors outputs =
-        model.run(inputs, ignoreWarning);  // The loss scale seeks overflows out.
-    Evaluation result{outputs.at(program.loss).values<float>().front(), {}};
-    const auto unscale = static_cast<float>(1 / progress.lossScale);
-    for (const auto& ports : program.trained) {
-      result.gradients.push_back(outputs.at(ports.gradient).values<float>());
-      for (float& element : result.gradients.back()) element *= unscale;
-    }
-    return result;
+  runtime::Evaluator::Result evaluate(const Tensors& batch) {
+    return evaluator.evaluate(progress, batch, progress.updates == 0 && options.growthInterval > 0);
   }
 
-  void adjustLossScale(bool hasOverflowed) {
-    if (hasOverflowed) {
-      progress.lossScale = std::max(progress.lossScale / 2, runtime::lowestLossScale);
+  void adoptLossScale(double scale) {
+    if (scale != std::exchange(progress.lossScale, scale)) {
       progress.steadySteps = 0;
     } else if (++progress.steadySteps >= options.growthInterval && options.growthInterval > 0) {
-      progress.lossScale = std::min(progress.lossScale * 2, runtime::highestLossScale);
+      progress.lossScale = std::min(scale * 2, runtime::highestLossScale);
       progress.steadySteps = 0;
     }
   }
 
   Location location;
   TrainOptions options;
-  passes::TrainingProgram program;
-  Model model;
+  runtime::Evaluator evaluator;
   runtime::Progress progress;
 };
 
@@ -106,20 +84,19 @@ Trainer::Trainer(const Value& loss, const TrainOptions& options, Where where) {
   CompileOptions settings = options.compile;
   settings.function.clear();
   settings.channelsFirstIo = false;
-  settings.measures =
-      false;  // The weights are inputs, and the loss scale keeps gradients in range.
-  Model compiled = compile(program.program, settings);
+  // The weights are inputs, and the loss scale keeps gradients in range.
+  settings.measures = false;
+  impl_ = std::make_unique<Impl>(source.caller, options, std::move(program), settings);
 
-  runtime::Progress progress;
+  runtime::Progress& progress = impl_->progress;
   progress.lossScale = options.initialLossScale;
+  progress.randomState = nextRandomState(options.seed ? *options.seed : ir::SeedScope::next());
   for (const auto& [name, value] : source.parameters) {
     const Tensor& initial = *value->constant();
     const std::vector<float> zeros(initial.size());
     progress.weights[name] = {initial.shape(), initial.values<float>(),
                               std::vector(runtime::momentNames(options.optimizer).size(), zeros)};
   }
-  impl_ = std::make_unique<Impl>(
-      Impl{source.caller, options, std::move(program), std::move(compiled), std::move(progress)});
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -132,41 +109,36 @@ TrainStepResult Trainer::step(const Tensors& batch, std::optional<double> learni
     std::visit([&](auto& kind) { kind.learningRate = *learningRate; }, optimizer);
     checkOptimizer(optimizer, impl_->location);
   }
-  auto [loss, gradients] = impl_->evaluate(batch);
+  const auto [loss, scale, isSound] = impl_->evaluate(batch);
   runtime::Progress& progress = impl_->progress;
   ++progress.steps;
-  // The scale has no part in the forward pass, so a smaller one would not help.
-  if (!std::isfinite(loss)) return {loss, true};
+  progress.randomState = nextRandomState(progress.randomState);
+  if (!isSound) return {loss, true};
 
-  // Infinities count as much as NaN, which the ANE turns into +inf.
+  impl_->adoptLossScale(scale);
   double squares = 0;
-  for (const std::vector<float>& gradient : gradients) {
+  for (const auto& [name, gradient] : impl_->evaluator.gradients) {
     for (const double element : gradient) squares += element * element;
   }
-  impl_->adjustLossScale(!std::isfinite(squares));
-  if (!std::isfinite(squares)) return {loss, true};
-
   const double excess = std::sqrt(squares) / impl_->options.clipNorm.value_or(HUGE_VAL);
   ++progress.updates;
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
+  for (const auto& [name, gradient] : impl_->evaluator.gradients) {
     if (excess > 1) {
-      for (float& element : gradients[i]) element = static_cast<float>(element / excess);
+      for (float& element : gradient) element = static_cast<float>(element / excess);
     }
-    runtime::applyUpdate(optimizer, progress.updates, gradients[i],
-                         progress.weights.at(impl_->program.trained[i].parameter));
+    runtime::applyUpdate(optimizer, progress.updates, gradient, progress.weights.at(name));
   }
   return {loss, false};
 }
 
 Tensors Trainer::gradients(const Tensors& batch) const {
-  const Impl::Evaluation evaluation = impl_->evaluate(batch);
+  impl_->evaluate(batch);
   Tensors named;
   for (const auto& [name, weight] : impl_->progress.weights) {
     named[name] = Tensor::zeros(fp32, weight.shape);
   }
-  for (std::size_t i = 0; i < evaluation.gradients.size(); ++i) {
-    Tensor& gradient = named.at(impl_->program.trained[i].parameter);
-    gradient = Tensor(gradient.shape(), evaluation.gradients[i]);
+  for (const auto& [name, gradient] : impl_->evaluator.gradients) {
+    named[name] = Tensor(named[name].shape(), std::vector(gradient.begin(), gradient.end()));
   }
   return named;
 }
@@ -181,7 +153,7 @@ Tensors Trainer::weights() const {
 
 std::int64_t Trainer::stepCount() const { return impl_->progress.steps; }
 double Trainer::lossScale() const { return impl_->progress.lossScale; }
-const Model& Trainer::model() const { return impl_->model; }
+const Model& Trainer::model() const { return impl_->evaluator.model; }
 
 void Trainer::save(const std::filesystem::path& file) const {
   runtime::saveCheckpoint(impl_->progress, impl_->options.optimizer, file);

@@ -22,6 +22,7 @@ _ROWS = {
     "compile-smollm": ("language", "against_coremltools"),
     "heap": ("heap", "measure"),
     "heap-3b": ("language", "large"),
+    "compress": ("compressing", "measure"),
     "check": ("checking", "instructions"),
     "start-up": ("checking", "start_up"),
     "run-gpt2": ("running", "gpt2"),

@@ -39,5 +39,25 @@ TEST_F(Command, TakesACheckpointToTokens) {
   EXPECT_TRUE(milane({"generate", output, "--inputs", inputs, "--count", "30"}).is(0));
 }
 
+TEST_F(Command, CompressesAndTakesAnAdapter) {
+  const TinyCheckpoint tiny("gpt2");
+  const std::string checkpoint = tiny.save(), adapter = scratch / "adapter",
+                    package = scratch / "a.mlpackage";
+  Checkpoint(checkpoint).newAdapter().save(adapter);
+  const Outcome made = milane({"compile", checkpoint, "--adapter", adapter, "--target", "m1",
+                               "--weights", "palette4,*c_fc=int8", "-o", output});
+  for (const char* words : {"palette4          4", "int8              2", "h13 expands int8",
+                            "Compression alone", "Estimated time of decode"})
+    EXPECT_TRUE(made.is(0, words));
+  EXPECT_TRUE(milane({"generate", output, "--tokens", "1,2", "--count", "2"}).is(0));
+  EXPECT_TRUE(milane({"compile", checkpoint, "--adapter", adapter, "-o", adapter})
+                  .is(1, "[output-refused]"));
+  ASSERT_TRUE(milane({"compile", checkpoint, "-o", package}).is(0));
+  EXPECT_TRUE(milane({"opt", package, "--weights", "auto", "--tolerance", "0.5", "-o", output})
+                  .is(0, "palette4"));
+  EXPECT_TRUE(milane({"opt", model, "--weights", "int4", "-o", output}).is(2, "palette4"));
+  EXPECT_TRUE(milane({"opt", model, "--weights", "int8", "-o", output}).is(0, "no plain weight"));
+}
+
 }  // namespace
 }  // namespace milane::test

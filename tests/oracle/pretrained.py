@@ -81,11 +81,12 @@ def gpt2() -> Source:
     return Source(_module(model, call), {"tokens": _tokens(length)})
 
 
-def prefill(model: Any) -> Source:
-    """A language model's logits for 64 tokens, with no cache."""
-    mask = torch.full((1, 1, 64, 64), -1e4).triu(1)
+def prefill(model: Any, length: int = 64) -> Source:
+    """A language model's logits for so many tokens, with no cache."""
+    mask = torch.full((1, 1, length, length), -1e4).triu(1)
 
     def call(ids: Any) -> Any:
-        return model(input_ids=ids, attention_mask=mask, use_cache=False).logits
+        states = model.model(ids, attention_mask=mask, use_cache=False).last_hidden_state
+        return model.lm_head(states)
 
-    return Source(_module(model, call), {"tokens": _tokens(64)})
+    return Source(_module(model, call), {"tokens": _tokens(length)})

@@ -99,6 +99,21 @@ TEST(Accuracy, LogarithmsAndDivisionsOfTinyValues) {
   });
 }
 
+TEST(Accuracy, AFactorThatMakesValuesTinyOrHuge) {
+  Graph tiny;
+  const Value x = tiny.input("x", fp32, {16, 3});
+  tiny.output("y", layer_norm(x * 1e-10, {.axes = {-1}, .epsilon = 1e-23}));
+  expectKept(tiny, {{"x", random({16, 3}, 0.5)}});
+
+  expectKept(random({4, 3}, 2),
+             [](const Value& v) { return softmaxOfRows(relu(v * 1e-10) * 1e10); });
+
+  Graph huge;
+  const Value low = linear(huge.input("x", fp32, {4, 3}), random({2, 3}, 0.2)) - 3;
+  huge.output("y", softmaxOfRows((low * 1e12 + random({2}, 1e12)) * 1e-12));
+  expectKept(huge, {{"x", random({4, 3}, 1)}});
+}
+
 TEST(Accuracy, MasksAddUpAndMayCoverAWholeRow) {
   for (const double low : {-1e4, -65504.0, -1e9, -3e38}) {
     SCOPED_TRACE(low);

@@ -10,6 +10,8 @@
 #include <span>
 #include <vector>
 
+#include "milane/adapter.h"
+#include "milane/compress.h"
 #include "milane/export.h"
 #include "milane/graph.h"
 #include "milane/model.h"
@@ -33,6 +35,9 @@ class MILANE_API Checkpoint {
  public:
   /// Throws Error, which names any architecture or setting that it cannot build.
   explicit Checkpoint(const std::filesystem::path& folder, const CheckpointOptions& options = {});
+  Checkpoint(Checkpoint&&) noexcept;
+  Checkpoint& operator=(Checkpoint&&) noexcept;
+  ~Checkpoint();
 
   /// It has a `config.json`, and is no other kind of model.
   static bool isOne(const std::filesystem::path& folder);
@@ -46,9 +51,23 @@ class MILANE_API Checkpoint {
   /// of any length. With none, they are made up.
   CompileOptions prepare(CompileOptions options = {}) const;
 
+  /// Compresses the weights of `program` and of `loss`, as `milane::compress` would, but for those
+  /// of an adapter that is not merged. Each of `options.inputs` holds `tokens`, of any length.
+  void compress(const CompressOptions& options);
+
+  /// One that changes nothing yet.
+  Adapter newAdapter(const AdapterOptions& options = {}) const;
+  /// For a Trainer: the mean cross entropy, with the weights of `adapter` as the only parameters.
+  /// It takes `tokens` and `labels`, both int32 [1, length]. A label is the token that should come
+  /// next, or -100 for any.
+  Value loss(const Adapter& adapter, std::int64_t length) const;
+  /// Puts `adapter` into both functions, in place of any earlier one. Merged, it costs nothing to
+  /// run, but must come before `compress`.
+  void bake(const Adapter& adapter, bool merges = true);
+
  private:
   struct MILANE_PRIVATE Facts;
-  std::shared_ptr<Facts> facts_;
+  std::unique_ptr<Facts> facts_;
   Program program_;
 };
 

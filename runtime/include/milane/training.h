@@ -24,8 +24,8 @@ MILANE_API std::vector<Value> grad(const Value& loss, const std::vector<Value>& 
                                    Where where = Where::current());
 
 /// `-log(softmax(logits)[label])` for each of `labels`, with the classes on the last axis. `labels`
-/// is int32, and has the other axes of `logits`, as does the result. It suits fp16 however large
-/// the logits are.
+/// is int32, and has the other axes of `logits`, as does the result. The label -100 gives 0, and no
+/// gradient. It suits fp16 however large the logits are.
 MILANE_API Value cross_entropy(  // NOLINT(readability-identifier-naming): spelled like an op.
     const Value& logits, const Value& labels, Where where = Where::current());
 
@@ -59,19 +59,22 @@ struct TrainOptions {
   /// Gradients whose joint length is greater are scaled down to it.
   std::optional<double> clipNorm{};
   /// Multiplies the gradients while they are fp16, so that small ones survive. A power of two from
-  /// 2^-14 to 2^15. Within that range, it halves whenever a gradient overflows.
+  /// 2^-14 to 2^15. The first step moves it to where it suits, and any step lowers it as needed.
   double initialLossScale = 1024;
-  /// The loss scale doubles after so many steps in a row without an overflow; with 0, never.
+  /// The loss scale doubles after so many steps in a row without an overflow. With 0, it never
+  /// rises.
   std::int64_t growthInterval = 500;
   /// `function` and `channelsFirstIo` are ignored.
   CompileOptions compile{};
+  /// For random ops that name no seed, as in dropout. By default it is unpredictable.
+  std::optional<std::uint64_t> seed{};
 };
 
 /// What `Trainer::step` did.
 struct TrainStepResult {
   /// Before the update, and not scaled.
   float loss = 0;
-  /// The loss or a gradient was not finite, so no weight changed.
+  /// The loss was not finite, or a gradient overflowed at any scale, so no weight changed.
   bool skipped = false;
 };
 

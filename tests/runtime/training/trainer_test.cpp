@@ -137,6 +137,12 @@ TEST(CrossEntropy, IsAccurateInFp16WithLargeAndMaskedLogits) {
   EXPECT_TRUE(isClose(outputs.at("slopes").to(fp32).reshaped({9}),
                       row({-p, p, 0, third, third, third - 1, -1, 1, 0}), 1e-3));
 
+  const Tensors ignoring =
+      model.run({{"logits", scores.to(fp16)}, {"labels", Tensor({3}, std::vector{-100, 2, -100})}});
+  EXPECT_TRUE(isClose(ignoring.at("losses").to(fp32), row({0, std::log(3.0F), 0}), 1e-3));
+  EXPECT_TRUE(isClose(ignoring.at("slopes").to(fp32).reshaped({9}),
+                      row({0, 0, 0, third, third, third - 1, 0, 0, 0}), 1e-3));
+
   const Tensors outside{{"logits", scores}, {"labels", Tensor({3}, std::vector{0, 3, 0})}};
   EXPECT_TRUE(failsWith([&] { model.run(outside); }, "index-out-of-range"));
   EXPECT_TRUE(failsWith([&] { cross_entropy(logits, logits); }, "argument-type"));
@@ -166,7 +172,7 @@ TEST(Trainer, AdamFollowsItsFormula) {
   Trainer trainer(linearLoss({2}), {.optimizer = adam, .compile = trainOnCpu});
   trainer.step(slopeOf({4}));
   EXPECT_TRUE(isClose(trainer.weights().at("w"), row({1.8F}), 1e-6));
-  EXPECT_TRUE(trainer.step(slopeOf({100})).skipped);  // It must not count as an update.
+  EXPECT_TRUE(trainer.step(slopeOf({NAN})).skipped);  // It must not count as an update.
   trainer.step(slopeOf({-1}));
   const float change = 0.1F * (0.5F / 0.75F) / std::sqrt(3.25F / 0.4375F);
   EXPECT_TRUE(isClose(trainer.weights().at("w"), row({1.8F * 0.95F - change}), 1e-6));
@@ -200,25 +206,25 @@ void checkLossScaling(Device device) {
   ASSERT_EQ(trainer.model().device(), device);
   const Tensors start = trainer.weights();
   EXPECT_TRUE(trainer.step(slopeOf({NAN, 1})).skipped);
-  EXPECT_TRUE(trainer.step(slopeOf({100, 1})).skipped);
   EXPECT_EQ(trainer.weights(), start);
+  EXPECT_FALSE(trainer.step(slopeOf({100, 1})).skipped);  // It overflows at 1024 and is run again.
   const double lowered = trainer.lossScale();
-  EXPECT_LE(lowered, 512);
+  EXPECT_LE(lowered, 128);
   EXPECT_FALSE(trainer.step(slopeOf({2, 1})).skipped);
   EXPECT_EQ(trainer.lossScale(), lowered);
   EXPECT_FALSE(trainer.step(slopeOf({2, 1})).skipped);
   EXPECT_EQ(trainer.lossScale(), 2 * lowered);
-  EXPECT_EQ(trainer.weights().at("w").reshaped({2}), row({-0x1p-8F, -0x1p-9F}));
-  for (int i = 0; i < 20; ++i) trainer.step(slopeOf({0.25, 0.25}));
-  EXPECT_EQ(trainer.lossScale(), 32768);
-  EXPECT_EQ(trainer.stepCount(), 24);
+  EXPECT_EQ(trainer.weights().at("w").reshaped({2}), row({-104 * 0x1p-10F, -3 * 0x1p-10F}));
+  for (int i = 0; i < 30; ++i) trainer.step(slopeOf({0.25, 0.25}));
+  EXPECT_GE(trainer.lossScale(), 4096);
+  EXPECT_EQ(trainer.stepCount(), 34);
 }
 
-TEST(Trainer, SkipsOverflowsAndAdjustsTheLossScale) { checkLossScaling(Device::cpu); }
+TEST(Trainer, SkipsNanAndAdjustsTheLossScale) { checkLossScaling(Device::cpu); }
 
 using TrainerOnTheDouble = test::AneDoubleTest;
 
-TEST_F(TrainerOnTheDouble, SkipsOverflowsAndAdjustsTheLossScale) { checkLossScaling(Device::ane); }
+TEST_F(TrainerOnTheDouble, SkipsNanAndAdjustsTheLossScale) { checkLossScaling(Device::ane); }
 
 /// A small CNN that tells which row of an image is lit.
 Value rowClassifier(Graph& g, std::int64_t images) {
@@ -403,12 +409,14 @@ TEST_F(Checkpoint, HasTheDocumentedFormat) {
   EXPECT_EQ(saved.names(),
             (std::vector<std::string>{"mean.layer.w", "mean_square.layer.w", "weights.layer.w"}));
   EXPECT_EQ(saved.scope("weights").tensors(), trainer.weights());
-  EXPECT_EQ(saved.metadata(), (Metadata{{"milane_checkpoint", "1"},
-                                        {"optimizer", "adam"},
-                                        {"steps", "5"},
-                                        {"updates", "4"},
-                                        {"steady_steps", "2"},
-                                        {"loss_scale", "512"}}));
+  Metadata metadata = saved.metadata();
+  EXPECT_EQ(metadata.erase("random_state"), 1);
+  EXPECT_EQ(metadata, (Metadata{{"milane_checkpoint", "2"},
+                                {"optimizer", "adam"},
+                                {"steps", "5"},
+                                {"updates", "5"},
+                                {"steady_steps", "2"},
+                                {"loss_scale", std::to_string(std::lround(trainer.lossScale()))}}));
 }
 
 TEST_F(Checkpoint, SurvivesBeingKilledWhileSaving) {
@@ -455,7 +463,7 @@ TEST_F(Checkpoint, OneThatDoesNotFitChangesNothing) {
                      words);
   };
   EXPECT_TRUE(refuses([](auto&, auto& m) { m.clear(); }, "not a checkpoint"));
-  EXPECT_TRUE(refuses([](auto&, auto& m) { m["milane_checkpoint"] = "2"; }, "version 2"));
+  EXPECT_TRUE(refuses([](auto&, auto& m) { m["milane_checkpoint"] = "3"; }, "version 3"));
   EXPECT_TRUE(refuses([](auto&, auto& m) { m["optimizer"] = "sgd"; }, "optimiser"));
   EXPECT_TRUE(refuses([](auto&, auto& m) { m["updates"] = "-1"; }, "count"));
   EXPECT_TRUE(refuses([](auto&, auto& m) { m["loss_scale"] = "0"; }, "power of two"));

@@ -1,0 +1,20 @@
+// `--weights`, which `opt` and `compile` share.
+#pragma once
+
+#include "milane/compress.h"
+#include "option.h"
+#include "progress.h"
+
+namespace milane::cli {
+
+struct WeightArguments {
+  bool isGiven = false;
+  WeightForm form = WeightForm::unchanged;
+  std::vector<std::pair<std::string, WeightForm>> overrides{};
+
+  Option option();
+  /// They print the report. `progress` must outlive them.
+  CompressOptions options(Progress& progress) const;
+};
+
+}  // namespace milane::cli
