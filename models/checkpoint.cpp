@@ -113,6 +113,9 @@ bool Checkpoint::isOne(const fs::path& folder) {
 
 CompileOptions Checkpoint::prepare(CompileOptions options) const {
   const Facts& facts = *facts_;
+  if (options.channelsFirstIo)
+    fail({}, Code::badOption,
+         "a checkpoint's ports must keep their shapes, so it takes no --channels-first-io");
   options.metadata[std::string(architectureKey)] = facts.architecture.name;
   options.metadata[std::string(endTokensKey)] = fmt::format("{}", fmt::join(facts.endTokens, ","));
   if (facts.room.pinned)
@@ -146,9 +149,14 @@ void Checkpoint::compress(const CompressOptions& options) {
   Tokens text;
   for (const Tensors& given : options.inputs) llvm::append_range(text, tokensOf(given));
   if (text.empty()) text = facts.madeUpTokens(madeUpLength);
-  const std::int64_t length = std::min({std::ssize(text), facts.room.capacity, longestSample});
+  // Real tokens make at least four pieces, so that one can be kept apart.
+  const std::int64_t longest = std::min(facts.room.capacity, longestSample);
+  const std::int64_t pieces = std::max<std::int64_t>((std::ssize(text) + longest - 1) / longest,
+                                                     options.inputs.empty() ? 1 : 4);
+  const std::int64_t length = std::max<std::int64_t>(std::ssize(text) / pieces, 1);
   CompressOptions own = options;
   own.inputs.clear();
+  own.shapes.clear();
   for (auto first = text.begin(); text.end() - first >= length; first += length)
     own.inputs.push_back({{"tokens", Tensor({1, length}, Tokens(first, first + length))}});
   Graph whole = Graph().function("text");

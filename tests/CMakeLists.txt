@@ -28,7 +28,7 @@ function(milane_test folder)
 endfunction()
 
 # Tests spend their time in the product, so their own code is not worth optimising.
-add_compile_options($<$<CONFIG:Release>:-O0>)
+add_compile_options($<$<CONFIG:Release,Fuzz>:-O0>)
 target_compile_options(milane_test_harness PRIVATE $<$<CONFIG:Release>:-O0>)
 # Except for what makes the random programs, of which there may be a million.
 file(GLOB sources CONFIGURE_DEPENDS harness/random/*.cpp harness/random_*.cpp)

@@ -40,6 +40,9 @@ std::string compressionText(const Compression& compression) {
     for (const auto& [name, error] : accuracy.outputs)
       text += fmt::format("  {} is off by {}\n", printable(name), passes::percentText(error));
   }
+  if (compression.isMeasuredOnFittedInputs) {
+    text += "The weights were fitted to that one set, so expect more on others. Give several.\n";
+  }
   for (const auto& [function, before, after] : compression.times) {
     text +=
         fmt::format("Estimated time of {} on {}: {:.3g} ms before, {:.3g} ms after.\n",

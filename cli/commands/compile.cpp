@@ -136,6 +136,9 @@ void run(const CompileArguments& arguments) {
     compressing.tolerance = options.tolerance;
     compressing.measures = !arguments.noMeasure;
     compressing.shapes = options.shapes;
+    compressing.function = options.function;
+    compressing.keepFp32 = options.keepFp32;
+    compressing.passes.disabledPatterns = arguments.passes.options.disabledPatterns;
     if (checkpoint) checkpoint->compress(compressing);
     source = checkpoint ? checkpoint->program() : compress(source, compressing);
   }

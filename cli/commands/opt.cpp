@@ -52,15 +52,21 @@ void run(const OptArguments& arguments) {
   PassWatcher watcher(arguments.passes, progress);
   const Program source = load(arguments.model, {.onWarning = report});
   const std::vector<Tensors> inputs = watcher.inputsFor(source);
-  Program optimized = optimize(
-      source, {.shapes = arguments.shapes, .passes = watcher.options(inputs), .onWarning = report});
+  Program optimized = source;
   if (arguments.weights.isGiven) {
     CompressOptions options = arguments.weights.options(progress);
     options.target = arguments.target;
     options.inputs = inputs;
     options.tolerance = arguments.tolerance;
     options.measures = !arguments.noMeasure;
-    optimized = compress(optimized, options);
+    options.shapes = arguments.shapes;
+    options.passes = watcher.options(inputs);
+    optimized = compress(source, options);
+  }
+  if (!arguments.weights.isGiven || !arguments.shapes.empty()) {
+    optimized = optimize(
+        optimized,
+        {.shapes = arguments.shapes, .passes = watcher.options(inputs), .onWarning = report});
   }
   progress.show("Writing " + arguments.output);
   if (isPackageName(arguments.output)) {

@@ -114,10 +114,11 @@ class SignatureWriter {
 
   void conformType(proto::FeatureType& type, const Value& port, bool isInput) {
     if (port.type.kind() == TypeKind::state) {
-      if (port.dtype() != fp16 && port.dtype() != DType::int8) {
-        Diagnostic error = makeError(port.location, Code::badType,
-                                     "'{}' is {}, but Core ML takes only states of fp16 or int8",
-                                     port.name, port.type);
+      if ((port.dtype() != fp16 && port.dtype() != DType::int8) || !isStatic(port.shape())) {
+        Diagnostic error =
+            makeError(port.location, Code::badType,
+                      "'{}' is {}, but Core ML takes only states of fp16 or int8, with fixed sizes",
+                      port.name, port.type);
         error.fix = "declare it as fp16, and cast where it is read and written";
         fail(std::move(error));
       }

@@ -35,17 +35,22 @@ bool isLearned(const Tensor& tensor, const Extent& extent) {
       extent.largest > 0.99 && extent.largest <= 1 &&
       std::all_of(values.begin(), values.begin() + std::ssize(values) / count,
                   [](float v) { return v == 0 || v == 1; });
+  // The first row of a windowed Fourier basis is its window.
+  const std::size_t length = values.size() / count;
+  bool isWindowed = true;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    isWindowed &= std::abs(values[i]) <= 1.01F * values[i % length] + 1e-7F;
   const bool isNearlyEmpty = std::ranges::count(values, 0.0F) * 10 > std::ssize(values) * 9;
   std::set<float> distinct;
   for (std::size_t i = 0; i < values.size() && distinct.size() < 4; ++i) distinct.insert(values[i]);
-  return !startsAsWaves && !isNearlyEmpty && distinct.size() == 4;
+  return !startsAsWaves && !isWindowed && !isNearlyEmpty && distinct.size() == 4;
 }
 
 }  // namespace
 
 std::vector<WeightUse> weightUsesOf(Operation& op) try {
   std::vector<WeightUse> uses;
-  if (!op.def() || op.opset) return uses;
+  if (!op.def() || op.opset || op.pin) return uses;
   for (Operand& operand : op.operands()) {
     const Tensor* tensor = operand.value()->constant();
     if (!tensor || !floats.contains(tensor->dtype()) || tensor->size() < fewestElements ||

@@ -2,7 +2,6 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/SetVector.h>
 
 #include "ir/clone.h"
 #include "ir/names.h"
@@ -111,20 +110,21 @@ std::vector<std::vector<std::string>> stacksOf(const Parameters& parameters) {
   return stacks;
 }
 
-/// On the ANE, infinities of both signs cancel to 0 in a sum, so the operands of sums are watched.
-/// Anywhere else, an infinity passes on to a sum or to a gradient. Null if there are none.
+/// The ANE takes an infinity for a large number, which the next op can cancel or shrink. So each
+/// product and each long sum is watched where it is made. Null if there are none.
 Value* peakAfter(Value& scale, Block& body, OpBuilder& builder) {
   llvm::DenseSet<const Value*> scaled{&scale};
-  llvm::SetVector<Value*> watched;
+  Values watched;
   for (Operation& op : body) {
-    for (const Operand& operand : op.operands()) {
-      if (!scaled.contains(operand.value())) continue;
-      for (const Value& result : op.results()) scaled.insert(&result);
-      const bool cancels = op.is(Op::sub) || op.isAmong({Op::reduce_sum, Op::reduce_mean}) ||
+    if (llvm::none_of(op.operands(),
+                      [&](const Operand& operand) { return scaled.contains(operand.value()); }))
+      continue;
+    for (Value& result : op.results()) {
+      scaled.insert(&result);
+      const bool canGrow = op.isAmong({Op::mul, Op::real_div, Op::reduce_sum, Op::cumsum}) ||
                            op.def()->sums != Sums::none;
-      if (cancels && isFloat(operand.value()->dtype()) &&
-          elementCount(operand.value()->shape()) > 0)
-        watched.insert(operand.value());
+      if (canGrow && isFloat(result.dtype()) && elementCount(result.shape()) > 0)
+        watched.push_back(&result);
     }
   }
   Values peaks;

@@ -27,7 +27,7 @@ struct TrainingProgram {
   /// An input of shape [1], which multiplies every gradient.
   std::string scale;
   std::string loss;
-  /// The largest magnitude that the backward pass sums or subtracts; empty if it does neither.
+  /// The largest magnitude among the products and sums of the backward pass; empty if it has none.
   std::string peak;
   /// For the parameters that computing the loss needs.
   std::vector<Ports> trained;

@@ -16,9 +16,21 @@ namespace {
 using namespace ir;
 using namespace runtime;
 
-/// Those of the first inputs that have every flexible one; else the first stand-ins.
-Shapes shapesToMeasure(const passes::StandIns& standIns, const CompileOptions& options) {
+/// Those of the first inputs that have every flexible one. Else the largest among the stand-ins and
+/// what the function lists, since sums grow with their length.
+Shapes shapesToMeasure(const passes::StandIns& standIns, const Function& function,
+                       const CompileOptions& options) {
   Shapes shapes = standIns.shapes(0);
+  Flexibility flexibility = Flexibility::of(function);
+  flexibility.listed.push_back(flexibility.defaults);
+  for (const Shapes& listed : flexibility.listed) {
+    const auto isAsLarge = [&](const auto& flexible) {
+      return listed.contains(flexible.first) &&
+             elementCount(listed.at(flexible.first)) >= elementCount(flexible.second);
+    };
+    if (!llvm::all_of(shapes, isAsLarge)) continue;
+    for (auto& [name, shape] : shapes) shape = listed.at(name);
+  }
   for (const Tensors& inputs : options.inputs) {
     const auto isGiven = [&](const auto& flexible) {
       const auto given = inputs.find(flexible.first);
@@ -41,7 +53,7 @@ std::unique_ptr<Module> lowerFlexible(Compilation& compilation, const Module& so
   std::vector<Diagnostic> warnings;
   const WarningHandler onWarning = options.onWarning;
   try {
-    const Shapes measured = shapesToMeasure(*standIns, options);
+    const Shapes measured = shapesToMeasure(*standIns, source.function(), options);
     attempt = compilation.treat([&] { return standIns->sized(measured); }, true);
     options.onWarning = [&](const Diagnostic& warning) { warnings.push_back(warning); };
     for (const int which : {1, 0}) {

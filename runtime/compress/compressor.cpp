@@ -9,6 +9,7 @@
 #include "passes/compress/choice.h"
 #include "passes/input_shapes.h"
 #include "passes/pass_manager.h"
+#include "passes/precision/precision.h"
 #include "passes/rewrite/rewriter.h"
 #include "runtime/ane/host.h"
 #include "runtime/compile/compilation.h"
@@ -43,23 +44,28 @@ Compressor::Compressor(const Program& program, const CompressOptions& options, b
   }
   compilation.requireInputsUsed();
   assignForms(options);
+  const bool isChoosing =
+      llvm::any_of(table_.weights, [](const Weight& weight) { return weight.forms.size() > 1; });
   for (auto&& [subject, sets] : llvm::zip(subjects, shapes)) {
     if (options.measures) {
       show(options, "Running the source in fp32");
       constexpr std::int64_t mostKeptApart = 4;
-      const std::int64_t apart = std::min(std::ssize(subject.fitted) / 4, mostKeptApart);
+      const std::int64_t count = std::ssize(subject.fitted);
+      const std::int64_t apart =
+          count < 2 ? 0 : std::clamp<std::int64_t>(count / 4, 1, mostKeptApart);
       CompileOptions own{.onWarning = options.onWarning, .areInputsMadeUp = areInputsMadeUp};
       own.inputs.assign(apart > 0 ? subject.fitted.end() - apart : subject.fitted.begin(),
                         subject.fitted.end());
       subject.fitted.resize(subject.fitted.size() - apart);
+      // A fit flatters its own inputs, so a choice of forms must not be judged on them.
+      if (count == 1 && isChoosing) subject.fitted.clear();
+      report_.isMeasuredOnFittedInputs |= count == 1 && !isChoosing && !areInputsMadeUp;
       if (own.inputs.empty()) passes::fixInputShapes(*subject.module, sets.front());
       subject.measured = samplesFor(*subject.module, own, {});
     }
     if (areInputsMadeUp) subject.fitted.clear();
     for (Tensors& inputs : subject.fitted)
       inputs = completedInputs(subject.module->function(), inputs);
-    const bool isChoosing =
-        llvm::any_of(table_.weights, [](const Weight& weight) { return weight.forms.size() > 1; });
     if (isChoosing && !subject.measured) {
       fail(subject.module->function().location, Code::badOption,
            "the form 'auto' has to measure, and '{}' is not measured; name a form",
@@ -199,11 +205,27 @@ void Compressor::report(const Program& before, const Program& after,
 
 Program compress(const Program& program, const CompressOptions& options) {
   // A scale can no longer go into a weight once that is compressed.
-  const Program fused = optimize(program, {.onWarning = options.onWarning});
-  runtime::Compressor compressor(fused, options);
-  Program compressed = compressor.applied(fused);
-  compressor.report(fused, compressed, options);
-  return compressed;
+  const auto fused = [&](const ir::Function* only, const PassOptions& passes) {
+    std::unique_ptr<ir::Module> module = passes::workingCopy(program, only);
+    passes::pinByName(*module, options.keepFp32);
+    return optimize(Program(std::move(module)), {.passes = passes, .onWarning = options.onWarning});
+  };
+  const ir::Module& source = program.module();
+  const bool isJoined = source.joined && options.function.empty();
+  const bool isOne = isJoined || !options.function.empty();
+  const Program plain = fused(isOne ? &source.function(options.function) : nullptr, options.passes);
+  runtime::Compressor compressor(plain, options);
+  Program compressed = compressor.applied(plain);
+  compressor.report(plain, compressed, options);
+  if (!isJoined) return compressed;
+  // A pipeline is fitted as it runs, and keeps its stages too, for a package.
+  const PassOptions quiet{.only = options.passes.only,
+                          .settings = options.passes.settings,
+                          .disabledPatterns = options.passes.disabledPatterns};
+  std::unique_ptr<ir::Module> stages =
+      ir::clone(compressor.applied(fused(nullptr, quiet)).module());
+  stages->joined = ir::clone(compressed.module());
+  return Program(std::move(stages));
 }
 
 }  // namespace milane

@@ -1,15 +1,17 @@
 """`--weights` on SmolLM2-135M-Instruct, against coremltools' int8 and k-means.
 
-Both compress one fp32 package, and keep its embedding in int8. milane runs each result in fp32 for
-its perplexity, on other text than it was fitted on.
+Both compress one package, and keep its embedding in int8. Its weights are fp16, which coremltools
+needs for its fast k-means, and its norms fp32. milane runs each result on the CPU for its
+perplexity, on other text than it was fitted on.
 """
 
 import math
+import multiprocessing
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import coremltools as ct
 import coremltools.optimize.coreml as cto
@@ -24,9 +26,13 @@ from oracle.converted import to_core_ml
 _FITTED_ON = ("specialnames", "types", "compound")
 _SCORED_ON = ("objects", "execmodel", "import", "sequence-types", "calls")
 _SAMPLES = 16
+_FORMS = ("int8", "palette6", "palette4")
 
 
-def _coremltools(model: Any, form: str, workers: int) -> Any:
+def _coremltools(source: Path, form: str, workers: int, output: Path) -> float:
+    """Returns the seconds. It needs a process of its own, since it can start its workers only once."""
+    start = time.perf_counter()
+    model = ct.models.MLModel(str(source), skip_model_load=True)
     int8 = cto.OpLinearQuantizerConfig(mode="linear_symmetric", granularity="per_channel")
     if form != "int8":
         palettes = cto.OpPalettizerConfig(
@@ -38,7 +44,9 @@ def _coremltools(model: Any, form: str, workers: int) -> Any:
         tables = cto.get_weights_metadata(model, weight_threshold=10_000_000)
         config = cto.OptimizationConfig(op_type_configs={"linear": palettes}, op_name_configs=dict.fromkeys(tables))
         model = cto.palettize_weights(model, config)
-    return cto.linear_quantize_weights(model, cto.OptimizationConfig(op_type_configs={"linear": int8, "gather": int8}))
+    config = cto.OptimizationConfig(op_type_configs={"linear": int8, "gather": int8})
+    cto.linear_quantize_weights(model, config).save(str(output))
+    return time.perf_counter() - start
 
 
 def _perplexity(model: Path, texts: list[list[int]], settings: Settings) -> float:
@@ -57,7 +65,8 @@ def _perplexity(model: Path, texts: list[list[int]], settings: Settings) -> floa
 def measure(settings: Settings) -> Iterator[Line]:
     reference, length = language.Reference(language.SMOLLM), language.CONTEXT
     source, ours, theirs = (settings.scratch / f"{name}.mlpackage" for name in ("a", "b", "c"))
-    model = to_core_ml(pretrained.prefill(reference.model, length), compute_precision=ct.precision.FLOAT32)
+    halves = ct.transform.FP16ComputePrecision(lambda op: op.op_type in ("linear", "gather"))
+    model = to_core_ml(pretrained.prefill(reference.model, length), compute_precision=halves)
     model.save(str(source))
     texts = [reference.text(topic) for topic in _SCORED_ON]
     prose = [token for topic in _FITTED_ON for token in reference.text(topic, 6 * length)]
@@ -72,10 +81,9 @@ def measure(settings: Settings) -> Iterator[Line]:
         loss = _perplexity(package, texts, settings) / plain - 1
         return loss, f"{loss:+.2%} at {language.megabytes(package):.1f} MB"
 
-    for form in ("int8", "palette6", "palette4"):
-        start = time.perf_counter()
-        _coremltools(model, form, settings.threads).save(str(theirs))
-        their_time = time.perf_counter() - start
+    for form in _FORMS:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            their_time = process.submit(_coremltools, source, form, settings.threads, theirs).result()
         their_loss, peer = scored(theirs)
         words = "opt", source, "--target", "m4", "--weights", form
         command = settings.command(*words, "--no-measure", output=ours)

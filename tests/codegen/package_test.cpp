@@ -8,6 +8,7 @@
 #include "harness/checks.h"
 #include "harness/mil_files.h"
 #include "harness/scratch.h"
+#include "milane/compress.h"
 #include "milane/optimize.h"
 #include "milane/read.h"
 #include "milane/write.h"
@@ -307,6 +308,10 @@ TEST_F(Package, RunsAndRewritesTheProgramsOfAPipeline) {
   EXPECT_TRUE(test::isClose(compile(program, {.device = Device::cpu}).run(inputs).at("h"),
                             expected.at("h"), 1e-2));
 
+  const Program compressed = compress(program);
+  EXPECT_TRUE(test::isClose(outputsOf(compressed, inputs).at("h"), expected.at("h"), 1e-2));
+  savePackage(compileForPackage(compressed), written);
+
   for (int times = 0; times < 2; ++times) savePackage(compileForPackage(program), written);
   EXPECT_TRUE(
       test::isClose(outputsOf(load(written, noting), inputs).at("h"), expected.at("h"), 1e-2));
@@ -387,6 +392,15 @@ TEST_F(Package, RefusesAMalformedProgram) {
         for (int depth = 0; depth < 200; ++depth) op = op->add_blocks()->add_ops();
       },
       "bad-package", "nests"));
+}
+
+TEST_F(Package, RefusesAStateThatCoreMlWould) {
+  for (const std::string type : {"tensor<fp32, [2]>", "tensor<fp16, [?]>"}) {
+    const Program program = parse("program(1.3) { func main<ios18>(state<" + type + "> s) { " +
+                                  type + " y = read_state(input = s); } -> (y); }");
+    EXPECT_TRUE(failsWith([&] { savePackage(program, scratch / "state.mlpackage"); }, "bad-type",
+                          "only states of fp16"));
+  }
 }
 
 TEST_F(Package, RefusesAManifestThatLeadsOutside) {

@@ -149,7 +149,7 @@ TEST_F(Compress, FitsFarBetterOnInputsThatGoTogether) {
   Graph g;
   g.output("y", linear(g.input("x", fp32, {200, 160}), learned({128, 160}, 1)));
   for (const WeightForm form : {int8, palette4}) {
-    const Program fitted = compress(g, {.form = form, .inputs = {inputs(1), inputs(2)}});
+    const Program fitted = compress(g, {.form = form, .inputs = {inputs(1), inputs(2), inputs(4)}});
     EXPECT_LT(errorOn(fitted, g, inputs(3)),
               0.3 * errorOn(compress(g, {.form = form}), g, inputs(3)));
   }
@@ -159,6 +159,14 @@ TEST_F(Compress, FitsFarBetterOnInputsThatGoTogether) {
               errorOn(compress(g, {.form = palette4, .target = Chip::m4, .inputs = {inputs(1)}}), g,
                       inputs(1)),
               1e-6);
+  EXPECT_TRUE(report.isMeasuredOnFittedInputs);
+  Graph narrow;
+  narrow.output("y", linear(narrow.input("x", fp32, {1, 160}), learned({128, 160}, 1)));
+  const auto one = [](std::uint32_t seed) {
+    return Tensors{{"x", seededTensor(fp32, {1, 160}, seed)}};
+  };
+  EXPECT_LT(errorOn(compress(narrow, {.inputs = {one(1)}, .tolerance = 0.05}), narrow, one(2)),
+            0.05);
   EXPECT_EQ(report.weights.at(0).bytes, 128 * 160 / 2 + 2 * 8 * 16);
 }
 
@@ -181,15 +189,18 @@ TEST_F(Compress, SpendsItsBytesWhereTheyCount) {
       reportOf(g, {.form = int8, .overrides = {{"linear", palette6}, {"qu*", unchanged}}});
   EXPECT_EQ(std::pair(report.weights.at(0).form, report.weights.at(1).form),
             std::pair(palette6, unchanged));
+  EXPECT_EQ(reportOf(g, {.form = int8, .keepFp32 = {"quiet"}}).weights.size(), 1);
   EXPECT_TRUE(
       failsWith([&] { compress(g, {.overrides = {{"conv", int8}}}); }, "bad-option", "'conv'"));
 }
 
 TEST_F(Compress, LeavesWhatIsNoWeight) {
-  std::vector<float> triangle, cosines, mask;
+  std::vector<float> triangle, cosines, mask, windowed;
   for (int i = 0; i < 64 * 64; ++i) {
     triangle.push_back(i % 64 <= i / 64);
     cosines.push_back(std::cos(std::floor(i / 64.0) * std::pow(0.9, i % 64)));
+    windowed.push_back(std::pow(std::sin(i % 64 / 20.0), 2) *
+                       std::cos(std::floor(i / 64.0) * (i % 64) / 20));
     mask.push_back(i % 64 <= i / 64 ? std::sin(i) : -1e4);
   }
   Graph g;
@@ -197,8 +208,8 @@ TEST_F(Compress, LeavesWhatIsNoWeight) {
   const auto rowsOf = [&](const std::vector<float>& table) {
     return gather(g.constant(Tensor({64, 64}, table)), at);
   };
-  g.output("y", matmul(x, Tensor({64, 64}, triangle)) * rowsOf(cosines) + rowsOf(mask) +
-                    learned({64, 64}, 1));
+  g.output("y", matmul(x, Tensor({64, 64}, triangle)) * rowsOf(cosines) +
+                    linear(x, Tensor({64, 64}, windowed)) + rowsOf(mask) + learned({64, 64}, 1));
   EXPECT_TRUE(reportOf(g, {.form = palette4}).weights.empty());
 }
 

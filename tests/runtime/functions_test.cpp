@@ -89,6 +89,20 @@ TEST(Shapes, StayRightWhereAFormWouldDependOnThem) {
   }
 }
 
+TEST(Shapes, AreMeasuredInAPackageAtTheirDefaultIfThatIsLarge) {
+  const Program source = parse(R"(program(1.3) { func main<ios18>(tensor<fp32, [1, ?]> x)
+      [FlexibleShapeInformation = tuple<tuple<string, dict<string, tensor<int32, [?]>>>,
+       tuple<string, dict<string, list<tensor<int32, [2]>, ?>>>>((("DefaultShapes", {{"x", [1, 8192]}}),
+       ("RangeDims", {{"x", [[1, 1], [1, 8192]]}})))] {
+      tensor<fp32, [1, ?]> a = mul(x = x, y = fp32(3));
+      tensor<fp32, [1, 1]> sum = matmul(x = a, y = a, transpose_y = bool(true));
+      tensor<fp32, [1, 1]> y = mul(x = sum, y = fp32(0.001));
+    } -> (y); })");
+  const Tensors inputs{{"x", Tensor({1, 8192}, std::vector(8192, 1.0F))}};
+  const Model model(compileForPackage(source), {.device = Device::sim});
+  EXPECT_NEAR(model.run(inputs).at("y").values<float>()[0], 73.7, 0.5);
+}
+
 /// Each makes its own fp32 copy of one matrix, and adds to one state.
 Graph twoFunctions() {
   Graph g;

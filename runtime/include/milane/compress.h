@@ -35,6 +35,8 @@ struct Compression {
   /// Of the compressed program against its source, both in fp32. It lists no cures.
   std::vector<Accuracy> errors{};
   std::vector<Time> times{};
+  /// There was only one set, so other inputs will have larger errors.
+  bool isMeasuredOnFittedInputs = false;
 };
 
 struct CompressOptions {
@@ -45,7 +47,8 @@ struct CompressOptions {
   std::vector<std::pair<std::string, WeightForm>> overrides{};
   /// By default this machine's chip, else `m1`.
   std::optional<Chip> target{};
-  /// Real inputs make the fit far better. From four sets on, a few are kept apart to measure on.
+  /// Real inputs make the fit far better. Of several sets, up to a quarter or one are kept apart to
+  /// measure on.
   std::vector<Tensors> inputs{};
   /// The error that `automatic` may give an output, as in OutputError.
   double tolerance = 0.02;
@@ -53,6 +56,11 @@ struct CompressOptions {
   bool measures = true;
   /// For made-up inputs and the estimate. The program stays as flexible as it is.
   InputShapes shapes{};
+  /// By default every function.
+  std::string function{};
+  /// As for `compile`. The weights of those ops stay as they are.
+  std::vector<std::string> keepFp32{};
+  PassOptions passes{};
   std::function<void(const Compression&)> onReport{};
   std::function<void(std::string_view)> onProgress{};
   WarningHandler onWarning{};

@@ -30,6 +30,16 @@ TEST(TrainingOnTheChip, SeesAnOverflowThatCancelsToZero) {
       hasRightGradient(g, loss, w, {{"x", Tensor({1, 2}, std::vector{100.0F, 300.0F})}}, 50, {}));
 }
 
+TEST(TrainingOnTheChip, SeesAnOverflowThatAFactorShrinks) {
+  Graph g;
+  const Value w = g.parameter("w", Tensor::zeros(fp32, {1, 2}));
+  const Value loss =
+      reduce_sum(matmul(w * g.input("small", fp32, {2}), g.input("x", fp32, {2, 8})));
+  const Tensors batch{{"small", Tensor({2}, std::vector{0.01F, 0.01F})},
+                      {"x", Tensor({2, 8}, std::vector(16, 12.0F))}};
+  EXPECT_TRUE(hasRightGradient(g, loss, w, batch, 1, {}));
+}
+
 TEST(TrainingOnTheChip, RaisesTheScaleUntilNoProductVanishes) {
   for (const int growthInterval : {500, 0}) {
     Graph g;
