@@ -31,6 +31,12 @@ EXTRA_OPTIONS = [
 # clang-tidy will not run with no check at all, and this one costs nothing.
 ONLY_COMPILE = "--checks=-*,bugprone-suspicious-include"
 
+# The builder's `Value` and the IR's are ambiguous in a source that was written for one of them.
+USES_BUILDER = re.compile(
+    rb'#include "(milane/(milane|graph|ops|layers|training|language|kv_cache)'
+    rb"|harness/tiny_checkpoint|(ir/builder|models|runtime/training)/\w+)\.h"
+)
+
 Options = tuple[str, ...]
 
 
@@ -62,12 +68,28 @@ def source_for(file: Path, options: dict[Path, Options]) -> Path:
     sys.exit(f"{file} is not part of the C++ build, so clang-tidy cannot check it")
 
 
+def is_test(source: Path) -> bool:
+    return source.name.endswith("_test.cpp")
+
+
+def text_of(source: Path, index: int) -> bytes:
+    """A test is all in its unnamed namespace, so a named one inside that keeps it from clashing."""
+    text = source.read_bytes() + b"\n"
+    if not is_test(source) or text.count(b"\nnamespace {\n") != 1:
+        return text
+    text = text.replace(b"\nnamespace {\n", b"\nnamespace { namespace file%d {\n" % index)
+    return text.replace(b"\n}  // namespace\n", b"\n} }\n")
+
+
 def units_for(sources: set[Path], options: dict[Path, Options]) -> list[Unit]:
-    """One unit for each top folder and language standard, with the options of all its sources."""
+    """One unit for each top folder and kind of source, with the options of all its sources."""
     groups: defaultdict[Options, list[Path]] = defaultdict(list)
     for source in sorted(sources):
         standards = (option for option in options[source] if option.startswith("-std="))
-        groups[source.relative_to(ROOT).parts[0], *standards].append(source)
+        top = source.relative_to(ROOT).parts[0]
+        builds = top in ("tests", "runtime") and USES_BUILDER.search(source.read_bytes())
+        kind = f"{is_test(source)} {bool(builds)}"
+        groups[top, kind, *standards].append(source)
     return [
         Unit(sum(dict.fromkeys(options[source] for source in group), ()), group)
         for group in groups.values()
@@ -76,7 +98,7 @@ def units_for(sources: set[Path], options: dict[Path, Options]) -> list[Unit]:
 
 def check(tidy: str, unit: Unit, *arguments: str) -> tuple[bool, str]:
     """Whether `unit` passes, and what clang-tidy says, at the sources' own lines."""
-    texts = [source.read_bytes() + b"\n" for source in unit.sources]
+    texts = [text_of(source, index) for index, source in enumerate(unit.sources)]
     starts = [0]
     for text in texts:
         starts.append(starts[-1] + text.count(b"\n"))

@@ -29,7 +29,7 @@ int main(int count, char** words) try {
                       {"labels", Tensor({1, length}, Tokens(text.begin() + 1, text.end()))}};
   for (float loss = 1; trainer.stepCount() < 100 && !(loss < 0.3);) {
     loss = trainer.step(batch).loss;
-    std::cout << "step " << trainer.stepCount() << ": loss " << loss << std::endl;
+    std::cout << "step " << trainer.stepCount() << ": loss " << loss << '\n' << std::flush;
   }
   adapter.weights = trainer.weights();
   adapter.save(words[3]);

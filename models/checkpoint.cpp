@@ -67,7 +67,7 @@ struct Checkpoint::Facts {
   }
 
   /// The logits of a whole text, with no cache.
-  Value read(Graph graph, Adaptation adaptation, std::int64_t length) const {
+  Value read(const Graph& graph, Adaptation adaptation, std::int64_t length) const {
     const std::int64_t most = config.size(architecture.positionsKey, architecture.positions);
     if (length < 1 || length > most)
       fail({}, Code::badOption, "the length must be from 1 to {}, but is {}", most, length);

@@ -29,7 +29,7 @@ std::vector<Tensor> partsOf(const Tensor& table) {
 }  // namespace
 
 Decoder::Decoder(Graph graph, Blueprint& blueprint, std::optional<KvRoom> room, std::int64_t tokens)
-    : graph(graph),
+    : graph(std::move(graph)),
       config(blueprint.config),
       blueprint_(blueprint),
       body_(blueprint.weights),
@@ -86,8 +86,8 @@ std::optional<KvCache> Decoder::cache(std::int64_t layers, std::int64_t width, W
     positions_ = graph.constant(Tensor({1, tokens}, ir::iota(tokens)).to(int32));
     return std::nullopt;
   }
-  const KvCache cache(graph, cacheName,
-                      {.layers = layers, .width = width, .room = *room_, .tokens = tokens}, where);
+  KvCache cache(graph, cacheName,
+                {.layers = layers, .width = width, .room = *room_, .tokens = tokens}, where);
   positions_ = cache.positions();
   return cache;
 }

@@ -169,17 +169,18 @@ Value attendToCache(const Value& q, Value k, const Value& v, const std::vector<d
   k = transpose(turned(k, cache.positions), {0, 1, 3, 2});
   const CacheBuilder::Layer fresh{k, transpose(v, {0, 1, 3, 2})};
   const auto [keys, values] = cache.joined(fresh);
-  const auto& [capacity, pinned] = cache.options.room;
+  const int64_t capacity = cache.options.room.capacity,
+                pinned = cache.options.room.pinned.value_or(0);
   Value scores;
-  if (pinned.value_or(0) == 0 || frequencies.empty()) {
+  if (pinned == 0 || frequencies.empty()) {
     scores = groupedProduct(turned(q, cache.positions), keys, false);
   } else {
     // A model has never seen a key as far away as the pinned ones come to be. So to them, a query
     // is no further than the end of the cache.
     const Value near = turned(q, minimum(cache.positions, capacity - 1));
-    const Value first = groupedProduct(near, keys[{Ellipsis{}, Slice{0, *pinned}}], false);
+    const Value first = groupedProduct(near, keys[{Ellipsis{}, Slice{0, pinned}}], false);
     const Value own = turned(q, cache.positions);
-    scores = concat({first, groupedProduct(own, keys[{Ellipsis{}, Slice{*pinned}}], false)}, -1);
+    scores = concat({first, groupedProduct(own, keys[{Ellipsis{}, Slice{pinned}}], false)}, -1);
   }
   Value mixed =
       groupedProduct(softmax(scores + hiding(cache.visible(window), q.dtype())), values, true);

@@ -17,11 +17,11 @@ namespace {
 struct Span {
   int64_t size, stride;
 };
-using View = std::vector<Span>;
+using Spans = std::vector<Span>;
 
 /// The same elements in the same order, with no span of one place, and none that continues another.
-View compacted(const View& view) {
-  View spans;
+Spans compacted(const Spans& view) {
+  Spans spans;
   for (const Span span : view) {
     if (span.size == 1) continue;
     if (!spans.empty() && spans.back().stride == span.size * span.stride) {
@@ -34,8 +34,8 @@ View compacted(const View& view) {
 }
 
 /// `view`, taken as a tensor of `shape`, and transposed. Nothing if an axis cuts a span unevenly.
-std::optional<View> transposedView(View view, const Shape& shape, const Shape& perm) {
-  std::vector<View> axes(shape.size());
+std::optional<Spans> transposedView(Spans view, const Shape& shape, const Shape& perm) {
+  std::vector<Spans> axes(shape.size());
   for (int64_t axis = rankOf(shape) - 1; axis >= 0; --axis) {
     for (int64_t left = shape[axis]; left > 1;) {
       Span& last = view.back();
@@ -61,7 +61,7 @@ bool mergeAcrossReshape(Operation& op, Rewriter& rewriter) {
   if (!first || middle == op.operand("x") || !hasAneOperands(op) || !hasAneOperands(*first))
     return false;
   Value* x = first->operand("x");
-  std::optional<View> view = compacted({{elementCount(x->shape()), 1}});
+  std::optional<Spans> view = compacted({{elementCount(x->shape()), 1}});
   for (const Operation* turn : {first, &std::as_const(op)}) {
     const std::optional<Shape> perm = permOf(*turn);
     if (!perm || !view) return false;

@@ -96,7 +96,8 @@ Evaluator::Result Evaluator::evaluate(const Progress& progress, const Tensors& b
     // The scale has no part in the forward pass, so another would not help.
     if (!std::isfinite(result.loss)) return result;
     result.isSound = peak < tooLarge;
-    if (result.isSound && !(mayRaise && peak > 0 && peak < aim / 4)) return result;
+    const bool hasRoom = mayRaise && peak > 0 && peak < aim / 4;
+    if (result.isSound && !hasRoom) return result;
     const double next =
         std::clamp(result.scale * (std::isfinite(peak) ? stepTowardsAim(peak) : 1.0 / 16),
                    lowestLossScale, highestLossScale);

@@ -30,7 +30,7 @@ _FORMS = ("int8", "palette6", "palette4")
 
 
 def _coremltools(source: Path, form: str, workers: int, output: Path) -> float:
-    """Returns the seconds. It needs a process of its own, since it can start its workers only once."""
+    """Returns the seconds. It needs a new process, as it can start its workers only once."""
     start = time.perf_counter()
     model = ct.models.MLModel(str(source), skip_model_load=True)
     int8 = cto.OpLinearQuantizerConfig(mode="linear_symmetric", granularity="per_channel")
@@ -42,7 +42,9 @@ def _coremltools(source: Path, form: str, workers: int, output: Path) -> float:
             num_kmeans_workers=workers,
         )
         tables = cto.get_weights_metadata(model, weight_threshold=10_000_000)
-        config = cto.OptimizationConfig(op_type_configs={"linear": palettes}, op_name_configs=dict.fromkeys(tables))
+        config = cto.OptimizationConfig(
+            op_type_configs={"linear": palettes}, op_name_configs=dict.fromkeys(tables)
+        )
         model = cto.palettize_weights(model, config)
     config = cto.OptimizationConfig(op_type_configs={"linear": int8, "gather": int8})
     cto.linear_quantize_weights(model, config).save(str(output))
@@ -71,7 +73,9 @@ def measure(settings: Settings) -> Iterator[Line]:
     texts = [reference.text(topic) for topic in _SCORED_ON]
     prose = [token for topic in _FITTED_ON for token in reference.text(topic, 6 * length)]
     inputs: list[str | Path] = []
-    for i, sample in enumerate(np.array(prose[: _SAMPLES * length], np.int32).reshape(-1, 1, length)):
+    for i, sample in enumerate(
+        np.array(prose[: _SAMPLES * length], np.int32).reshape(-1, 1, length)
+    ):
         np.savez(settings.scratch / f"{i}.npz", tokens=sample)
         inputs += "--inputs", settings.scratch / f"{i}.npz"
     plain = _perplexity(source, texts, settings)
@@ -83,16 +87,27 @@ def measure(settings: Settings) -> Iterator[Line]:
 
     for form in _FORMS:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            their_time = process.submit(_coremltools, source, form, settings.threads, theirs).result()
+            their_time = process.submit(
+                _coremltools, source, form, settings.threads, theirs
+            ).result()
         their_loss, peer = scored(theirs)
         words = "opt", source, "--target", "m4", "--weights", form
         command = settings.command(*words, "--no-measure", output=ours)
-        yield faster(f"`opt --weights {form}`", command.seconds(), "coremltools", their_time, least=10)
+        yield faster(
+            f"`opt --weights {form}`", command.seconds(), "coremltools", their_time, least=10
+        )
         if sys.platform == "linux":
             peak = command.peak_anonymous_bytes()
-            yield Line("Its peak heap", megabytes(peak), target="1,000 MB", result=verdict(peak < 1e9))
+            yield Line(
+                "Its peak heap", megabytes(peak), target="1,000 MB", result=verdict(peak < 1e9)
+            )
         most = 0.02 if form == "int8" else 0.6 * their_loss
-        for work, options, limit in (("Its perplexity", [], their_loss), ("With `--inputs`", inputs, most)):
+        for work, options, limit in (
+            ("Its perplexity", [], their_loss),
+            ("With `--inputs`", inputs, most),
+        ):
             settings.command(*words, *options, output=ours).run()
             loss, figure = scored(ours)
-            yield Line(work, figure, f"coremltools: {peer}", "", f"{limit:+.2%}", verdict(loss <= limit))
+            yield Line(
+                work, figure, f"coremltools: {peer}", "", f"{limit:+.2%}", verdict(loss <= limit)
+            )

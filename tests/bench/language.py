@@ -88,8 +88,12 @@ def large(settings: Settings) -> Iterator[Line]:
     checkpoint, compiled = settings.scratch / "checkpoint", settings.scratch / "compiled"
     _write_checkpoint(checkpoint)
     peak = settings.compile(checkpoint, compiled).peak_anonymous_bytes()
-    steps = [sum(file.stat().st_size for file in step.rglob("*.bin")) for step in compiled.glob("*-ane")]
+    steps = [
+        sum(file.stat().st_size for file in step.rglob("*.bin")) for step in compiled.glob("*-ane")
+    ]
     if max(steps) > 2e9:
         raise WrongResultError(f"a step has {megabytes(max(steps))} of weights")
     cut = f"{len(steps) // 2} ANE steps of up to {megabytes(max(steps))}"
-    yield Line(work, f"{megabytes(peak)} ({cut})", target=megabytes(3e9), result=verdict(peak < 3e9))
+    yield Line(
+        work, f"{megabytes(peak)} ({cut})", target=megabytes(3e9), result=verdict(peak < 3e9)
+    )

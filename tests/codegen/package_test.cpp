@@ -396,8 +396,10 @@ TEST_F(Package, RefusesAMalformedProgram) {
 
 TEST_F(Package, RefusesAStateThatCoreMlWould) {
   for (const std::string type : {"tensor<fp32, [2]>", "tensor<fp16, [?]>"}) {
-    const Program program = parse("program(1.3) { func main<ios18>(state<" + type + "> s) { " +
-                                  type + " y = read_state(input = s); } -> (y); }");
+    const Program program =
+        parse(fmt::format("program(1.3) {{ func main<ios18>(state<{0}> s) {{ {0} y = "
+                          "read_state(input = s); }} -> (y); }}",
+                          type));
     EXPECT_TRUE(failsWith([&] { savePackage(program, scratch / "state.mlpackage"); }, "bad-type",
                           "only states of fp16"));
   }

@@ -66,8 +66,12 @@ std::vector<RandomRun> statefulRuns(const Function& function, Tensors inputs, Di
     const auto isSound = [&](const Operand& output) {
       return conditioning.isSound(*output.value());
     };
-    if (!llvm::all_of(function.body, [&](const Operation& op) { return conditioning.run(op); }) ||
-        !llvm::all_of(function.body.outputs(), isSound)) {
+    // A state can grow from run to run, until no fp16 program could hold it.
+    const auto runsWell = [&](const Operation& op) {
+      return conditioning.run(op) && (runs.empty() || !op.is(Op::write_state) ||
+                                      conditioning.peak(*op.operand("data")) < 2048);
+    };
+    if (!llvm::all_of(function.body, runsWell) || !llvm::all_of(function.body.outputs(), isSound)) {
       break;
     }
     noteTolerances(function, conditioning, runs.emplace_back(RandomRun{inputs}));

@@ -49,7 +49,9 @@ def main() -> int:
                 inference.compare(op, milane, report)
     status = report.finish()
     if not options.only and not options.ops:
-        status |= gradients.compare(build, options.seed) + language.compare(options.milane.resolve()) > 0
+        status |= (
+            gradients.compare(build, options.seed) + language.compare(options.milane.resolve()) > 0
+        )
         status |= models.compare(options.milane.resolve(), build / "oracle-models") > 0
     return status
 

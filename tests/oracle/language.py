@@ -63,7 +63,9 @@ def call(milane: Path, *words: str | Path | int) -> str:
 
 def perplexity(milane: Path, folder: Path, text: list[int]) -> float:
     tokens = ",".join(map(str, text))
-    return float(call(milane, "perplexity", folder, "--tokens", tokens, "--device", "sim").split()[-1])
+    return float(
+        call(milane, "perplexity", folder, "--tokens", tokens, "--device", "sim").split()[-1]
+    )
 
 
 def megabytes(folder: Path) -> float:
@@ -77,7 +79,9 @@ def _claims(milane: Path, name: str, folder: Path) -> Iterator[tuple[bool, str]]
     manifest = json.loads((folder / "manifest.json").read_text())
     for function in (manifest, *manifest["others"]):
         steps = [step["path"] for step in function["steps"] if step["device"] == "ane"]
-        moves = sum((folder / step / "model.mil").read_text().count("= transpose(") for step in steps)
+        moves = sum(
+            (folder / step / "model.mil").read_text().count("= transpose(") for step in steps
+        )
         yield len(steps) == 1, f"{function['function']} has {len(steps)} ANE steps"
         # At most its ports have one.
         yield moves < 6, f"{function['function']} has {moves} transposes"
@@ -91,7 +95,10 @@ def _claims(milane: Path, name: str, folder: Path) -> Iterator[tuple[bool, str]]
             # The logits are fp16, so it cannot tell two apart that are within one step.
             gaps = reference.shortfalls(text[:length], found)
             finding = f"{gaps.count(0)} of {len(gaps)} greedy tokens after {length} of '{topic}'"
-            yield max(gaps) < 1, finding + "".join(f"; a gap of {gap:.2f} steps" for gap in gaps if gap)
+            yield (
+                max(gaps) < 1,
+                finding + "".join(f"; a gap of {gap:.2f} steps" for gap in gaps if gap),
+            )
         ours, theirs = perplexity(milane, folder, text), reference.perplexity(text)
         yield abs(ours / theirs - 1) <= 0.01, f"perplexity {ours:.3f}, against {theirs:.3f}"
 

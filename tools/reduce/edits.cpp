@@ -33,7 +33,7 @@ Subjects<Operation> opsWhere(const Module& module, llvm::function_ref<bool(Opera
   return ops;
 }
 
-Subjects<Operation> opsOf(const Module& module) {
+Subjects<Operation> allOps(const Module& module) {
   return opsWhere(module, [](Operation& op) { return !op.is(Op::const_); });
 }
 
@@ -46,7 +46,7 @@ Subjects<Operation> weightsOf(const Module& module) {
   });
 }
 
-Subjects<Operand> outputsOf(const Module& module) {
+Subjects<Operand> allOutputs(const Module& module) {
   Subjects<Operand> outputs;
   for (const auto& function : module.functions) {
     for (Operand& output : function->body.outputs()) outputs.emplace_back(function.get(), &output);
@@ -90,7 +90,7 @@ void dropFunctions(Module& module, Places places) {
 
 void dropOutputs(Module& module, Places places) {
   std::vector<std::pair<Function*, std::string>> names;
-  for (const auto& [function, output] : at(outputsOf(module), places)) {
+  for (const auto& [function, output] : at(allOutputs(module), places)) {
     names.emplace_back(function, output->param);
   }
   for (const auto& [function, name] : names) function->body.terminator().removeOperand(name);
@@ -127,7 +127,7 @@ Value* standInFor(Value& result, StandIn kind, Function& function, PortNames& na
 template <StandIn kind>
 void dropOps(Module& module, Places places) {
   PortNames names(module);
-  const Subjects<Operation> chosen = at(opsOf(module), places);
+  const Subjects<Operation> chosen = at(allOps(module), places);
   llvm::DenseSet<const Operation*> doomed;
   for (const auto& [function, op] : chosen) doomed.insert(op);
   for (const auto& [function, op] : llvm::reverse(chosen)) {
@@ -178,8 +178,8 @@ int64_t subjectCount(const Module& module) {
 }  // namespace
 
 ProgramSize sizeOf(const Module& module) {
-  ProgramSize size{std::ssize(module.functions), std::ssize(opsOf(module)),
-                   std::ssize(outputsOf(module))};
+  ProgramSize size{std::ssize(module.functions), std::ssize(allOps(module)),
+                   std::ssize(allOutputs(module))};
   for (const auto& function : module.functions)
     size.ports += static_cast<int64_t>(function->body.paramCount());
   for (const auto& [function, op] : weightsOf(module)) {
@@ -191,10 +191,10 @@ ProgramSize sizeOf(const Module& module) {
 std::span<const Edit> allEdits() {
   static constexpr Edit edits[] = {
       {[](const Module& module) -> int64_t { return std::ssize(module.functions); }, dropFunctions},
-      {subjectCount<outputsOf>, dropOutputs},
-      {subjectCount<opsOf>, dropOps<StandIn::input>},
-      {subjectCount<opsOf>, dropOps<StandIn::operand>},
-      {subjectCount<opsOf>, dropOps<StandIn::zeros>},
+      {subjectCount<allOutputs>, dropOutputs},
+      {subjectCount<allOps>, dropOps<StandIn::input>},
+      {subjectCount<allOps>, dropOps<StandIn::operand>},
+      {subjectCount<allOps>, dropOps<StandIn::zeros>},
       {subjectCount<idleInputsOf>, dropIdleInputs},
       {subjectCount<weightsOf>, zeroWeights}};
   return edits;
