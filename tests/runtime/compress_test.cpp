@@ -87,9 +87,9 @@ Graph everyKind(DType dtype) {
 const Tensors someInputs{{"x", seededTensor(fp16, {1, 8, 64}, 9)},
                          {"at", Tensor({5}, std::vector{0, 7, 50, 98, 99})}};
 
-class Compress : public AneDoubleTest {};
+class CompressOnTheDouble : public AneDoubleTest {};
 
-TEST_F(Compress, GivesEachFormItsSizeAndErrorAndKeepsItOnTheAne) {
+TEST_F(CompressOnTheDouble, GivesEachFormItsSizeAndErrorAndKeepsItOnTheAne) {
   const Program source = everyKind(fp16);
   const double plainBytes = statistics(source).weightBytes;
   for (const auto& [form, share, most] : {std::tuple{int8, 0.55, 0.01},
@@ -117,7 +117,7 @@ TEST_F(Compress, GivesEachFormItsSizeAndErrorAndKeepsItOnTheAne) {
   }
 }
 
-TEST_F(Compress, UsesTheFormsOfAnOlderOpset) {
+TEST(Compress, UsesTheFormsOfAnOlderOpset) {
   Graph g;
   g.output("y", linear(g.input("x", fp32, {2, 64}), learned({64, 64}, 1)));
   const Scratch scratch;
@@ -137,7 +137,7 @@ TEST_F(Compress, UsesTheFormsOfAnOlderOpset) {
       failsWith([&] { compress(inOpset("ios15"), {.form = int8}); }, "bad-option", "ios15"));
 }
 
-TEST_F(Compress, FitsFarBetterOnInputsThatGoTogether) {
+TEST(Compress, FitsFarBetterOnInputsThatGoTogether) {
   // 160 channels that are mixed from 12, and so take three blocks.
   const auto inputs = [](std::uint32_t seed) {
     Graph mixing;
@@ -170,7 +170,7 @@ TEST_F(Compress, FitsFarBetterOnInputsThatGoTogether) {
   EXPECT_EQ(report.weights.at(0).bytes, 128 * 160 / 2 + 2 * 8 * 16);
 }
 
-TEST_F(Compress, SpendsItsBytesWhereTheyCount) {
+TEST(Compress, SpendsItsBytesWhereTheyCount) {
   Graph g;
   const Value x = g.input("x", fp32, {16, 64});
   const Value loud = linear(x, learned({64, 64}, 1)).named("loud");
@@ -194,7 +194,7 @@ TEST_F(Compress, SpendsItsBytesWhereTheyCount) {
       failsWith([&] { compress(g, {.overrides = {{"conv", int8}}}); }, "bad-option", "'conv'"));
 }
 
-TEST_F(Compress, LeavesWhatIsNoWeight) {
+TEST(Compress, LeavesWhatIsNoWeight) {
   std::vector<float> triangle, cosines, mask, windowed;
   for (int i = 0; i < 64 * 64; ++i) {
     triangle.push_back(i % 64 <= i / 64);
