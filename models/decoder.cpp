@@ -28,8 +28,9 @@ std::vector<Tensor> partsOf(const Tensor& table) {
 
 }  // namespace
 
-Decoder::Decoder(Graph graph, Blueprint& blueprint, std::optional<KvRoom> room, std::int64_t tokens)
-    : graph(std::move(graph)),
+Decoder::Decoder(const Graph& graph, Blueprint& blueprint, std::optional<KvRoom> room,
+                 std::int64_t tokens)
+    : graph(graph),
       config(blueprint.config),
       blueprint_(blueprint),
       body_(blueprint.weights),

@@ -30,7 +30,8 @@ struct Blueprint {
 class Decoder {
  public:
   /// With no `room`, it has no cache, and each run starts a new text.
-  Decoder(Graph graph, Blueprint& blueprint, std::optional<KvRoom> room, std::int64_t tokens);
+  Decoder(const Graph& graph, Blueprint& blueprint, std::optional<KvRoom> room,
+          std::int64_t tokens);
 
   Graph graph;
   const Config& config;
