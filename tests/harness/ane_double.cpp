@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <stdexcept>
+#include <thread>
 
 #include <dlfcn.h>
 
@@ -53,6 +54,11 @@ ScopedVariable::~ScopedVariable() { assign(name_, before_); }
 void AneDoubleTest::SetUp() {
   if (aneDoublePath().empty()) GTEST_SKIP() << "the ANE test double is not built here";
   exported<decltype(aneDoubleEmptyCache)>("aneDoubleEmptyCache")();
+  // GNUstep sets itself up when its first thread ends, and can crash if two end at once.
+  std::thread([] {
+    void* pool = exported<void*()>("objc_autoreleasePoolPush")();
+    exported<void(void*)>("objc_autoreleasePoolPop")(pool);
+  }).join();
 }
 
 void AneDoubleTest::TearDown() {
