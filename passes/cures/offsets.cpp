@@ -101,8 +101,11 @@ void centreLogits(const Patient& patient, Operation& layer, OpBuilder& builder) 
     const Value* value = layer.operand(param);
     if (!value || !value->constant() || !isFloat(value->dtype())) continue;
     const Tensor old = evaluated(*value->constant());
-    const Tensor centre = mean(old, Shape{0}).to(fp32);
-    const double least = param == "bias" ? leastBias : extentOf(old).typical * 0.7;
+    // A bias may hold a mask, whose mean would carry the logits that count far from zero.
+    const bool isBias = param == "bias";
+    const Tensor centre = isBias ? scalarTensor(fp32, std::ranges::max(old.values<float>()))
+                                 : mean(old, Shape{0}).to(fp32);
+    const double least = isBias ? leastBias : extentOf(old).typical * 0.7;
     if (!(extentOf(centre).typical > least)) continue;
     const Tensor centred = zipElements<float>(old, centre, old.shape(), std::minus());
     layer.setOperand(param, builder.constant(centred.to(old.dtype()), value->name));

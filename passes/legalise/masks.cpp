@@ -91,17 +91,17 @@ struct Terms {
     (mayMask(*value) ? masks : scores).push_back({value, isSubtracted});
   }
 
-  /// An input may be a mask or the scores. With no other scores, it is those if it is the only one,
-  /// or the largest.
-  void settleScores() {
-    const auto sizeOf = [](const Term& term) {
-      return isInput(*term.value) ? elementCount(term.value->shape()) : 0;
+  /// An input may be a mask or the scores. With no other scores, it is those if it is the only one
+  /// that is as large as the `whole`.
+  void settleScores(const Value& whole) {
+    const auto isWholeInput = [&](const Term& term) {
+      return isInput(*term.value) &&
+             elementCount(term.value->shape()) == elementCount(whole.shape());
     };
-    if (!scores.empty() || masks.empty()) return;
-    const auto largest = std::ranges::max_element(masks, {}, sizeOf);
-    if (sizeOf(*largest) == 0 || std::ranges::count(masks, sizeOf(*largest), sizeOf) > 1) return;
-    scores.push_back(*largest);
-    masks.erase(largest);
+    if (!scores.empty() || std::ranges::count_if(masks, isWholeInput) != 1) return;
+    const auto found = std::ranges::find_if(masks, isWholeInput);
+    scores.push_back(*found);
+    masks.erase(found);
   }
 
  private:
@@ -178,7 +178,9 @@ class Shrinker {
     if (op.resultCount() > 1) return nullptr;
     std::vector<NamedArgument> arguments;
     for (const Operand& operand : op.operands()) {
-      const bool shrinks = isLinear ? isFloat(operand.value()->dtype()) : operand.param == factor;
+      const bool isElement =
+          isFloat(operand.value()->dtype()) && !operand.param.starts_with("scale_factor");
+      const bool shrinks = isLinear ? isElement : operand.param == factor;
       arguments.emplace_back(operand.param, shrinks ? shrunk(operand.value()) : operand.value());
     }
     return rewriter_.createOp(op.kind(), arguments).result();
@@ -203,7 +205,7 @@ bool separateMasks(Operation& op, Rewriter& rewriter) {
   Value* x = op.operand("x");
   Terms terms;
   terms.collect(x, false, true);
-  terms.settleScores();
+  terms.settleScores(*x);
   const std::size_t maskCount = terms.masks.size() + terms.choices.size();
   if (maskCount == 0 || maskCount + terms.scores.size() < 2) return false;
   if (terms.masks.empty() && maskCount == 1 && terms.choices[0].select == x->producer() &&

@@ -39,6 +39,19 @@ exit 1)sh");
                   .is(0, "Reduced 60 ops to 3,"));
 }
 
+TEST_F(Reduce, LeavesALoopItsCounter) {
+  scratch.write(source, R"(program(1.3) { func main<ios18>(fp32 x) {
+    int32 turns, fp32 y = while_loop(loop_vars = (int32(0), x))
+      (int32 i, fp32 a) { bool more = less(x = i, y = int32(3)); } -> (more)
+      (int32 j, fp32 b) { int32 next = add(x = j, y = int32(1)); fp32 c = tanh(x = b); } -> (next, c);
+  } -> (y); })");
+  EXPECT_TRUE(milane({"reduce", source, "-o", output, "--", "sh", "-c",
+                      R"(! grep -q while_loop "$0/model.mil")", "{}"},
+                     {"PATH=/usr/bin:/bin"})
+                  .is(0, "Reduced 4 ops to 3,"));
+  EXPECT_NE(contentsOf(output + "/model.mil").find("= add("), std::string::npos);
+}
+
 TEST_F(Reduce, NeedsACommandThatFails) {
   EXPECT_TRUE(milane({"reduce", source, "-o", output, "--", self, "check", source})
                   .is(1, "succeeds [no-failure]"));

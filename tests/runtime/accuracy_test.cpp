@@ -62,6 +62,28 @@ void expectKeptWithoutData(const Tensor& x, Body body) {
 
 Value softmaxOfRows(const Value& x) { return softmax(x, {.axis = -1}); }
 
+TEST(Accuracy, AMaskThatIsFoldedIntoABias) {
+  const Tensor mask({4}, Floats{0, 0, -1e4, -1e4});
+  expectKeptWithoutData(random({2, 8}, 2), [&](const Value& v) {
+    return softmaxOfRows(linear(v, random({4, 8}, 1)) + mask);
+  });
+}
+
+TEST(Accuracy, AFloorUnderScoresThatAreThenEnlarged) {
+  const Tensor mask({4}, Floats{0, 0, -1e9, -1e9});
+  expectKeptWithoutData(random({1, 1, 3, 2}, 2), [&](const Value& v) {
+    const Value larger = upsample_nearest_neighbor(
+        maximum(v, -3e38), {.scale_factor_height = 2.0, .scale_factor_width = 2.0});
+    return softmaxOfRows(larger + mask);
+  });
+}
+
+TEST(Accuracy, AMaskBesideScoresThatHaveACeiling) {
+  Graph g;
+  g.output("y", softmaxOfRows(minimum(g.input("x", fp32, {3, 2}), 6e4) + g.input("m", fp32, {2})));
+  expectKept(g, {{"x", random({3, 2}, 2)}, {"m", Tensor({2}, Floats{0, -1e9})}}, false, false);
+}
+
 TEST(Accuracy, ConstantsBeyondFp16) {
   const Tensor x = random({2, 8}, 2);
   expectKeptWithoutData(x, [](const Value& v) { return v * 1e6 + 3e5; });

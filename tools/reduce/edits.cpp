@@ -37,6 +37,13 @@ Subjects<Operation> allOps(const Module& module) {
   return opsWhere(module, [](Operation& op) { return !op.is(Op::const_); });
 }
 
+/// Without it, its loop might never end.
+bool countsTurns(const Operation& op) {
+  const Operation* owner = op.parent()->parent();
+  return owner && owner->is(Op::while_loop) && op.resultCount() == 1 &&
+         !isFloat(op.result()->dtype()) && elementCount(op.result()->shape()) == 1;
+}
+
 /// Floats that are no setting, and not yet zeros.
 Subjects<Operation> weightsOf(const Module& module) {
   return opsWhere(module, [](Operation& op) {
@@ -131,6 +138,7 @@ void dropOps(Module& module, Places places) {
   llvm::DenseSet<const Operation*> doomed;
   for (const auto& [function, op] : chosen) doomed.insert(op);
   for (const auto& [function, op] : llvm::reverse(chosen)) {
+    if (countsTurns(*op)) continue;
     bool isFree = true;
     for (Value& result : op->results()) {
       if (kind == StandIn::input) {
