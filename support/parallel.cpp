@@ -9,11 +9,10 @@
 #include <utility>
 
 #include <llvm/ADT/StringRef.h>
-#include <llvm/Config/llvm-config.h>
-#include <llvm/Support/ThreadPool.h>
 #include <unistd.h>
 
 #include "support/diagnostics.h"
+#include "support/thread_pool.h"
 
 namespace milane::inline support {
 namespace {
@@ -65,12 +64,6 @@ class Loop {
   std::exception_ptr failure_;
 };
 
-#if LLVM_VERSION_MAJOR >= 19
-using Pool = llvm::DefaultThreadPool;
-#else
-using Pool = llvm::ThreadPool;
-#endif
-
 /// Owns the threads, and joins them when the process ends. The child of a `fork` has none.
 class Helpers {
  public:
@@ -94,7 +87,7 @@ class Helpers {
  private:
   const int count_ = threadCount() - 1;
   const pid_t process_ = getpid();
-  Pool* const pool_ = new Pool(llvm::hardware_concurrency(std::max(count_, 1)));
+  ThreadPool* const pool_ = new ThreadPool(llvm::hardware_concurrency(std::max(count_, 1)));
   std::atomic<bool> isTaken_ = false;
 };
 

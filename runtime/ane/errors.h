@@ -12,6 +12,11 @@ struct CompilerRefusal : DeviceError {
   using DeviceError::DeviceError;
 };
 
+/// A call into Apple's frameworks did not return in time, and may still be going on.
+struct Hang : DeviceError {
+  using DeviceError::DeviceError;
+};
+
 /// There is no Neural Engine that we can use. `reason` is what `whyNoAne` returns.
 [[noreturn]] inline void failNoDevice(const std::string& reason) {
   throw DeviceError({makeError({}, Code::noDevice, "{}", reason)});

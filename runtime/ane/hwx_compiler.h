@@ -2,9 +2,9 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 
 #include "milane/chip.h"
-#include "runtime/ane/foundation.h"
 #include "support/location.h"
 
 namespace milane::ane {
@@ -21,12 +21,8 @@ class HwxCompiler {
                                 const Location& location) const;
 
  private:
-  struct Completion;
-
-  Runtime runtime_{openLibraries("ANECompiler")};
-  Foundation foundation_{runtime_};
-  Function<int(Id, Id, Completion*)> compile_{runtime_.symbols, "ANECCompile"};
-  void* stackBlockClass_ = requireSymbol(runtime_.symbols, "_NSConcreteStackBlock");
+  struct Api;
+  std::shared_ptr<const Api> api_;
 };
 
 }  // namespace milane::ane

@@ -1,5 +1,8 @@
 #include "runtime/ane/objc.h"
 
+#include <atomic>
+#include <mutex>
+
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime/ane/errors.h"
@@ -16,7 +19,29 @@ std::string withoutOffsets(const char* encoding) {
 
 }  // namespace
 
-Runtime::Runtime(Symbols found) : symbols(std::move(found)) {}
+Runtime::Runtime(Symbols found) : symbols(std::move(found)) {
+  using Hook = Id (*)(Id);
+  static std::atomic<Hook> next = nullptr;
+  const Hook ours = [](Id exception) {
+    const Hook other = next;
+    return lastRaised = other ? other(exception) : exception;
+  };
+  static std::once_flag once;
+  std::call_once(
+      once, [&] { next = Function<Hook(Hook)>(symbols, "objc_setExceptionPreprocessor")(ours); });
+}
+
+std::string Runtime::describeLastRaised() const {
+  Id exception = lastRaised;
+  if (!send<bool>(exception, selector_("isKindOfClass:"), findClass_("NSException")))
+    return "an exception";
+  const auto text = [&](const char* property) {
+    const char* bytes =
+        send<const char*>(send<Id>(exception, selector_(property)), selector_("UTF8String"));
+    return bytes ? bytes : "none given";
+  };
+  return fmt::format("{}: {}", text("name"), text("reason"));
+}
 
 Retained::Retained(const Runtime& runtime, Id object)
     : runtime_(runtime), object_(runtime.send<Id>(object, runtime.retain_)) {}
@@ -48,8 +73,8 @@ Selector Class::require(Receiver receiver, const char* selector, std::string_vie
   return registered;
 }
 
-void Class::failRaised(Receiver receiver, const char* selector) const {
-  failDevice({}, "{} raised an exception", methodName(receiver, selector));
+void Class::failRaised(Receiver receiver, const char* selector, std::string_view what) const {
+  failDevice({}, "{} raised {}", methodName(receiver, selector), what);
 }
 
 std::string Class::methodName(Receiver receiver, const char* selector) const {

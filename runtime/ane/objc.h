@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,6 +32,10 @@ inline constexpr std::string_view encodingOf<std::int8_t> = "c";
 template <>
 inline constexpr std::string_view encodingOf<std::uint32_t> = "I";
 template <>
+inline constexpr std::string_view encodingOf<std::int64_t> = "q";
+template <>
+inline constexpr std::string_view encodingOf<std::uint64_t> = "Q";
+template <>
 inline constexpr std::string_view encodingOf<Id> = "@";
 template <>
 inline constexpr std::string_view encodingOf<Id*> = "^@";
@@ -49,12 +54,33 @@ class Runtime {
     return reinterpret_cast<Result (*)(Id, Selector, Args...)>(code)(receiver, selector, args...);
   }
 
+  /// Gives what `call` does. If an exception leaves it, gives `onRaised` its name and reason
+  /// instead, and that must throw.
+  template <class Call, class OnRaised>
+  auto guarded(const Call& call, const OnRaised& onRaised) const {
+    lastRaised = nullptr;
+    std::string what;
+    try {
+      return call();
+    } catch (const std::exception& exception) {
+      what = exception.what();
+    } catch (...) {
+      what = describeLastRaised();
+    }
+    onRaised(what);
+    std::terminate();
+  }
+
   const Symbols symbols;
 
  private:
   friend class AutoreleasePool;
   friend class Class;
   friend class Retained;
+
+  /// C++ can catch an Objective-C exception, but not look at it. The runtime shows it to a hook.
+  static inline thread_local Id lastRaised = nullptr;
+  std::string describeLastRaised() const;
 
   /// What working programs call on a Mac. GCC's runtime has none.
   void* msgSend_ = symbols("objc_msgSend");
@@ -88,7 +114,7 @@ class AutoreleasePool {
 class Retained {
  public:
   Retained(const Runtime& runtime, Id object);
-  Retained(const Retained&) = delete;
+  Retained(const Retained& other) : Retained(other.runtime_, other.object_) {}
   ~Retained();
 
   Id get() const { return object_; }
@@ -114,7 +140,8 @@ class Class {
   /// Throws DeviceError if the method is missing, or is checked and has another encoding.
   Selector require(Receiver receiver, const char* selector, std::string_view encoding) const;
   /// Throws DeviceError for a method that raised an Objective-C exception.
-  [[noreturn]] void failRaised(Receiver receiver, const char* selector) const;
+  [[noreturn]] void failRaised(Receiver receiver, const char* selector,
+                               std::string_view what) const;
 
  private:
   std::string methodName(Receiver receiver, const char* selector) const;
@@ -139,11 +166,10 @@ class Method<Result(Args...)> {
         selector_(owner.require(receiver, name, encoding())) {}
 
   Result operator()(Id object, Args... args) const {
-    try {
-      return owner_.runtime().send<Result, Args...>(object, selector_, args...);
-    } catch (...) {
-      owner_.failRaised(receiver_, name_);
-    }
+    const Runtime& runtime = owner_.runtime();
+    return runtime.guarded(
+        [&] { return runtime.send<Result, Args...>(object, selector_, args...); },
+        [&](std::string_view what) { owner_.failRaised(receiver_, name_, what); });
   }
 
  private:

@@ -131,7 +131,8 @@ void forgetChosenRoute() {
 }  // namespace ane
 
 std::string_view toString(Route route) {
-  return route == Route::automatic ? "auto" : route == Route::client ? "client" : "in-memory";
+  constexpr std::string_view names[] = {"auto", "client", "in-memory", "coreml"};
+  return names[static_cast<int>(route)];
 }
 
 std::optional<std::string> whyNoAne() {

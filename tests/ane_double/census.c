@@ -17,7 +17,7 @@ __attribute__((destructor)) static void failOnLeaks(void) {
   const long surfaces = counts[aneLiveSurfaces];
   const long programs = counts[aneLoadedPrograms];
   const long pools = counts[aneOpenPools];
-  if (!objects && !surfaces && !programs && !pools) return;
+  if (counts[aneHungCalls] || (!objects && !surfaces && !programs && !pools)) return;
   fprintf(stderr,
           "ANE test double: leaked objects: %ld, surfaces: %ld, loaded programs: %ld, pools: %ld\n",
           objects, surfaces, programs, pools);

@@ -64,7 +64,7 @@ static bool hasLinks(NSString* folder) {
 
 static void requireOptions(NSDictionary* options, unsigned qos) {
   requireClass(options, [NSDictionary class]);
-  if (qos > 63) [NSException raise:NSInvalidArgumentException format:@"%u is not a QoS", qos];
+  if (qos > 63) raiseInvalid([NSString stringWithFormat:@"%u is not a QoS", qos]);
 }
 
 /// Returns false if a surface is locked.

@@ -1,19 +1,9 @@
 // ANECCompile. It refuses what the daemon does. Its output has a header and a line of text, and no
 // instructions.
+#include "blocks.h"
 #include "client.h"
 #include "controls.h"
 #include "faults.h"
-
-struct Block {
-  void* isa;
-  int flags;
-  int reserved;
-  void (*invoke)(struct Block*, unsigned status, NSDictionary* details);
-  const struct {
-    unsigned long reserved;
-    unsigned long size;
-  }* descriptor;
-};
 
 /// Calls a copy of the block, as Block_copy would make it.
 static int finish(const struct Block* done, unsigned status, NSString* problem, int result) {
@@ -21,10 +11,9 @@ static int finish(const struct Block* done, unsigned status, NSString* problem, 
                               ? [NSDictionary dictionaryWithObject:[NSArray arrayWithObject:problem]
                                                             forKey:@"ErrorList"]
                               : [NSDictionary dictionary];
-  struct Block* copy = malloc(done->descriptor->size);
-  memcpy(copy, done, done->descriptor->size);
-  copy->invoke(copy, status, details);
-  free(copy);
+  struct Block* copy = copyBlock(done);
+  CALL_BLOCK(copy, (unsigned, NSDictionary*), status, details);
+  releaseBlock(copy);
   return result;
 }
 

@@ -13,6 +13,7 @@ enum AneCounter {
   aneLiveSurfaces,
   aneLoadedPrograms,
   aneOpenPools,
+  aneHungCalls,  ///< While there is one, it may hold anything.
   aneLoads,
   aneCompilations,
 };

@@ -6,10 +6,11 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 
 #include <llvm/ADT/StringRef.h>
 
-#include "controls.h"
+#include "census.h"
 
 namespace {
 
@@ -19,6 +20,7 @@ constexpr std::string_view knownFaults[] = {
     "no-memory", "no-resources", "load-fails", "bad-surface", "chaining", "silent-failure",
     "slots", "queue-depth", "missing", "changed", "wrong-values", "row-alignment", "port-order",
     "identifier", "temporary-folder", "hwx", "most-ops",
+    "hang", "raise", "missing-class",
 };
 // clang-format on
 
@@ -73,6 +75,13 @@ bool faultIs(const char* name, const char* value) {
   const std::lock_guard lock(faults.mutex);
   const auto [first, last] = faults.values.equal_range(name);
   return std::any_of(first, last, [&](const auto& fault) { return fault.second == value; });
+}
+
+void hangIfAsked(const char* call) {
+  if (!faultIs("hang", call)) return;
+  censusAdd(aneHungCalls, 1);
+  while (faultIs("hang", call)) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  censusAdd(aneHungCalls, -1);
 }
 
 long faultNumber(const char* name, long byDefault) {

@@ -11,6 +11,8 @@ extern "C" {
 bool faultStrikes(const char* name);
 /// Whether `name=value` was given.
 bool faultIs(const char* name, const char* value);
+/// Returns only when `hang=call` is not, or no longer, among the faults.
+void hangIfAsked(const char* call);
 long faultNumber(const char* name, long byDefault);
 
 #ifdef __cplusplus

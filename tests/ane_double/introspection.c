@@ -13,6 +13,10 @@ void* method_getName(void* method);
 /// ISO C has no cast from dlsym's result to a function, but POSIX has.
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
+ANE_DOUBLE_EXPORT void* objc_getClass(const char* name) {
+  return faultIs("missing-class", name) ? NULL : REAL(objc_getClass)(name);
+}
+
 ANE_DOUBLE_EXPORT void* class_getInstanceMethod(void* owner, void* selector) {
   if (selector && faultIs("missing", sel_getName(selector))) return NULL;
   return REAL(class_getInstanceMethod)(owner, selector);

@@ -26,5 +26,7 @@
 }
 @end
 
+/// Throws an NSInvalidArgumentException.
+void raiseInvalid(NSString* reason);
 /// Apple's classes raise an exception, or crash, on an argument of another class.
 void requireClass(id object, Class expected);

@@ -4,9 +4,25 @@
 
 #include "census.h"
 
+typedef id (*Preprocessor)(id);
+
+static id unchanged(id exception) { return exception; }
+
+static Preprocessor preprocessor = unchanged;
+
+/// Apple's runtime shows each exception to this function before it throws it. GCC's has none.
+ANE_DOUBLE_EXPORT Preprocessor objc_setExceptionPreprocessor(Preprocessor next) {
+  return __atomic_exchange_n(&preprocessor, next, __ATOMIC_SEQ_CST);
+}
+
+void raiseInvalid(NSString* reason) {
+  @throw __atomic_load_n(&preprocessor, __ATOMIC_SEQ_CST)(
+      [NSException exceptionWithName:NSInvalidArgumentException reason:reason userInfo:nil]);
+}
+
 void requireClass(id object, Class expected) {
   if ([object isKindOfClass:expected]) return;
-  [NSException raise:NSInvalidArgumentException format:@"expected %@, got %@", expected, object];
+  raiseInvalid([NSString stringWithFormat:@"expected %@, got %@", expected, object]);
 }
 
 static void requireBindings(NSArray* surfaces, NSArray* indices) {

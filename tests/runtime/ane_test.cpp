@@ -194,7 +194,7 @@ TEST_F(Ane, ChecksMethodsBeforeCallingThem) {
               "encoding @@:@@, but milane expects @@:@I");
   const ClassMethod<Id(Id, Id)> modelAt(model, "modelAtURL:key:");
   EXPECT_SAYS(deviceFailure([&] { modelAt(frameworks.foundation.number(1), nullptr); }),
-              "+[_ANEModel modelAtURL:key:] raised an exception");
+              "+[_ANEModel modelAtURL:key:] raised NSInvalidArgumentException: expected NSURL");
 }
 
 TEST_F(Ane, SaysThatTheDoubleIsNotHardware) {

@@ -36,14 +36,15 @@ enum class Device {
 /// "auto", "cpu", "ane" or "sim".
 MILANE_API std::string_view toString(Device device);
 
-/// Which of Apple's private interfaces reaches the Neural Engine.
+/// Which of Apple's interfaces reaches the Neural Engine.
 enum class Route {
   automatic,  ///< The first of the others that gives the right answer to a small program.
   client,     ///< `_ANEClient`.
   inMemory,   ///< `_ANEInMemoryModel`, which needs a writable temporary folder.
+  coreMl,     ///< Public Core ML, the only one that Apple supports.
 };
 
-/// "auto", "client" or "in-memory".
+/// "auto", "client", "in-memory" or "coreml".
 MILANE_API std::string_view toString(Route route);
 
 /// For a Model that is opened, or made from a program.

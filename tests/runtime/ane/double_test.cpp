@@ -134,7 +134,7 @@ TEST_F(AneDouble, FailsACallerThatFallsIntoTheInMemoryTraps) {
   const std::string text = oneOp({fp16, {1}});
   Id empty = foundation.dictionary();
   EXPECT_SAYS(deviceFailure([&] { api.describe(foundation.string(text), empty, nullptr); }),
-              "raised an exception");
+              "raised NSInvalidArgumentException: expected");
   EXPECT_EQ(api.describe(foundation.data(text), nullptr, nullptr), nullptr);
   Id withNoFolder = api.modelWith(api.describe(foundation.data(text), empty, nullptr));
   Id error = nullptr;
