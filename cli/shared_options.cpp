@@ -96,9 +96,10 @@ Option deviceOption(Device& device) {
 }
 
 Option routeOption(Route& route) {
-  return oneOf("--route", "ROUTE",
-               "Apple's interface: client, in-memory, or auto (the default), the first that works",
-               named(Route::automatic, Route::client, Route::inMemory), route);
+  return oneOf(
+      "--route", "ROUTE",
+      "Apple's interface: client, in-memory, coreml, or auto (the default), the first that works",
+      named(Route::automatic, Route::client, Route::inMemory, Route::coreMl), route);
 }
 
 Option shapeOption(InputShapes& shapes) {

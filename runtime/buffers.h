@@ -6,6 +6,7 @@
 
 #include "milane/session.h"
 #include "runtime/ane/loaded_program.h"
+#include "runtime/coreml/predictor.h"
 #include "support/location.h"
 
 namespace milane::runtime {
@@ -45,7 +46,7 @@ class ValueBuffer : public PortBuffer {
   Location location_;
 };
 
-class HostBuffer final : public ValueBuffer {
+class HostBuffer : public ValueBuffer {
  public:
   using ValueBuffer::read;
   using ValueBuffer::ValueBuffer;
@@ -61,6 +62,20 @@ class HostBuffer final : public ValueBuffer {
 
  private:
   std::optional<Tensor> value_;
+};
+
+/// A state that lies in Core ML's own memory.
+class CoreMlState final : public HostBuffer {
+ public:
+  /// `predictor` must outlive it.
+  CoreMlState(Port port, Location location, coreml::Predictor& predictor)
+      : HostBuffer(std::move(port), std::move(location)), predictor_(predictor) {}
+
+  void store(const Tensor& value) override { predictor_.setState(port().name, value); }
+  Tensor load(DType dtype) const override { return predictor_.state(port().name).to(dtype); }
+
+ private:
+  coreml::Predictor& predictor_;
 };
 
 class SurfaceBuffer final : public ValueBuffer {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <map>
 #include <memory>
 #include <span>
@@ -21,18 +22,22 @@ class Frame {
  public:
   /// Both must outlive it. Throws DeviceError.
   Frame(const Plan& plan, std::span<const StepRunner> runners);
+  Frame(const Frame&) = delete;
 
   enum class AbsentStates { stay, becomeZeros };
   /// Checks all of them before it sets any.
   void setInputs(const Tensors& inputs, AbsentStates absent);
   /// If every step succeeds, each state then holds its next value. `onWarning` is Model::run's.
   void run(const WarningHandler& onWarning);
+  /// Queues a run, after which each state's buffer is the one that will hold its next value. Throws
+  /// Error unless the plan is one step on a direct route.
+  ane::QueuedRun enqueue(const RunEvents& events);
   Tensors outputs() const;
   /// Of one of the plan's ports.
   ValueBuffer& buffer(std::string_view name) const;
   /// Moves the value of the state `name` here from `other`, which has one of the same type. Where
-  /// both have it in a surface, the surfaces change places and nothing is copied.
-  void takeState(std::string_view name, Frame& other);
+  /// both have it in a surface, the surfaces change places. Otherwise `beforeCopy` comes first.
+  void takeState(std::string_view name, Frame& other, llvm::function_ref<void()> beforeCopy);
   /// Lets go of the last run's tensors.
   void forget();
 
@@ -54,14 +59,18 @@ class Frame {
     std::vector<ValueBuffer*> spent{};
     /// For even runs and for odd ones.
     std::array<std::unique_ptr<ane::Retained>, 2> requests{};
+    /// Null unless it runs through Core ML.
+    coreml::Predictor* predictor = nullptr;
   };
 
   void runOnCpu(const Stage& stage, OverflowWatch& watch, NanTrace& nans,
                 const WarningHandler& onWarning);
+  static void runThroughCoreMl(const Stage& stage);
   void swapStates();
   void makeRequests();
 
   const Plan& plan_;
+  std::deque<coreml::Predictor> predictors_;
   std::vector<std::unique_ptr<ValueBuffer>> buffers_;
   std::map<std::string, ValueBuffer*, std::less<>> inputs_, outputs_;
   std::vector<Stage> stages_;

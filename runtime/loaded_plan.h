@@ -7,30 +7,41 @@
 
 namespace milane::runtime {
 
-/// Where the steps of a model run.
-struct Placement {
-  Device device = Device::cpu;
-  /// Not `automatic` if `device` is `ane`.
-  Route route = Route::automatic;
-  /// Only if `device` is `sim`.
-  std::optional<Chip> simulated{};
+/// Ways to hand steps to Apple that only some chips and releases of macOS take.
+struct Forms {
+  /// Steps that share weights are the functions of one program.
+  bool procedures = false;
+  /// States are updated in place.
+  bool states = false;
+  /// Slices at run-time positions are inside the ANE steps.
+  bool positions = false;
+
+  bool operator==(const Forms&) const = default;
 };
 
 class LoadedPlan {
  public:
-  /// Halves a very deep step that Apple's compiler refuses. Throws Error, or DeviceError.
-  LoadedPlan(Plan given, const Placement& placement);
+  /// `runners` are those of the steps of `running`.
+  LoadedPlan(Plan plan, Plan running, std::vector<StepRunner> runners, Forms forms)
+      : plan(std::move(plan)),
+        running(std::move(running)),
+        runners(std::move(runners)),
+        forms(forms) {}
 
   /// Model::run, for a caller who has a Turn.
   Tensors run(const Tensors& inputs, const WarningHandler& onWarning) const;
 
-  Plan plan;
-  std::vector<StepRunner> runners;
+  /// Where Core ML runs the ops of all the steps; nothing on another route, or if it does not tell.
+  std::optional<coreml::ComputePlan> computePlan() const;
+
+  /// In the form that every chip takes, which is the one to save.
+  const Plan plan;
+  /// The same in `forms`.
+  const Plan running;
+  const std::vector<StepRunner> runners;
+  const Forms forms;
 
  private:
-  /// Returns false if there is no reason to think that the halves would fare better.
-  bool halve(std::size_t index);
-
   /// As many as there have been runs at once.
   mutable std::vector<std::unique_ptr<Frame>> idleFrames_;
   mutable std::mutex idleFramesInUse_;

@@ -44,6 +44,19 @@ std::string simulatorDescription(const Plan& plan, Chip chip) {
                      inexact.empty() ? "" : ", in which ", inexact);
 }
 
+std::string routeDescription(const runtime::LoadedPlan& loaded, Route route) {
+  const std::optional<coreml::ComputePlan> computePlan = loaded.computePlan();
+  std::string text = tools::aneDescription();
+  if (computePlan && !runtime::isOnAne(*computePlan)) text = "cpu (Core ML's), not " + text;
+  text += fmt::format(", {} route", toString(route));
+  if (loaded.forms.procedures) text += ", weights shared by functions";
+  if (loaded.forms.states) text += ", native state";
+  if (loaded.forms.positions) text += ", run-time positions";
+  if (route != Route::coreMl) return text;
+  return text + (computePlan ? "; Core ML plans " + computePlan->summary()
+                             : "; Core ML does not tell where it runs the ops");
+}
+
 Plans plansFor(const Program& program, const ModelOptions& options) {
   if (!choosesAne(options.device)) return Plans::asWritten(program, options.function);
   return runtime::compileToSteps(program,
@@ -63,7 +76,9 @@ std::string_view toString(Device device) {
 }
 
 Model::Impl::Impl(Plans given, const ModelOptions& options)
-    : plans(std::move(given)), placement{.route = options.route}, slots_(plans.all.size()) {
+    : plans(std::move(given)),
+      placement{.route = options.route, .needsAne = options.device == Device::ane},
+      slots_(plans.all.size()) {
   const std::size_t first = options.function.empty() ? 0 : plans.find(options.function);
   const bool suitsAne = llvm::any_of(plans.all, hasAneStep);
   if (choosesAne(options.device) && suitsAne) placement.device = Device::ane;
@@ -74,6 +89,9 @@ Model::Impl::Impl(Plans given, const ModelOptions& options)
   }
   if (placement.device == Device::ane && placement.route == Route::automatic)
     placement.route = tools::chosenRoute();
+  if (placement.device == Device::ane && options.function.empty()) loadFunctionsTogether();
+  const std::optional<coreml::ComputePlan> computePlan = loaded(first).computePlan();
+  isElsewhere = !placement.needsAne && computePlan && !runtime::isOnAne(*computePlan);
 
   // What the device is recorded to allow also bounds the threads of `runAsync` on the CPU.
   int depth = ane::usualQueueDepth;
@@ -83,10 +101,24 @@ Model::Impl::Impl(Plans given, const ModelOptions& options)
   turnstile = std::make_unique<runtime::Turnstile>(depth);
 }
 
+void Model::Impl::loadFunctionsTogether() {
+  // Each with its default shapes. The others may be hundreds, and most are never run.
+  std::vector<Plan> defaults;
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < plans.all.size(); ++i) {
+    if (i > 0 && plans.all[i].function == plans.all[i - 1].function) continue;
+    defaults.push_back(plans.all[i]);
+    places.push_back(i);
+  }
+  if (defaults.size() < 2) return;
+  runtime::LoadedPlans together = runtime::loadTogether(defaults, placement);
+  for (auto&& [place, plan] : llvm::zip(places, together)) slots_[place].plan = std::move(plan);
+}
+
 const runtime::LoadedPlan& Model::Impl::loaded(std::size_t index) const {
   Slot& slot = slots_[index];
   const std::lock_guard lock(slot.loading);
-  if (!slot.plan) slot.plan = std::make_unique<runtime::LoadedPlan>(plans.all[index], placement);
+  if (!slot.plan) slot.plan = runtime::loadPlan(plans.all[index], placement);
   return *slot.plan;
 }
 
@@ -157,15 +189,15 @@ const std::vector<Port>& Model::inputs() const { return impl_->plans.all[selecte
 const std::vector<Port>& Model::outputs() const { return impl_->plans.all[selected()].outputs; }
 const std::vector<Step>& Model::steps() const { return impl_->plan(selected()).steps; }
 std::optional<Chip> Model::target() const { return impl_->plans.all.front().target; }
-Device Model::device() const { return impl_->placement.device; }
+Device Model::device() const { return impl_->isElsewhere ? Device::cpu : impl_->placement.device; }
 
 std::string Model::deviceDescription() const {
-  if (device() == Device::cpu) return "cpu (milane's interpreter)";
   const runtime::Placement& placement = impl_->placement;
-  const Plan& plan = impl_->plan(selected_.value_or(0));
+  if (placement.device == Device::cpu) return "cpu (milane's interpreter)";
+  const std::size_t index = selected_.value_or(0);
+  const Plan& plan = placement.simulated ? impl_->plan(index) : impl_->loaded(index).running;
   std::string text = placement.simulated ? simulatorDescription(plan, *placement.simulated)
-                                         : fmt::format("{}, {} route", tools::aneDescription(),
-                                                       toString(placement.route));
+                                         : routeDescription(impl_->loaded(index), placement.route);
   if (const auto onCpu = std::ranges::count(plan.steps, Device::cpu, &Step::device);
       onCpu > 0 && target()) {
     return fmt::format("{}; {} of {} steps on cpu", text, onCpu, plan.steps.size());

@@ -4,13 +4,14 @@
 #include <mutex>
 
 #include "milane/model.h"
-#include "runtime/loaded_plan.h"
+#include "runtime/plan_loader.h"
 #include "runtime/turnstile.h"
 
 namespace milane {
 
 struct Model::Impl {
-  /// Loads the plan that a Model of `function` starts with, else the first.
+  /// Loads the plan that a Model of `function` starts with, else the first. With it go the other
+  /// functions, if they can share its weights on the Neural Engine.
   Impl(runtime::Plans given, const ModelOptions& options);
 
   /// Throws Error, or DeviceError.
@@ -22,7 +23,12 @@ struct Model::Impl {
   runtime::Placement placement;
   std::unique_ptr<runtime::Turnstile> turnstile;
 
+  /// The first plan's work, which Core ML was left to place, is not on the Neural Engine.
+  bool isElsewhere = false;
+
  private:
+  void loadFunctionsTogether();
+
   struct Slot {
     std::mutex loading;
     std::unique_ptr<const runtime::LoadedPlan> plan;

@@ -48,11 +48,19 @@ StepRunner::StepRunner(const ir::Module& module, std::optional<Chip> simulated)
   });
 }
 
-StepRunner::StepRunner(const ir::Function& function, const std::filesystem::path& folder,
-                       Route route)
+StepRunner::StepRunner(const ir::Function& function, const std::string& name,
+                       std::shared_ptr<const ane::DeviceProgram> program)
     : inputs_(ir::inputPorts(function)),
       results_(ir::outputPorts(function)),
-      device_(std::in_place_type<ane::LoadedProgram>, folder, inputs_, results_, route) {}
+      device_(std::in_place_type<ane::LoadedProgram>, std::move(program), name, inputs_, results_) {
+}
+
+StepRunner::StepRunner(const ir::Function& function, const std::string& name,
+                       const coreml::Package& package)
+    : inputs_(ir::inputPorts(function)),
+      results_(ir::outputPorts(function)),
+      device_(std::in_place_type<coreml::LoadedFunction>, package, name, inputs_, results_),
+      computePlan_(package.plan(name)) {}
 
 Tensors StepRunner::interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe,
                               const WarningHandler& onDoubt) const {

@@ -1,7 +1,8 @@
 // One step of a model, ready to run on its device.
 #pragma once
 
-#include <filesystem>
+#include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -9,6 +10,7 @@
 
 #include "ir/eval/interpreter.h"
 #include "runtime/ane/loaded_program.h"
+#include "runtime/coreml/predictor.h"
 
 namespace milane::runtime {
 
@@ -17,15 +19,24 @@ class StepRunner {
   /// On the CPU, with the arithmetic of a chip if one is given. `module` has one function, and
   /// must outlive this.
   StepRunner(const ir::Module& module, std::optional<Chip> simulated);
-  /// On the Neural Engine. `folder` holds `function` as an ordinary model.
-  StepRunner(const ir::Function& function, const std::filesystem::path& folder, Route route);
+  /// On the Neural Engine, by a direct route. `function` is the procedure `name` of `program`.
+  StepRunner(const ir::Function& function, const std::string& name,
+             std::shared_ptr<const ane::DeviceProgram> program);
+  /// The same through Core ML.
+  StepRunner(const ir::Function& function, const std::string& name, const coreml::Package& package);
 
   const std::vector<Port>& inputs() const { return inputs_; }
-  /// The outputs, and then the states.
+  /// The outputs, and on the CPU then the states.
   const std::vector<Port>& results() const { return results_; }
 
-  /// Null on the CPU.
+  /// Null unless it takes a direct route.
   const ane::LoadedProgram* program() const { return std::get_if<ane::LoadedProgram>(&device_); }
+  /// Null unless it runs through Core ML.
+  const coreml::LoadedFunction* coreMl() const {
+    return std::get_if<coreml::LoadedFunction>(&device_);
+  }
+  /// Where Core ML runs its ops, if it tells.
+  const std::optional<coreml::ComputePlan>& computePlan() const { return computePlan_; }
   /// Only on the CPU. `onDoubt` hears of the first place where the simulator may be too forgiving.
   Tensors interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe,
                     const WarningHandler& onDoubt) const;
@@ -43,7 +54,8 @@ class StepRunner {
   std::optional<Chip> simulated_;
   bool hasHalves_ = false;
   std::vector<Port> inputs_, results_;
-  std::variant<ir::Interpreter, ane::LoadedProgram> device_;
+  std::variant<ir::Interpreter, ane::LoadedProgram, coreml::LoadedFunction> device_;
+  std::optional<coreml::ComputePlan> computePlan_;
 };
 
 }  // namespace milane::runtime

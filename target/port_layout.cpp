@@ -91,7 +91,14 @@ PortLayout layOut(const ir::Type& type, int64_t interleave) {
 
 }  // namespace
 
-PortLayout portLayout(const ir::Type& type) { return layOut(type, 1); }
+PortLayout portLayout(const ir::Type& type) {
+  PortLayout layout = layOut(type, 1);
+  if (type.kind() == ir::TypeKind::buffer) return layout;
+  // In the one recorded port, a slice of depth holds every channel.
+  layout.planeStride = layout.depthStride;
+  layout.depthStride = multiplySizes(layout.channels, layout.planeStride);
+  return layout;
+}
 
 void checkInterleave(int64_t interleave) {
   if (std::ranges::count(std::array{1, 2, 3, 4, 8}, interleave) > 0) return;

@@ -7,7 +7,7 @@
 
 namespace milane::target {
 
-/// Five axes, outermost first, with strides in bytes. `interleave` neighbouring channels share a
+/// Five axes, with strides in bytes. `interleave` neighbouring channels share a
 /// plane, side by side in each pixel, so element (n, c, d, h, w) is at byte
 ///
 ///     n * batchStride + (c / interleave) * planeStride + d * depthStride + h * rowStride

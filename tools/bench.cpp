@@ -85,9 +85,27 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
   for (const Port& port : model->inputs()) {
     if (port.isState) inputs.erase(port.name);
   }
-  result.runTimes.resize(options.runs);
-  for (double& time : result.runTimes)
-    time = secondsFor([&] { session->run(inputs, ignoreWarning); });
+  std::optional<Session> rival;
+  if (options.run.route == Route::automatic && model->device() == Device::ane &&
+      opening.route != Route::coreMl) {
+    try {
+      const Model other =
+          Model::open(folder, {.route = Route::coreMl, .function = opening.function})
+              .select(opening.function, options.shapes);
+      rival.emplace(other).run(inputs, ignoreWarning);
+      result.coreMl = {other.deviceDescription()};
+    } catch (const Error& error) {
+      rival.reset();
+      result.coreMl = {error.diagnostics().front().message};
+    }
+  }
+  Benchmark ofRival;
+  for (int run = 0; run < options.runs; ++run) {
+    result.runTimes.push_back(secondsFor([&] { session->run(inputs, ignoreWarning); }));
+    if (rival) ofRival.runTimes.push_back(secondsFor([&] { rival->run(inputs, ignoreWarning); }));
+  }
+  std::ranges::sort(ofRival.runTimes);
+  if (rival) result.coreMl->median = ofRival.percentile(50);
   std::ranges::sort(result.runTimes);
   return result;
 }

@@ -38,6 +38,14 @@ struct Benchmark {
   /// In one run; nothing if that depends on the data.
   std::optional<std::int64_t> multiplyAccumulates;
 
+  /// The same model through Core ML, if milane chose a direct route. Its runs alternate with those.
+  struct Rival {
+    /// Where it ran, or why it could not.
+    std::string device;
+    std::optional<double> median{};
+  };
+  std::optional<Rival> coreMl;
+
   /// The least of `runTimes` that `percent` of them do not exceed.
   double percentile(double percent) const;
   /// At the median, with two operations for each multiply-accumulate.

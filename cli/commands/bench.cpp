@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "progress.h"
+#include "support/printable.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -60,6 +61,11 @@ void run(const BenchArguments& arguments) {
         "estimates those.\n");
   }
   row("TFLOPS", throughput(result));
+  if (result.coreMl) row("Core ML", printable(result.coreMl->device));
+  if (result.coreMl && result.coreMl->median) {
+    row("  p50", fmt::format("{}, {:.2f} times as long", milliseconds(*result.coreMl->median),
+                             *result.coreMl->median / result.percentile(50)));
+  }
   if (!result.isAneHardware) print("These are not figures of Neural Engine hardware.\n");
 }
 
@@ -67,7 +73,8 @@ void run(const BenchArguments& arguments) {
 
 const Command benchCommand{
     "bench", "Time compiling, loading and running a model",
-    "Gives latency percentiles and TFLOPS, and names the device.\n\n"
+    "Gives latency percentiles and TFLOPS, and names the device. On the Neural Engine with no\n"
+    "--route, it also times the model through Core ML.\n\n"
     "Example:\n  milane bench encoder.mlmodelc --device ane --shape tokens=1x128",
     start<BenchArguments, optionsOf, run>};
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "commands.h"
+#include "support/printable.h"
 #include "terminal.h"
 
 namespace milane::cli {
@@ -37,7 +38,7 @@ std::string programs(std::size_t count) { return countOf(count, "program"); }
 
 void list() {
   const auto row = [](auto... cells) {
-    print(fmt::format("{:<12}  {:>11}  {:<16}  {:<17}  {}\n", cells...));
+    print(fmt::format("{:<12}  {:>11}  {:<16}  {:<25}  {}\n", cells...));
   };
   const std::vector<tools::CachedProgram> cached = tools::listCache();
   if (!cached.empty()) row("Key", "Size", "Last loaded", "Routes", "System");
@@ -62,6 +63,10 @@ void clear() {
     print(fmt::format("Could not ask Apple's daemon to drop its copies of {}: {}\n",
                       programs(cleared.removed - cleared.purged),
                       whyNoAne().value_or("the record or the route is missing")));
+  }
+  for (const std::string& executable : cleared.otherExecutables) {
+    print(fmt::format("Apple's daemon keeps the copies that it made for {}.\n",
+                      printable(executable)));
   }
   if (cleared.inUse > 0) print(fmt::format("Left {} in use.\n", programs(cleared.inUse)));
 }

@@ -89,10 +89,7 @@ class StepWriter {
         std::ranges::max_element(shared, {}, [](const auto& each) { return each.second; });
     if (best == shared.end() || best->second < total / 64) return files_.size();
     const auto size = static_cast<int64_t>(files_[best->first].end);
-    const int64_t larger = std::max(size, total);
-    const bool fits =
-        size + total - best->second <= std::max<int64_t>(phoneStepBytes, larger + larger / 50);
-    return fits ? best->first : files_.size();
+    return fitsOneProgram(size, total, total - best->second) ? best->first : files_.size();
   }
 
   std::uint64_t place(const Tensor* weight, std::size_t index) {
@@ -113,6 +110,11 @@ class StepWriter {
 };
 
 }  // namespace
+
+bool fitsOneProgram(int64_t first, int64_t second, int64_t added) {
+  const int64_t larger = std::max(first, second);
+  return first + added <= std::max<int64_t>(phoneStepBytes, larger + larger / 50);
+}
 
 void writeSteps(std::span<const ManifestStep> steps, const fs::path& folder) {
   StepWriter writer(folder);

@@ -12,4 +12,7 @@ namespace milane::codegen {
 /// share a file: one has it, and the others have a symbolic link. Throws as `writeModel` does.
 void writeSteps(std::span<const ManifestStep> steps, const std::filesystem::path& folder);
 
+/// Whether one program may hold two sets of weights, of which the second brings `added` new bytes.
+bool fitsOneProgram(std::int64_t first, std::int64_t second, std::int64_t added);
+
 }  // namespace milane::codegen

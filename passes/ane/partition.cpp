@@ -226,6 +226,13 @@ std::vector<PlannedStep> partition(Function& function, Version version, Chip chi
   return Partitioner(function, version, chip, fitsAne, {stepBytes}, names).run();
 }
 
+std::vector<PlannedStep> partitionBy(Function& function, Version version, Chip chip,
+                                     llvm::function_ref<bool(const Operation&)> goesToAne) {
+  NamePool names;
+  const auto fits = [&](const Operation& op, Chip) { return goesToAne(op); };
+  return Partitioner(function, version, chip, fits, {macStepBytes}, names).run();
+}
+
 std::vector<PlannedStep> halve(const Module& step, NamePool& names) {
   const std::unique_ptr<Module> copy = clone(step);
   Function& function = copy->function();

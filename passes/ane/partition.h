@@ -25,6 +25,10 @@ struct PlannedStep {
 std::vector<PlannedStep> partition(ir::Function& function, ir::Version version, Chip chip,
                                    std::int64_t stepBytes = macStepBytes);
 
+/// The same, with the ops that `goesToAne` picks.
+std::vector<PlannedStep> partitionBy(ir::Function& function, ir::Version version, Chip chip,
+                                     llvm::function_ref<bool(const ir::Operation&)> goesToAne);
+
 /// Makes two ANE steps of one. What passes between them takes its names from `names`.
 std::vector<PlannedStep> halve(const ir::Module& step, ir::NamePool& names);
 

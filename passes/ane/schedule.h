@@ -32,7 +32,7 @@ struct Stage {
 /// cast between fp16 and fp32, is left to the runtime wherever it falls between steps.
 class Schedule {
  public:
-  using Fits = bool (*)(const ir::Operation&, Chip);
+  using Fits = llvm::function_ref<bool(const ir::Operation&, Chip)>;
 
   /// `fits` says which ops can go to the ANE.
   Schedule(ir::Function& function, Chip chip, Fits fits);

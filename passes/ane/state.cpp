@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/names.h"
+#include "ir/op_builder.h"
 
 namespace milane::passes {
 
@@ -46,6 +47,43 @@ std::map<std::string, std::string> exposeStates(Function& function) {
     nextValues[input.name] = body.addOutput(names.fresh(input.name + "_next"), last).param;
   }
   return nextValues;
+}
+
+void restoreState(Function& function, std::string_view input, std::string_view next) {
+  Block& body = function.body;
+  Value* state = &*llvm::find_if(body.params(), [&](Value& each) { return each.name == input; });
+  Value* last = body.terminator().operand(next);
+  body.terminator().removeOperand(next);
+
+  // Apple's compiler is known to take an update that is written at once, and then read back.
+  Values updates;
+  Value* base = last;
+  for (; base->producer(Op::slice_update); base = base->producer()->operand("x"))
+    updates.insert(updates.begin(), base);
+  if (base != state) updates.clear();
+
+  state->type = Type::state(state->type);
+  OpBuilder builder(function.opset, body.front());
+  const auto readInPlaceOf = [&](Value* value, const Operation* write) {
+    Value* read = builder.create(Op::read_state, {{"input", state}});
+    for (Operand& use : llvm::make_early_inc_range(value->uses())) {
+      if (&use.user() != write && &use.user() != read->producer()) use.set(read);
+    }
+  };
+  const auto write = [&](Value* value) {
+    const NamedArgument arguments[] = {{"input", state}, {"data", value}};
+    return &builder.createOp(Op::write_state, arguments);
+  };
+  readInPlaceOf(state, nullptr);
+  for (Value* update : updates) {
+    builder.moveBefore(body.next(*update->producer()));
+    const bool isRead = !update->isUnused();
+    const Operation* written = write(update);
+    if (isRead) readInPlaceOf(update, written);
+  }
+  if (!updates.empty() || last == state) return;
+  builder.moveBefore(body.terminator());
+  write(last);
 }
 
 }  // namespace milane::passes

@@ -185,12 +185,13 @@ Rules doubtfulOps() {
       {.code = "ane-state",
        .topic = Topic::op,
        .severities = alwaysWarning,
-       .meaning = "States may work only through Core ML.",
+       .meaning = "Some chips or releases of macOS refuse states.",
        .ops = {Op::read_state, Op::write_state},
        .condition = isInDoubt,
        .confidence = Confidence::disputed,
        .evidence = "ane-guide lists both ops for every chip, but `read_state` was refused when "
-                   "ANEForge called the compiler directly.",
+                   "ANEForge called the compiler directly. The tests of "
+                   "computer-graphics-tools/ane run both.",
        .cure = Cure::yes,
        .rewrite = "passes the state as an input and an output"},
       {.code = "ane-doubtful-op",

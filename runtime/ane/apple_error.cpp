@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <span>
 
-#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/StringExtras.h>
 
+#include "ir/module.h"
+#include "milane/read.h"
 #include "runtime/ane/errors.h"
 
 namespace milane::ane {
@@ -28,7 +30,7 @@ constexpr Reading readings[] = {
     {Kind::invalidText, "Apple's parser does not accept the MIL text",
      "Apple does not say where; `milane check --target CHIP` lists the known causes"},
     {Kind::unsupported, "Apple's compiler cannot map the program to this Neural Engine",
-     "Apple does not name the op; `milane check --target CHIP` lists the known causes"},
+     "`milane check --target CHIP` lists the known causes, and `milane reduce` finds the op"},
     {Kind::wrongFormat,
      "the daemon looked for Core ML's older format, so it ignored the options that name MIL",
      reportIt},
@@ -48,8 +50,9 @@ constexpr Reading readings[] = {
      "process's other programs unloaded",
      freeTheDevice},
     {Kind::badSurface, "a surface is too small or is bound to the wrong port", reportIt},
-    {Kind::compilerCrash, "Apple's compiler service crashed on every attempt",
-     "wait 15 seconds and try again; if it crashes again, this program is the likely cause"},
+    {Kind::runFailed, "the Neural Engine took the request, and could not run it", reportIt},
+    {Kind::compilerCrash, "Apple's compiler service crashed on both attempts",
+     "this program is the likely cause; `milane reduce` finds the part of it that is"},
 };
 
 Kind classify(llvm::StringRef words, std::span<const Foundation::ErrorParts> chain) {
@@ -70,8 +73,40 @@ Kind classify(llvm::StringRef words, std::span<const Foundation::ErrorParts> cha
   if (words.contains("InvalidMILProgram")) return Kind::invalidText;
   if (has(".compiler", 1) || words.contains("CompilationFailure")) return Kind::unsupported;
   if (words.contains("status=0x1d")) return Kind::badSurface;
+  if (has("", 8)) return Kind::runFailed;
   if (has("", 15)) return Kind::chaining;
   return Kind::unknown;
+}
+
+/// The op of `milFile` that is named within a few words after "layer".
+std::optional<Note> layerNamedIn(llvm::StringRef words, const std::filesystem::path& milFile) try {
+  constexpr std::size_t reach = 3;
+  std::vector<std::string> names;
+  std::size_t left = 0;
+  const auto isLetter = [](char c) { return llvm::isAlnum(c) || c == '_'; };
+  while (!(words = words.drop_until(isLetter)).empty()) {
+    const llvm::StringRef word = words.take_while(isLetter);
+    words = words.drop_front(word.size());
+    if (left > 0) {
+      names.push_back(word.str());
+      --left;
+    }
+    if (word.equals_insensitive("layer")) left = reach;
+  }
+  if (names.empty()) return std::nullopt;
+  const Program program = load(milFile, {.checks = Checks::syntax, .onWarning = ignoreWarning});
+  for (const std::string& name : names) {
+    for (const auto& function : program.module().functions) {
+      for (const ir::Operation& op : function->body) {
+        if (op.resultCount() == 0 || op.result()->name != name) continue;
+        return Note{op.location.position(),
+                    fmt::format("Apple names the layer '{}', which is this {}", name, op.name())};
+      }
+    }
+  }
+  return std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 }  // namespace
@@ -95,6 +130,10 @@ void AppleError::raise(const Location& location, std::string_view action) const 
                 action, description_.empty() ? "it gave no reason" : description_);
   const Reading& reading = *std::ranges::find(readings, kind_, &Reading::kind);
   error.notes.push_back({error.position, reading.meaning});
+  if (action == "compile" && location) {
+    if (auto layer = layerNamedIn(description_, location.source->name()))
+      error.notes.push_back(*std::move(layer));
+  }
   error.fix = reading.fix;
   const bool mayBeItsSize =
       kind_ == Kind::unsupported || kind_ == Kind::compilerCrash || kind_ == Kind::unknown;

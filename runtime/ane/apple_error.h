@@ -22,6 +22,7 @@ class AppleError {
     noResources,
     noSlot,
     badSurface,
+    runFailed,
     compilerCrash,
   };
 
@@ -34,11 +35,10 @@ class AppleError {
   /// Unloading another program may cure it.
   bool needsRoom() const { return kind_ == Kind::noSlot || kind_ == Kind::noResources; }
   /// It says nothing about the program, and may pass.
-  bool isTransient() const {
-    return needsRoom() || kind_ == Kind::noMemory || kind_ == Kind::compilerCrash;
-  }
+  bool isTransient() const { return needsRoom() || kind_ == Kind::noMemory; }
 
   /// Throws DeviceError with Apple's words, our reading as a note, and a fix. `action` is a verb.
+  /// If Apple names a layer of the MIL file at `location`, another note points at it.
   [[noreturn]] void raise(const Location& location, std::string_view action) const;
 
  private:

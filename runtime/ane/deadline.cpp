@@ -20,9 +20,9 @@ struct Patience {
   Seconds limit;
 };
 
-/// In the order of Work. Core ML compiles for the chip as it loads, so a load gets as long.
+/// In the order of Work. Compiles of 15 minutes are reported, and Core ML compiles as it loads.
 constexpr Patience patience[] = {
-    {"compile", 20min}, {"load", 20min}, {"run", 1min}, {"look up", 1min}, {"unload", 1min}};
+    {"compile", 60min}, {"load", 60min}, {"run", 1min}, {"look up", 1min}, {"unload", 1min}};
 
 Seconds limitOn(Work work) {
   return secondsIn(timeoutVariable).value_or(patience[static_cast<int>(work)].limit);

@@ -3,17 +3,19 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "codegen/folder/model_folder.h"
-#include "runtime/ane/machine.h"
+#include "runtime/ane/compiler_care.h"
+#include "runtime/ane/errors.h"
 
 namespace milane::ane {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// Before the second attempt, the third and the fourth.
+/// Before the second attempt to load, the third and the fourth.
 constexpr std::chrono::milliseconds pauses[] = {100ms, 200ms, 400ms};
 
 /// Other threads may keep loading, so the evictions for one program need a bound.
@@ -61,17 +63,20 @@ class DeviceProgram::Residents {
   }
 
   /// Unloads the least recently run idle program. If all are running, waits for the calls that one
-  /// of them has in flight. False if there is none.
+  /// of them has in flight. False if there is none but those with queued runs.
   bool evictOne() {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     const auto oldest = std::ranges::min_element(programs_, {}, [](const DeviceProgram* program) {
-      return std::pair(program->pins_ > 0, program->lastUse_.load(std::memory_order_relaxed));
+      return std::tuple(program->queued_ > 0, program->pins_ > 0,
+                        program->lastUse_.load(std::memory_order_relaxed));
     });
     if (oldest == programs_.end()) return false;
     const DeviceProgram& victim = **oldest;
-    programs_.erase(oldest);
     std::unique_lock noNewPins(victim.mutex_, std::defer_lock);
     while (!noNewPins.try_lock()) std::this_thread::yield();
+    if (victim.queued_ > 0) return false;
+    programs_.erase(oldest);
+    lock.unlock();
     while (victim.pins_ > 0) std::this_thread::sleep_for(100us);
     victim.model_.reset();
     return true;
@@ -95,25 +100,37 @@ class DeviceProgram::Pin {
   Pin(const Pin&) = delete;
   ~Pin() { --program_.pins_; }
 
-  const RouteModel* operator->() const { return program_.model_.get(); }
+  const TimedModel* operator->() const { return program_.model_.get(); }
 
  private:
   const DeviceProgram& program_;
 };
 
-DeviceProgram::DeviceProgram(const Frameworks& frameworks, const std::filesystem::path& folder,
-                             Route route)
-    : frameworks_(frameworks),
-      location_(Location::inFile((folder / codegen::modelFileName).string())),
-      route_(route == Route::automatic ? tools::chosenRoute() : route),
+DeviceProgram::QueuePlace::QueuePlace(const DeviceProgram& program) : program_(program) {
+  if (++program.queued_ <= program.queueDepth_) return;
+  --program.queued_;
+  Diagnostic error = makeError(program.location_, Code::deviceFailed,
+                               "the Neural Engine's queue is full: it holds {} runs of a program",
+                               program.queueDepth_);
+  error.fix = "call Session::finish before queueing more";
+  throw DeviceError({std::move(error)});
+}
+
+DeviceProgram::DeviceProgram(const std::filesystem::path& folder, Route route, Fallback fallback)
+    : location_(Location::inFile((folder / codegen::modelFileName).string())),
+      route_(route),
       entry_(folder, route_) {
   if (entry_.isNew()) trimCacheAfterAdding(entry_);
+  if (fallback == Fallback::exists && entry_.wasRefused()) {
+    throw CompilerRefusal({makeError(location_, Code::deviceFailed,
+                                     "Apple's compiler has refused this program before")});
+  }
   try {
-    const Pin model(*this);
-    const AutoreleasePool pool(frameworks.runtime);
-    attributes_.emplace(frameworks.runtime, model->attributes());
-    const int depth = model->queueDepth().value_or(0);
+    const int depth = Pin(*this)->queueDepth().value_or(0);
     queueDepth_ = depth > 0 ? depth : usualQueueDepth;
+  } catch (const CompilerRefusal&) {
+    if (fallback == Fallback::exists) entry_.noteRefusal();
+    throw;
   } catch (...) {
     leaveDevice();
     throw;
@@ -122,48 +139,57 @@ DeviceProgram::DeviceProgram(const Frameworks& frameworks, const std::filesystem
 
 DeviceProgram::~DeviceProgram() { leaveDevice(); }
 
-void DeviceProgram::evaluate(Id request) const {
+const ReportedProcedure& DeviceProgram::procedure(std::string_view function) const {
+  if (procedures_.size() == 1) return procedures_.front();
+  const auto found = std::ranges::find(procedures_, function, &ReportedProcedure::name);
+  if (found == procedures_.end())
+    failDevice(location_, "the loaded model has no procedure '{}'", function);
+  return *found;
+}
+
+void DeviceProgram::evaluate(const Retained& request) const {
   const Pin model(*this);
   if (const Failure failure = model->evaluate(request)) failure->raise(location_, "run");
 }
 
 void DeviceProgram::bringOnDevice() const {
-  // The caller's pool would keep Apple's model, and so its slot, after an eviction.
-  const AutoreleasePool pool(frameworks_.runtime);
-  const std::optional<FolderTurn> turn = entry_.takeTurn();
-  auto model = makeRouteModel(frameworks_, route_, entry_.modelFolder(), entry_.key());
+  auto model = std::make_unique<TimedModel>(frameworks_, route_, entry_.modelFolder(), entry_.key(),
+                                            location_);
   model->prepare();
-
-  const auto persist = [](llvm::function_ref<Failure()> call) {
-    return retrying(call, [] { return Residents::get().evictOne(); });
+  const auto load = [&] {
+    return retrying([&] { return model->load(); }, [] { return Residents::get().evictOne(); });
   };
-  const auto load = [&] { return persist([&] { return model->load(); }); };
   const auto compileAndLoad = [&] {
-    if (const Failure failure = persist([&] { return model->compile(); })) {
-      failure->raise(location_, "compile");
-    }
+    compileWithCare(*model, entry_.key(), location_);
     return load();
   };
 
   const bool wasCompiled = model->isCompiled();
   Failure failure = wasCompiled ? load() : compileAndLoad();
-  if (failure && wasCompiled && !failure->isTransient()) {
-    model->purge();  // What the daemon kept may be damaged.
+  // What the daemon kept may be damaged, or another process may have just purged it.
+  if (failure && !failure->isTransient() && (wasCompiled || !model->isCompiled())) {
+    model->purge();
     failure = compileAndLoad();
   }
   if (failure) failure->raise(location_, "load");
+  std::vector<ReportedProcedure> described = model->procedures();
+  if (procedures_.empty()) {
+    procedures_ = std::move(described);
+  } else if (described != procedures_) {
+    failDevice(location_, "the program was loaded again, and now has other ports");
+  }
   Residents::get().add(*this);
   model_ = std::move(model);
 }
 
 void DeviceProgram::leaveDevice() {
   Residents::get().remove(*this);
+  const std::lock_guard evictorHasLeft(mutex_);
   model_.reset();
   // The daemon would keep a copy, under a folder's name that will never come again.
   if (!entry_.isTemporary() || route_ != Route::client) return;
-  const AutoreleasePool pool(frameworks_.runtime);
   try {
-    makeRouteModel(frameworks_, route_, entry_.modelFolder(), entry_.key())->purge();
+    TimedModel(frameworks_, route_, entry_.modelFolder(), entry_.key()).purge();
   } catch (...) {  // NOLINT(bugprone-empty-catch): nobody could act on it.
   }
 }

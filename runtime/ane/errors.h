@@ -12,6 +12,11 @@ struct CompilerRefusal : DeviceError {
   using DeviceError::DeviceError;
 };
 
+/// macOS says that this machine has no Neural Engine, so no route can reach one.
+struct NoHardware : DeviceError {
+  using DeviceError::DeviceError;
+};
+
 /// A call into Apple's frameworks did not return in time, and may still be going on.
 struct Hang : DeviceError {
   using DeviceError::DeviceError;

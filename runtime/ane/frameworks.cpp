@@ -11,8 +11,9 @@ Class requireDevice(const Runtime& runtime) {
   Class deviceInfo(runtime, "_ANEDeviceInfo", Class::unchecked);
   if (ClassMethod<bool()>(deviceInfo, "hasANE")()) return deviceInfo;
   const bool isVirtual = ClassMethod<bool()>(deviceInfo, "isVirtualMachine")();
-  failNoDevice(isVirtual ? "macOS is running in a virtual machine"
-                         : "macOS reports no Neural Engine");
+  throw NoHardware({makeError(
+      {}, Code::noDevice, "{}",
+      isVirtual ? "macOS is running in a virtual machine" : "macOS reports no Neural Engine")});
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What every route to the Neural Engine shares.
+// What the direct routes to the Neural Engine share.
 #pragma once
 
 #include "runtime/ane/foundation.h"

@@ -8,6 +8,7 @@
 #include <llvm/ADT/StringRef.h>
 #include <sys/utsname.h>
 
+#include "runtime/ane/errors.h"
 #include "runtime/ane/frameworks.h"
 #include "runtime/ane/machine.h"
 
@@ -55,9 +56,13 @@ std::string tools::osBuild() {
 }
 
 std::string tools::aneDescription() {
-  const ane::Frameworks frameworks;
+  if (const auto reason = whyNoAne()) ane::failNoDevice(*reason);
   if (ane::standInLibrary()) return "ANE test double (not hardware)";
-  const auto architecture = frameworks.architecture();
+  std::optional<std::string> architecture;
+  try {
+    architecture = ane::Frameworks().architecture();
+  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): Core ML does without it.
+  }
   return architecture ? fmt::format("Apple Neural Engine ({})", *architecture)
                       : "Apple Neural Engine";
 }

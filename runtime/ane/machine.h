@@ -10,7 +10,7 @@ namespace milane::tools {
 
 /// Why `route` does not work here; nothing if it does. Each call checks the route's classes and
 /// methods, then loads and runs a small program and compares its values. For `automatic`, why
-/// neither works.
+/// none works.
 std::optional<std::string> whyNoRoute(Route route);
 
 /// What `Route::automatic` stands for here. It is found once in a process. Throws DeviceError if

@@ -54,6 +54,8 @@ class Runtime {
     return reinterpret_cast<Result (*)(Id, Selector, Args...)>(code)(receiver, selector, args...);
   }
 
+  Selector selector(const char* name) const { return selector_(name); }
+
   /// Gives what `call` does. If an exception leaves it, gives `onRaised` its name and reason
   /// instead, and that must throw.
   template <class Call, class OnRaised>

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <fstream>
 
 #include <fmt/ranges.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MathExtras.h>
@@ -12,12 +14,14 @@
 
 #include "runtime/ane/cache.h"
 #include "runtime/ane/content_key.h"
+#include "runtime/ane/errors.h"
 #include "runtime/ane/file_copies.h"
 #include "runtime/ane/route_model.h"
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
 #include "support/json.h"
 #include "support/json_writer.h"
+#include "support/printable.h"
 
 namespace milane {
 namespace ane {
@@ -32,6 +36,7 @@ using Clock = std::chrono::system_clock;
 constexpr const char* programsName = "programs-v1";
 constexpr const char* stagingName = "staging-v1";
 constexpr const char* recordName = "entry.json";
+constexpr const char* refusalName = "refused";
 constexpr const char* modelName = "model";
 
 constexpr std::size_t mostPrograms = 512;
@@ -77,17 +82,27 @@ CachedProgram readRecord(const fs::path& entry) {
         if (name.string() == toString(route)) program.routes.push_back(route);
       }
     }
+    if (const JsonNode paths = record["executables"]; paths.isPresent()) {
+      for (const JsonNode& path : paths.items()) program.executables.push_back(path.string());
+    }
   } catch (const JsonError&) {
     return {entry.filename()};
   }
   return program;
 }
 
+std::string thisExecutable() {
+  return printable(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
+}
+
 void recordUse(const fs::path& entry, Route route, const std::string& build) {
-  std::vector<Route> routes = readRecord(entry).routes;
-  if (std::ranges::count(routes, route) == 0) routes.push_back(route);
+  CachedProgram known = readRecord(entry);
+  if (!llvm::is_contained(known.routes, route)) known.routes.push_back(route);
+  if (!llvm::is_contained(known.executables, thisExecutable()))
+    known.executables.push_back(thisExecutable());
   Json record{{"version", 1}, {"osBuild", build}};
-  for (const Route used : routes) record["routes"].push_back(toString(used));
+  for (const Route used : known.routes) record["routes"].push_back(toString(used));
+  record["executables"] = known.executables;
   ensureFile(entry / recordName, jsonText(record));
   fs::last_write_time(entry / recordName, fs::file_time_type::clock::now());
 }
@@ -119,15 +134,17 @@ std::vector<CachedProgram> programsIn(const fs::path& folder) {
   return programs;
 }
 
-/// Whether the daemon was asked to drop every copy that it may have.
-bool purge(const fs::path& entry) {
-  const CachedProgram program = readRecord(entry);
+/// Whether the daemon was asked to drop every copy that it may have for this executable.
+bool purge(const fs::path& entry, const CachedProgram& program) {
   std::size_t purged = 0;
   for (const Route route : program.routes) {
     try {
-      const Frameworks frameworks;
-      const AutoreleasePool pool(frameworks.runtime);
-      if (makeRouteModel(frameworks, route, entry / modelName, program.key)->purge()) ++purged;
+      // Core ML looks after its own copies.
+      purged += route == Route::coreMl || TimedModel(std::make_shared<const Frameworks>(), route,
+                                                     entry / modelName, program.key)
+                                              .purge();
+    } catch (const Hang&) {
+      throw;                  // Every other entry would take as long.
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the result says so.
     }
   }
@@ -136,12 +153,19 @@ bool purge(const fs::path& entry) {
 
 /// Returns false if it is in use.
 bool removeProgram(const fs::path& folder, const CachedProgram& program, ClearedCache& tally) {
-  return NameLock(folder, program.key).ifAlone([&] {
-    const fs::path entry = fs::canonical(folder) / program.key;
-    if (purge(entry)) ++tally.purged;
+  const NameLock held(folder, program.key);
+  if (!held.ifAlone([] {})) return false;
+  // Nobody is kept waiting for the daemon. Whoever starts to use it now has it compiled again.
+  const fs::path entry = fs::canonical(folder) / program.key;
+  const bool isPurged = purge(entry, program);
+  return held.ifAlone([&] {
     fs::remove_all(entry);
     ++tally.removed;
+    tally.purged += isPurged;
     tally.bytes += program.bytes;
+    for (const std::string& executable : program.executables) {
+      if (executable != thisExecutable()) tally.otherExecutables.insert(executable);
+    }
   });
 }
 
@@ -204,6 +228,15 @@ std::optional<FolderTurn> CacheEntry::takeTurn() const {
   }
 }
 
+bool CacheEntry::wasRefused() const {
+  std::error_code ignored;
+  return !isTemporary() && fs::exists(modelFolder_.parent_path() / refusalName, ignored);
+}
+
+void CacheEntry::noteRefusal() const {
+  if (!isTemporary()) std::ofstream(modelFolder_.parent_path() / refusalName) << '\n';
+}
+
 fs::path stagingFolder() { return writablePart(stagingName); }
 
 void trimCacheAfterAdding(const CacheEntry& entry) {
@@ -226,6 +259,7 @@ void trimCacheAfterAdding(const CacheEntry& entry) {
       removeProgram(*cache / programsName, *oldest, tally);
     }
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the next one tries again.
+  } catch (const Hang&) {               // NOLINT(bugprone-empty-catch): likewise.
   }
 }
 

@@ -26,9 +26,13 @@ class CacheEntry {
   /// It made the cache larger.
   bool isNew() const { return isNew_; }
 
-  /// Lets one thread of one process compile and load the program at a time, so that it is compiled
-  /// once and nobody purges what another is loading.
+  /// Lets one thread of one process change the entry's files at a time. It is never held across a
+  /// call to Apple's frameworks.
   std::optional<FolderTurn> takeTurn() const;
+
+  /// Whether `noteRefusal` was called for this program, in any process.
+  bool wasRefused() const;
+  void noteRefusal() const;
 
  private:
   /// Returns whether it wrote anything.

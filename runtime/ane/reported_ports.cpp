@@ -1,8 +1,12 @@
 #include "runtime/ane/reported_ports.h"
 
 #include <algorithm>
+#include <map>
+#include <span>
 #include <string_view>
 #include <utility>
+
+#include <fmt/ranges.h>
 
 #include "runtime/ane/errors.h"
 #include "support/limits.h"
@@ -18,16 +22,23 @@ constexpr std::pair<std::string_view, DType> typeNames[] = {
     {"UInt8", DType::uint8}, {"Bool", boolean}, {"Boolean", boolean},
 };
 
+constexpr const char* stateList = "LiveStateList";
+/// Its entries are single numbers, with no extents or strides.
+constexpr const char* parameterList = "LiveInputParamList";
+constexpr const char* inputLists[] = {"LiveInputList", stateList, parameterList};
+constexpr const char* outputLists[] = {"LiveOutputList"};
+
 /// The keys under which inputs, or outputs, are described.
-struct Side {
+struct PortKeys {
   const char* symbols;
   const char* indices;
-  const char* tensors;
+  /// Any of them may be absent.
+  std::span<const char* const> lists;
 };
-constexpr Side inputSide{"kANEFModelInputSymbolsArrayKey", "ANEFModelInputSymbolIndexArray",
-                         "LiveInputList"};
-constexpr Side outputSide{"kANEFModelOutputSymbolsArrayKey", "ANEFModelOutputSymbolIndexArray",
-                          "LiveOutputList"};
+constexpr PortKeys inputKeys{"kANEFModelInputSymbolsArrayKey", "ANEFModelInputSymbolIndexArray",
+                             inputLists};
+constexpr PortKeys outputKeys{"kANEFModelOutputSymbolsArrayKey", "ANEFModelOutputSymbolIndexArray",
+                              outputLists};
 
 std::string milName(std::string symbol) {
   constexpr std::string_view suffix = "@output";
@@ -61,49 +72,62 @@ class AttributeReader {
         attributes_(attributes),
         description_(foundation.entry(attributes, "ANEFModelDescription")) {}
 
-  ReportedProcedure read() const {
+  std::vector<ReportedProcedure> read() const {
+    const std::vector<Id> statuses = list(attributes_, "NetworkStatusList");
+    const std::vector<Id> entries = list(description_, "ANEFModelProcedures");
     Id ids = foundation_.entry(description_, "kANEFModelProcedureNameToIDMapKey");
-    const auto mainId = foundation_.integer(foundation_.entry(ids, "main"));
-    Id procedure = mainOf(description_, "ANEFModelProcedures", [&](Id candidate) {
-      return integer(candidate, "ANEFModelProcedureID", 0) == mainId;
-    });
-    Id status = mainOf(attributes_, "NetworkStatusList",
-                       [&](Id candidate) { return text(candidate, "Name") == "main"; });
-    return {integer(procedure, "ANEFModelProcedureID", 0), ports(inputSide, procedure, status),
-            ports(outputSide, procedure, status)};
+    const auto idOf = [&](Id entry) { return integer(entry, "ANEFModelProcedureID", 0); };
+    std::vector<ReportedProcedure> procedures;
+    for (Id status : statuses) {
+      const std::string name = text(status, "Name");
+      // Ids need not follow the order of the names.
+      const auto id = foundation_.integer(foundation_.entry(ids, name.c_str()));
+      const auto entry =
+          entries.size() == 1 ? entries.begin() : std::ranges::find(entries, id.value_or(-1), idOf);
+      if (entry == entries.end()) lacks(fmt::format("entry for '{}' in ANEFModelProcedures", name));
+      procedures.push_back({name, idOf(*entry), ports(inputKeys, *entry, status),
+                            ports(outputKeys, *entry, status)});
+    }
+    return procedures;
   }
 
  private:
-  template <class IsMain>
-  Id mainOf(Id dictionary, const char* key, IsMain isMain) const {
-    const std::vector<Id> candidates = list(dictionary, key);
-    if (candidates.size() == 1) return candidates[0];
-    const auto found = std::ranges::find_if(candidates, isMain);
-    if (found == candidates.end()) lacks(fmt::format("entry for 'main' in {}", key));
-    return *found;
-  }
-
   /// Procedures may share names, so only this one's own symbols are looked at.
-  std::vector<ReportedPort> ports(const Side& side, Id procedure, Id status) const {
-    const std::vector<Id> symbols = list(description_, side.symbols);
-    const std::vector<Id> tensors = list(status, side.tensors);
+  std::vector<ReportedPort> ports(const PortKeys& keys, Id procedure, Id status) const {
+    std::map<std::string, std::pair<Id, const char*>> described;
+    for (const char* key : keys.lists) {
+      if (!foundation_.entry(status, key)) continue;
+      for (Id tensor : list(status, key)) {
+        for (const char* field : {"Name", "Symbol"}) {
+          if (const auto name = foundation_.text(foundation_.entry(tensor, field)))
+            described.try_emplace(milName(*name), tensor, key);
+        }
+      }
+    }
+    const std::vector<Id> symbols = list(description_, keys.symbols);
     std::vector<ReportedPort> found;
-    for (Id number : list(procedure, side.indices)) {
+    for (Id number : list(procedure, keys.indices)) {
       const int64_t index = foundation_.integer(number).value_or(-1);
       const auto symbol = index >= 0 && index < std::ssize(symbols)
                               ? foundation_.text(symbols[index])
                               : std::nullopt;
-      if (!symbol) lacks(fmt::format("symbol {} in {}", index, side.symbols));
+      if (!symbol) lacks(fmt::format("symbol {} in {}", index, keys.symbols));
       const std::string name = milName(*symbol);
-      const auto tensor = std::ranges::find(
-          tensors, name, [&](Id candidate) { return milName(text(candidate, "Symbol")); });
-      if (tensor == tensors.end()) lacks(fmt::format("entry for '{}' in {}", name, side.tensors));
-      found.push_back(port(name, index, *tensor));
+      const auto entry = described.find(name);
+      if (entry == described.end())
+        lacks(fmt::format("entry for '{}' in {}", name, fmt::join(keys.lists, " or ")));
+      const auto [tensor, key] = entry->second;
+      const DType dtype = typeOf(name, tensor);
+      const int64_t size = ir::byteSize(dtype, 1);
+      found.push_back({name, index, dtype,
+                       key == parameterList ? target::PortLayout{.elementSize = size, .bytes = size}
+                                            : layoutOf(name, tensor, size),
+                       key == stateList});
     }
     return found;
   }
 
-  ReportedPort port(const std::string& name, int64_t symbol, Id tensor) const {
+  DType typeOf(const std::string& name, Id tensor) const {
     const std::string typeName = text(tensor, "Type");
     const auto* type =
         std::ranges::find(typeNames, typeName, [](const auto& entry) { return entry.first; });
@@ -111,6 +135,14 @@ class AttributeReader {
       failDevice(location_, "the loaded model gives '{}' the type {}, which milane does not know",
                  name, typeName);
     }
+    return type->second;
+  }
+
+  target::PortLayout layoutOf(const std::string& name, Id tensor, int64_t elementSize) const {
+    // No working program reads these two, so they may be absent.
+    const auto optional = [&](const char* key, int64_t least) {
+      return foundation_.entry(tensor, key) ? integer(tensor, key, least) : least;
+    };
     target::PortLayout layout{.batches = integer(tensor, "Batches", 1),
                               .channels = integer(tensor, "Channels", 1),
                               .depth = integer(tensor, "Depth", 1),
@@ -118,10 +150,10 @@ class AttributeReader {
                               .width = integer(tensor, "Width", 1),
                               .batchStride = integer(tensor, "BatchStride", 0),
                               .planeStride = integer(tensor, "PlaneStride", 0),
-                              .depthStride = integer(tensor, "DepthStride", 0),
+                              .depthStride = optional("DepthStride", 0),
                               .rowStride = integer(tensor, "RowStride", 0),
-                              .interleave = integer(tensor, "Interleave", 1),
-                              .elementSize = ir::byteSize(type->second, 1)};
+                              .interleave = optional("Interleave", 1),
+                              .elementSize = elementSize};
     layout.bytes = ir::multiplySizes(layout.batches, layout.batchStride);
     if (!isSound(layout)) {
       failDevice(location_,
@@ -132,7 +164,7 @@ class AttributeReader {
                                     layout.rowStride, layout.elementSize}),
                  layout.interleave);
     }
-    return {name, symbol, type->second, layout};
+    return layout;
   }
 
   std::vector<Id> list(Id dictionary, const char* key) const {
@@ -173,12 +205,16 @@ Shape squeezed(Shape shape) {
 
 }  // namespace
 
-ReportedProcedure readProcedure(const Foundation& foundation, Id attributes,
-                                const Location& location) {
+std::vector<ReportedProcedure> readProcedures(const Foundation& foundation, Id attributes,
+                                              const Location& location) {
   return AttributeReader(foundation, attributes, location).read();
 }
 
 void requireSameTensor(const ReportedPort& reported, const Port& port, const Location& location) {
+  if (reported.isState != port.isState) {
+    failDevice(location, "'{}' should be {} state, but the loaded model says otherwise", port.name,
+               port.isState ? "a" : "no");
+  }
   const bool sameType =
       port.dtype == boolean ? reported.layout.elementSize == 1 : reported.dtype == port.dtype;
   // Which axes a tensor of rank 1 or 3 takes is not recorded, and axes of size 1 move no element.

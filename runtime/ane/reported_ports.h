@@ -20,18 +20,26 @@ struct ReportedPort {
   DType dtype = fp16;
   /// Each element has a place of its own, inside `layout.bytes`.
   target::PortLayout layout{};
+  /// The device updates its surface in place.
+  bool isState = false;
+
+  bool operator==(const ReportedPort&) const = default;
 };
 
 struct ReportedProcedure {
+  /// That of its function.
+  std::string name;
   std::int64_t id = 0;
   std::vector<ReportedPort> inputs{};
   std::vector<ReportedPort> outputs{};
+
+  bool operator==(const ReportedProcedure&) const = default;
 };
 
-/// Reads the procedure called `main`, else the only one, out of a model's `modelAttributes`. Throws
-/// DeviceError at `location` if anything is missing or makes no sense.
-ReportedProcedure readProcedure(const Foundation& foundation, Id attributes,
-                                const Location& location);
+/// Reads a model's `modelAttributes`. Throws DeviceError at `location` if anything is missing or
+/// makes no sense.
+std::vector<ReportedProcedure> readProcedures(const Foundation& foundation, Id attributes,
+                                              const Location& location);
 
 /// Throws DeviceError unless `reported` holds the elements of `port`, in the same order.
 void requireSameTensor(const ReportedPort& reported, const Port& port, const Location& location);

@@ -24,10 +24,11 @@ class RequestApi {
   Id make(std::int64_t procedure, std::span<const Binding> inputs,
           std::span<const Binding> outputs) const;
 
- private:
+  /// The arrays that a request takes.
   Id surfacesOf(std::span<const Binding> bindings) const;
   Id symbolsOf(std::span<const Binding> bindings) const;
 
+ private:
   const Runtime& runtime_;
   const Foundation& foundation_;
 

@@ -1,19 +1,22 @@
-// What the routes have in common: one model object of Apple's, and the calls that it takes.
+// What the direct routes have in common: one model object of Apple's, and the calls that it takes.
 #pragma once
 
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "milane/model.h"
 #include "runtime/ane/apple_error.h"
+#include "runtime/ane/deadline.h"
 #include "runtime/ane/frameworks.h"
+#include "runtime/ane/reported_ports.h"
 
 namespace milane::ane {
 
 /// In the order in which they are tried.
-inline constexpr Route allRoutes[] = {Route::client, Route::inMemory};
+inline constexpr Route allRoutes[] = {Route::client, Route::inMemory, Route::coreMl};
 
 /// Darwin's QOS_CLASS_DEFAULT.
 inline constexpr std::uint32_t defaultQos = 21;
@@ -63,11 +66,34 @@ class RouteModel {
 /// Throws DeviceError unless every class and method that `route` needs is as milane expects.
 void requireInterface(const Frameworks& frameworks, Route route);
 
-/// `folder` holds `model.mil` and its weights, and with `frameworks` must outlive the result. `key`
-/// is hexadecimal, and changes whenever the daemon's copy must not be used. Needs an
-/// AutoreleasePool.
-std::unique_ptr<RouteModel> makeRouteModel(const Frameworks& frameworks, Route route,
-                                           const std::filesystem::path& folder,
-                                           const std::string& key);
+/// A RouteModel whose every call has a deadline, and needs no AutoreleasePool. Everything but the
+/// destructor throws DeviceError, or Hang.
+class TimedModel {
+ public:
+  /// `folder` holds `model.mil` and its weights. `key` is hexadecimal, and changes whenever the
+  /// daemon's copy must not be used.
+  TimedModel(std::shared_ptr<const Frameworks> frameworks, Route route,
+             const std::filesystem::path& folder, const std::string& key, Location location = {});
+  TimedModel(const TimedModel&) = delete;
+  ~TimedModel();
+
+  void prepare() const;
+  bool isCompiled() const;
+  bool purge() const;
+  Failure compile() const;
+  Failure load() const;
+  std::vector<ReportedProcedure> procedures() const;
+  std::optional<int> queueDepth() const;
+  Failure evaluate(const Retained& request) const;
+
+ private:
+  /// What a call that hangs keeps alive.
+  struct Shared;
+  template <class Call>
+  auto ask(Work work, Call call) const;
+
+  std::shared_ptr<Shared> shared_;
+  Location location_;
+};
 
 }  // namespace milane::ane

@@ -44,5 +44,9 @@
                     error:(NSError**)error;
 @end
 
+bool evaluateNow(_ANEModel* model, _ANERequest* request, NSError** error);
+/// On the device's own thread, once the request's events allow.
+void evaluateLater(_ANEModel* model, _ANERequest* request);
+
 /// Fails as macOS 27 does when a model's folder is not what it should be.
 bool failFolderCheck(NSError** slot);

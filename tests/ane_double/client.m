@@ -146,10 +146,12 @@ static _ANEClient* connection;
 }
 
 - (bool)compiledModelExistsFor:(_ANEModel*)model {
+  hangIfAsked("look-up");
   return daemonHas(keyOf(model));
 }
 
 - (void)purgeCompiledModel:(_ANEModel*)model {
+  hangIfAsked("purge");
   daemonPurge(keyOf(model));
 }
 
@@ -160,6 +162,10 @@ static _ANEClient* connection;
   requireOptions(options, qos);
   const char* key = keyOf(model);
   NSString* file = [options objectForKey:@"kANEFNetPlistFilenameKey"];
+  hangIfAsked("compile");
+  if (faultStrikes("raise")) raiseInvalid(@"the compiler lost its nerve");
+  if (!daemonMayCompile()) return false;
+  if (faultStrikes("bad-layer")) return failCompiling(error, "CompilationFailure in layer \"y\"");
   if (faultStrikes("compiler-crash")) {
     NSString* text =
         @"The connection to service named com.apple.ANECompilerService was interrupted";
@@ -184,6 +190,7 @@ static _ANEClient* connection;
             error:(NSError**)error {
   requireOptions(options, qos);
   const char* key = keyOf(model);
+  hangIfAsked("load");
   if (model->program) return failMisuse(error, @"the model is already loaded");
   if (faultStrikes("no-memory")) {
     return fail(error,
@@ -209,6 +216,7 @@ static _ANEClient* connection;
   requireOptions(options, qos);
   requireClass(model, [_ANEModel class]);
   if (!model->program) return failMisuse(error, @"the model is not loaded");
+  hangIfAsked("unload");
   daemonUnload(model->program);
   model->program = NULL;
   return true;
@@ -223,6 +231,17 @@ static _ANEClient* connection;
   requireClass(model, [_ANEModel class]);
   requireClass(request, [_ANERequest class]);
   if (!model->program) return failMisuse(error, @"the model is not loaded");
+  if (faultStrikes("queue-full")) return failMisuse(error, @"the queue is full");
+  if (!request->events) return evaluateNow(model, request, error);
+  if (!request->handler) return failMisuse(error, @"a request with events needs a handler");
+  evaluateLater(model, request);
+  return true;
+}
+
+@end
+
+bool evaluateNow(_ANEModel* model, _ANERequest* request, NSError** error) {
+  hangIfAsked("run");
   struct DaemonBuffers inputs;
   struct DaemonBuffers outputs;
   if (!gather(request->inputs, request->inputIndices, &inputs) ||
@@ -231,11 +250,11 @@ static _ANEClient* connection;
   }
   if (faultStrikes("silent-failure")) return false;
   if (faultStrikes("chaining")) return fail(error, makeError(@"", 15, @"prepare failed", nil));
+  if (faultStrikes("run-fails"))
+    return fail(error, makeError(@"", 8, @"Program Inference error, status=0x16", nil));
   if (faultIs("wrong-values", model->route)) return true;
   if (!faultStrikes("bad-surface") &&
       daemonEvaluate(model->program, request->procedure, inputs, outputs))
     return true;
-  return fail(error, makeError(@"", 0, @"Program inference failed with status=0x1d", nil));
+  return fail(error, makeError(@"", 8, @"Program inference failed with status=0x1d", nil));
 }
-
-@end

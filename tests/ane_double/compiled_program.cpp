@@ -1,6 +1,7 @@
 #include "compiled_program.h"
 
 #include <algorithm>
+#include <map>
 #include <stdexcept>
 
 #include <fmt/ranges.h>
@@ -28,18 +29,27 @@ std::string addSymbols(const std::vector<DevicePort>& ports, Items& symbols) {
   return joined(indices);
 }
 
-/// Backwards, since nothing promises that a place in this list is a symbol index.
-std::string liveList(const std::vector<DevicePort>& ports) {
-  Items entries;
-  for (const DevicePort& port : ports) entries.insert(entries.begin(), port.describe());
-  return joined(entries);
+/// Backwards, since nothing promises that a place in such a list is a symbol index. An empty one is
+/// left out.
+std::string liveLists(const std::vector<DevicePort>& ports, std::string_view plainKey) {
+  std::map<std::string_view, Items> lists;
+  for (const DevicePort& port : ports) {
+    Items& list = lists[port.isState()       ? "LiveStateList"
+                        : port.isParameter() ? "LiveInputParamList"
+                                             : plainKey];
+    list.insert(list.begin(), port.describe());
+  }
+  std::string text;
+  for (const auto& [key, list] : lists) text += fmt::format(R"(, "{}": [{}])", key, joined(list));
+  return text;
 }
 
 }  // namespace
 
 CompiledProgram::CompiledProgram(const std::filesystem::path& milFile) : program_(load(milFile)) {
   refuseAsAppleDoes(program_.module());
-  for (const auto& function : program_.module().functions) addProcedure(*function);
+  // Ids need not follow the order of the names.
+  for (const auto& function : llvm::reverse(program_.module().functions)) addProcedure(*function);
   attributes_ = describe();
 }
 
@@ -83,9 +93,10 @@ std::string CompiledProgram::describe() const {
              "ANEFModelOutputSymbolIndexArray": [{}]}})",
         id, addSymbols(procedure.inputs.ports, inputSymbols),
         addSymbols(procedure.outputs.ports, outputSymbols)));
-    statuses.push_back(fmt::format(
-        R"({{"Name": "{}", "LiveInputList": [{}], "LiveOutputList": [{}]}})", procedure.name,
-        liveList(procedure.inputs.ports), liveList(procedure.outputs.ports)));
+    statuses.insert(statuses.begin(),
+                    fmt::format(R"({{"Name": "{}"{}{}}})", procedure.name,
+                                liveLists(procedure.inputs.ports, "LiveInputList"),
+                                liveLists(procedure.outputs.ports, "LiveOutputList")));
   }
   return fmt::format(
       R"({{"ANEFModelDescription": {{
@@ -128,6 +139,9 @@ void CompiledProgram::evaluate(long procedure, std::span<const DaemonBuffer> inp
   for (std::size_t i = 0; i < targets.size(); ++i) {
     const DevicePort& port = chosen.outputs.ports[i];
     port.write(results.at(port.name()), targets[i]);
+  }
+  for (auto&& [port, memory] : llvm::zip(chosen.inputs.ports, sources)) {
+    if (port.isState()) port.write(results.at(port.name()), memory);
   }
 }
 

@@ -25,6 +25,9 @@ ANE_DOUBLE_EXPORT void aneDoubleSpoilCache(void);
 ANE_DOUBLE_EXPORT void aneDoubleEmptyCache(void);
 ANE_DOUBLE_EXPORT long aneDoubleCachedPrograms(void);
 
+/// An MTLSharedEvent at 0, which the caller releases. One that is wrapped has no `eventPort`.
+ANE_DOUBLE_EXPORT void* aneDoubleMakeEvent(int isWrapped);
+
 /// Replaces the faults with a list such as "slots=2,no-memory=1", which starts as the value of
 /// MILANE_ANE_DOUBLE_FAULTS. docs/testing.md has the names.
 ANE_DOUBLE_EXPORT void aneDoubleInject(const char* list);

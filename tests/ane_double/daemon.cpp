@@ -70,6 +70,16 @@ std::atomic<long> slotsTaken;
 
 }  // namespace
 
+bool daemonMayCompile() {
+  static std::atomic<int> silentFailures;
+  if (faultNumber("compile-budget", -1) < 0 || faultStrikes("compile-budget")) {
+    silentFailures = 0;
+    return true;
+  }
+  if (++silentFailures > 1) std::abort();
+  return false;
+}
+
 const char* daemonCompile(const char* key, const char* milFile) {
   censusAdd(aneCompilations, 1);
   std::shared_ptr<const CompiledProgram> compiled;

@@ -22,6 +22,9 @@ struct DaemonBuffers {
   size_t count;
 };
 
+/// False once the budget of compiles, if a test has set one, is spent. The next call
+/// crashes the process.
+bool daemonMayCompile(void);
 /// Caches the program under `key`. Returns null, or the class of the failure.
 const char* daemonCompile(const char* key, const char* milFile);
 /// The same answer, with nothing cached.

@@ -15,7 +15,9 @@ DevicePort::DevicePort(std::string name, std::string symbol, const ir::Type& typ
     : name_(std::move(name)),
       symbol_(std::move(symbol)),
       type_(type),
-      elementSize_(type.dtype == fp16 ? 2 : 1) {
+      elementSize_(type.dtype == int32  ? 4
+                   : type.dtype == fp16 ? 2
+                                        : 1) {
   const auto require = [&](bool holds) {
     if (!holds) throw Unsupported(fmt::format("'{}' is {}: no port is laid out so", name_, type));
   };
@@ -38,9 +40,13 @@ DevicePort::DevicePort(std::string name, std::string symbol, const ir::Type& typ
   const int64_t alignment = faultNumber("row-alignment", 64);
   strides_[w] = interleave_ * elementSize_;
   require(given[w] == 0 || given[w] == strides_[w]);
-  for (const Axis axis : {h, d, c, n}) {
-    const int64_t inside = axis == n ? planeCount() : extents_[axis + 1];
-    const int64_t least = ir::multiplySizes(inside, strides_[axis + 1]);
+  // A recorded port has its channels inside its depth. A buffer's strides go in the axes' order.
+  const bool isBuffer = type.kind() == ir::TypeKind::buffer;
+  Axis inner = w;
+  for (const Axis axis : {h, isBuffer ? d : c, isBuffer ? c : d, n}) {
+    const int64_t least =
+        ir::multiplySizes(inner == c ? planeCount() : extents_[inner], strides_[inner]);
+    inner = axis;
     require(least <= limits::elements);
     strides_[axis] =
         given[axis] != 0 ? given[axis] : (least + alignment - 1) / alignment * alignment;
@@ -50,18 +56,20 @@ DevicePort::DevicePort(std::string name, std::string symbol, const ir::Type& typ
 }
 
 std::string DevicePort::describe() const {
+  if (isParameter()) return fmt::format(R"({{"Name": "{}", "Type": "Int32"}})", symbol_);
   const char* typeName = type_.dtype == fp16          ? "Float16"
                          : type_.dtype == DType::int8 ? "Int8"
                                                       : "UInt8";
   // With one slice, a recorded model gives the stride of a whole batch as that of depth.
   const int64_t depthStride = extents_[d] == 1 ? strides_[n] : strides_[d];
   return fmt::format(
-      R"({{"Name": "{}", "Symbol": "{}", "Type": "{}",
+      R"({{"Name": "{}", {} "Type": "{}",
            "Batches": {}, "Channels": {}, "Depth": {}, "Height": {}, "Width": {},
            "BatchStride": {}, "PlaneStride": {}, "DepthStride": {}, "RowStride": {},
            "PlaneCount": {}, "Interleave": {}}})",
-      symbol_, symbol_, typeName, extents_[n], extents_[c], extents_[d], extents_[h], extents_[w],
-      strides_[n], strides_[c], depthStride, strides_[h], planeCount(), interleave_);
+      symbol_, isState() ? "" : fmt::format(R"("Symbol": "{}",)", symbol_), typeName, extents_[n],
+      extents_[c], extents_[d], extents_[h], extents_[w], strides_[n], strides_[c], depthStride,
+      strides_[h], planeCount(), interleave_);
 }
 
 int64_t DevicePort::offsetOf(int64_t position) const {

@@ -13,14 +13,17 @@ namespace milane::test {
 
 class DevicePort {
  public:
-  /// `type` is a static tensor or tensor_buffer of rank 5 or less. Throws Unsupported.
+  /// `type` is a static tensor, state or tensor_buffer of rank 5 or less. Throws Unsupported.
   DevicePort(std::string name, std::string symbol, const ir::Type& type);
 
   const std::string& name() const { return name_; }
   const std::string& symbol() const { return symbol_; }
-  std::size_t size() const { return extents_[n] * strides_[n]; }
+  std::size_t size() const { return isParameter() ? elementSize_ : extents_[n] * strides_[n]; }
+  bool isState() const { return type_.kind() == ir::TypeKind::state; }
+  /// One number, such as a position.
+  bool isParameter() const { return type_.dtype == int32; }
 
-  /// Its entry in `LiveInputList` or `LiveOutputList`, as JSON.
+  /// Its entry in `LiveInputList` or another such list, as JSON.
   std::string describe() const;
 
   Tensor read(const std::byte* memory) const;

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "controls.h"
 #include "faults.h"
@@ -29,5 +30,8 @@ ANE_DOUBLE_EXPORT void* class_getClassMethod(void* owner, void* selector) {
 
 ANE_DOUBLE_EXPORT const char* method_getTypeEncoding(void* method) {
   if (method && faultIs("changed", sel_getName(method_getName(method)))) return "q24@0:8d16";
+  // GCC has no blocks.
+  const char* name = method ? sel_getName(method_getName(method)) : "";
+  if (strcmp(name, "setCompletionHandler:") == 0) return "v24@0:8@?16";
   return REAL(method_getTypeEncoding)(method);
 }

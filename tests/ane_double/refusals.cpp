@@ -71,7 +71,28 @@ void checkSizes(const Operation& op, const llvm::DenseSet<const Value*>& runTime
   }
 }
 
+/// An input of one int32, or what `add` and `concat` make of such, that only places slices.
+bool placesSlices(const Value& value) {
+  const Operation* source = value.producer();
+  const bool isMadeSo =
+      source ? source->isAmong({ir::Op::add, ir::Op::concat}) : value.type == ir::Type(int32, {1});
+  return isMadeSo && value.dtype() == int32 && !value.isUnused() &&
+         !faultIs("refuse", "positions") && llvm::all_of(value.uses(), [](const ir::Operand& use) {
+           const Operation& user = use.user();
+           if (user.isAmong({ir::Op::slice_update, ir::Op::slice_by_size}))
+             return use.param == "begin" || use.param == "end";
+           return user.resultCount() == 1 && placesSlices(*user.result());
+         });
+}
+
+void checkState(const Value& state) {
+  refuseIf(playedGeneration() == 13 || faultIs("refuse", "states"), state, "it takes no state");
+  refuseIf(state.dtype() != fp16 && state.dtype() != DType::int8, state,
+           "a state has no such elements");
+}
+
 void checkRunTimeValue(const Value& value) {
+  if (placesSlices(value)) return;
   refuseIf(!ir::isStatic(value.shape()), value, "a size is unknown");
   refuseIf(value.rank() > 5, value, "its rank is above 5");
   checkExtents(value);
@@ -80,6 +101,8 @@ void checkRunTimeValue(const Value& value) {
 
 void checkPort(const Value& value, ir::DTypeSet allowed) {
   checkRunTimeValue(value);
+  if (value.type.kind() == ir::TypeKind::state) return checkState(value);
+  if (placesSlices(value)) return;
   refuseIf(!allowed.contains(value.dtype()), value, "a port has no such elements");
   refuseIf(ir::elementCount(value.shape()) == 0, value, "a port cannot be empty");
   refuseIf(!value.type.isTensor() && value.type.kind() != ir::TypeKind::buffer, value,
@@ -147,6 +170,8 @@ int playedGeneration() {
 
 void refuseAsAppleDoes(const ir::Module& module) {
   if (module.origin.isShorthand) throw Invalid("the text is shorthand");
+  if (module.functions.size() > 1 && faultIs("refuse", "procedures"))
+    throw Unsupported("it takes one function");
   for (const auto& function : module.functions) {
     std::as_const(function->body).walk([](const Operation& op) { checkArguments(op); });
     checkFunction(*function);

@@ -4,6 +4,7 @@
 #import <Foundation/NSArray.h>
 #import <Foundation/NSValue.h>
 
+#include "blocks.h"
 #include "surface.h"
 
 /// An object that the census counts.
@@ -23,6 +24,9 @@
   NSArray* outputs;
   NSArray* outputIndices;
   long procedure;
+  /// These two may be null.
+  id events;
+  struct Block* handler;
 }
 @end
 

@@ -1,6 +1,7 @@
 #include "request.h"
 
 #import <Foundation/NSException.h>
+#import <Foundation/NSString.h>
 
 #include "census.h"
 
@@ -87,7 +88,37 @@ static void requireBindings(NSArray* surfaces, NSArray* indices) {
   return request;
 }
 
++ (id)requestWithInputs:(NSArray*)inputs
+           inputIndices:(NSArray*)inputIndices
+                outputs:(NSArray*)outputs
+          outputIndices:(NSArray*)outputIndices
+          weightsBuffer:(id)weightsBuffer
+              perfStats:(id)perfStats
+         procedureIndex:(NSNumber*)procedureIndex
+           sharedEvents:(id)events
+      transactionHandle:(NSNumber*)handle {
+  if (events) requireClass(events, NSClassFromString(@"_ANESharedEvents"));
+  if (handle) requireClass(handle, [NSNumber class]);
+  _ANERequest* request = [self requestWithInputs:inputs
+                                    inputIndices:inputIndices
+                                         outputs:outputs
+                                   outputIndices:outputIndices
+                                   weightsBuffer:weightsBuffer
+                                       perfStats:perfStats
+                                  procedureIndex:procedureIndex];
+  if (request) request->events = [events retain];
+  return request;
+}
+
+/// introspection.c gives it the encoding of a method that takes a block.
+- (void)setCompletionHandler:(void*)block {
+  if (handler) releaseBlock(handler);
+  handler = copyBlock(block);
+}
+
 - (void)dealloc {
+  if (handler) releaseBlock(handler);
+  [events release];
   [inputs release];
   [inputIndices release];
   [outputs release];

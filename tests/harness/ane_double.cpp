@@ -6,6 +6,9 @@
 
 #include <dlfcn.h>
 
+#include "runtime/ane/compiler_care.h"
+#include "runtime/route_choice.h"
+
 namespace milane::test {
 namespace {
 
@@ -43,6 +46,16 @@ void injectAneFaults(const std::string& list) {
   exported<decltype(aneDoubleInject)>("aneDoubleInject")(list.c_str());
 }
 
+void awaitIdleAne() {
+  const auto isIdle = [] { return aneCount(aneLiveObjects) + aneCount(aneOpenPools) == 0; };
+  for (int left = 5000; left > 0 && !isIdle(); --left)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+void* makeSharedEvent(bool isWrapped) {
+  return exported<decltype(aneDoubleMakeEvent)>("aneDoubleMakeEvent")(isWrapped);
+}
+
 ScopedVariable::ScopedVariable(const char* name, const std::optional<std::string>& value)
     : name_(name) {
   if (const char* before = std::getenv(name)) before_ = before;
@@ -54,6 +67,8 @@ ScopedVariable::~ScopedVariable() { assign(name_, before_); }
 void AneDoubleTest::SetUp() {
   if (aneDoublePath().empty()) GTEST_SKIP() << "the ANE test double is not built here";
   exported<decltype(aneDoubleEmptyCache)>("aneDoubleEmptyCache")();
+  ane::forgetCompiles();
+  runtime::forgetWhatWorks();
   // GNUstep sets itself up when its first thread ends, and can crash if two end at once.
   std::thread([] {
     void* pool = exported<void*()>("objc_autoreleasePoolPush")();
@@ -64,6 +79,7 @@ void AneDoubleTest::SetUp() {
 void AneDoubleTest::TearDown() {
   if (aneDoublePath().empty()) return;
   injectAneFaults("");
+  awaitIdleAne();
   EXPECT_EQ(aneCount(aneLiveObjects), 0);
   EXPECT_EQ(aneCount(aneLiveSurfaces), 0);
   EXPECT_EQ(aneCount(aneLoadedPrograms), 0);

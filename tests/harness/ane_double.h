@@ -22,6 +22,10 @@ void spoilAneCache();
 long aneCachedPrograms();
 /// Replaces the double's faults with a list such as "slots=2,no-memory=1".
 void injectAneFaults(const std::string& list);
+/// Gives calls that were left to other threads some seconds to let go of every object.
+void awaitIdleAne();
+/// See aneDoubleMakeEvent.
+void* makeSharedEvent(bool isWrapped);
 
 /// Sets an environment variable, or with no value unsets it, for as long as this lives.
 class ScopedVariable {

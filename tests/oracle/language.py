@@ -1,10 +1,12 @@
 """Compiles Hugging Face checkpoints, and compares them on the simulator with transformers."""
 
 import json
+import os
 import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
@@ -54,8 +56,14 @@ class Reference:
             return float(self.model(tokens, labels=tokens).loss.exp())
 
 
-def call(milane: Path, *words: str | Path | int) -> str:
-    done = subprocess.run([milane, *map(str, words)], capture_output=True, text=True, check=False)
+def call(milane: Path, *words: str | Path | int, variables: dict[str, str] | None = None) -> str:
+    done = subprocess.run(
+        [milane, *map(str, words)],
+        capture_output=True,
+        text=True,
+        check=False,
+        env=os.environ | (variables or {}),
+    )
     if done.returncode != 0:
         raise CommandError(f"exit status {done.returncode}: {done.stderr[:1000]}")
     return done.stdout
@@ -103,12 +111,24 @@ def _claims(milane: Path, name: str, folder: Path) -> Iterator[tuple[bool, str]]
         yield abs(ours / theirs - 1) <= 0.01, f"perplexity {ours:.3f}, against {theirs:.3f}"
 
 
+def _routes(milane: Path, folder: Path) -> Iterator[tuple[bool, str]]:
+    """The test double gives the simulator's tokens on every route."""
+    double = milane.parent.parent / "lib" / "libane_double.so"
+    options = "generate", folder, "--tokens", "504,3575,282,4649,314", "--count", _NEW_TOKENS
+    expected = call(milane, *options, "--device", "sim")
+    for route in ("client", "in-memory", "coreml") if double.exists() else ():
+        variables = {"MILANE_ANE_LIBRARY": str(double)}
+        found = call(milane, *options, "--device", "ane", "--route", route, variables=variables)
+        yield found == expected, f"the double's {route} route gives {found.strip()}"
+
+
 def compare(milane: Path) -> int:
     """Counts the mismatches."""
     mismatches = 0
     for name in _MODELS:
         with tempfile.TemporaryDirectory() as scratch:
-            for holds, finding in _claims(milane, name, Path(scratch) / "compiled"):
+            folder = Path(scratch) / "compiled"
+            for holds, finding in chain(_claims(milane, name, folder), _routes(milane, folder)):
                 mismatches += not holds
                 print(f"{'' if holds else 'MISMATCH '}{name}: {finding}", flush=True)
     return mismatches

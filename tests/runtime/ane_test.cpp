@@ -167,9 +167,14 @@ TEST_F(Ane, DistrustsWhatAModelReports) {
     json.replace(json.find(old), old.size(), changed);
     constexpr std::size_t utf8 = 4;
     Id attributes = parse(encode(frameworks.foundation.string(json), utf8), 0, nullptr);
-    return readProcedure(frameworks.foundation, attributes, {});
+    return readProcedures(frameworks.foundation, attributes, {}).at(0);
   };
   EXPECT_EQ(readWith("", "").inputs.at(0).layout.bytes, 256);
+  // Working programs do without these.
+  EXPECT_EQ(readWith(R"("Symbol")", R"("Name")").inputs.at(0).name, "x");
+  EXPECT_EQ(readWith("DepthStride", "Other").inputs.at(0).layout.bytes, 256);
+  EXPECT_EQ(readWith("Interleave", "Other").inputs.at(0).layout.interleave, 1);
+  EXPECT_TRUE(readWith("LiveInputList", "LiveStateList").inputs.at(0).isState);
   const auto failure = [&](std::string_view old, std::string_view changed) {
     return deviceFailure([&] { readWith(old, changed); });
   };

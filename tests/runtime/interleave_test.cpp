@@ -150,14 +150,14 @@ TEST_F(InterleavedPorts, GiveWrongNumbersToACallerWhoPacksWrongly) {
 
   const ane::Frameworks frameworks;
   const ane::AutoreleasePool pool(frameworks.runtime);
-  ane::DeviceProgram model(frameworks, folder / "step0-ane");
+  const ane::DeviceProgram model(folder / "step0-ane", Route::client);
   const auto run = [&](const target::PortLayout& in, const target::PortLayout& out) {
     ane::Surface input(frameworks.surfaces, frameworks.foundation, planar.bytes);
     const ane::Surface output(frameworks.surfaces, frameworks.foundation, planar.bytes);
     input.write([&](std::byte* memory) { ane::pack(x, fp16, in, memory); });
     const std::vector<ane::Binding> inputs{{0, input.get()}};
     const std::vector<ane::Binding> outputs{{0, output.get()}};
-    model.evaluate(frameworks.requests.make(0, inputs, outputs));
+    model.evaluate({frameworks.runtime, frameworks.requests.make(0, inputs, outputs)});
     Tensor y;
     output.read([&](const std::byte* memory) { y = ane::unpack(memory, out, fp16, shape); });
     return y;

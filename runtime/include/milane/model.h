@@ -107,7 +107,7 @@ struct CompileOptions {
 struct Step {
   /// What it was compiled for: `cpu` or `ane`.
   Device device;
-  /// For an ANE step, exactly what Apple's compiler gets.
+  /// For an ANE step, what Apple's compiler gets where it takes no better form.
   Program program;
   /// For a CPU step that `compile` has just made, why the Neural Engine cannot run its ops.
   std::vector<Diagnostic> causes{};
@@ -143,10 +143,12 @@ class MILANE_API Model {
   /// Nothing if it was not compiled.
   std::optional<Chip> target() const;
 
-  /// `ane` if its ANE steps are loaded on the Neural Engine; else `cpu` or `sim`.
+  /// `ane` if its ANE steps are loaded on the Neural Engine; else `cpu` or `sim`. It is `cpu` too
+  /// if Core ML was left to choose, and chose that.
   Device device() const;
   /// For people: the device, the route, and how many steps are on the CPU. It tells the test double
-  /// from hardware, and names the ops that the simulator does not know exactly.
+  /// from hardware, says where Core ML runs the ops, and names the ops that the simulator does not
+  /// know exactly.
   std::string deviceDescription() const;
 
   /// Takes the set of shapes that `inputs` have. Returns every output, and the last value of each

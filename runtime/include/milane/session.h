@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "milane/export.h"
 #include "milane/model.h"
@@ -49,6 +51,20 @@ class MILANE_API PortBuffer {
   ~PortBuffer() = default;
 };
 
+/// A point on the timeline of one of Metal's shared events.
+struct EventValue {
+  /// An `id<MTLSharedEvent>`.
+  void* event;
+  std::uint64_t value;
+};
+
+struct RunEvents {
+  /// The run starts once each of these has been reached.
+  std::vector<EventValue> waits{};
+  /// When it ends, each of these is signalled. There is at least one.
+  std::vector<EventValue> signals{};
+};
+
 /// A series of runs of one model, each of which starts from the states that the last one left, such
 /// as a KV cache. Its functions share the states that have one name and one type. One thread may
 /// use a session at a time; a model may have many.
@@ -64,15 +80,24 @@ class MILANE_API Session {
   Session& select(std::string_view function, const InputShapes& shapes = {});
 
   /// As Model::run, but returns no state. A state among the inputs is set before the run. A run
-  /// that fails changes no state beyond that.
+  /// that fails changes no state beyond that, unless the device itself fails in the middle of it.
   Tensors run(const Tensors& inputs, const WarningHandler& onWarning = {});
 
   /// Of the input, output or state called `name`, in the function and the shapes that were last
   /// selected or run. Throws Error if there is none.
   PortBuffer& buffer(std::string_view name);
   /// Runs on what the buffers hold, and leaves the results in them. If every step is on the Neural
-  /// Engine, this copies and allocates nothing.
+  /// Engine, by a direct route, this copies nothing and allocates no buffer.
   void runInPlace(const WarningHandler& onWarning = {});
+
+  /// As `runInPlace`, but only queues the run, so that GPU and ANE work follow each other with no
+  /// host in between. The model must be one ANE step, on a direct route. The events must order the
+  /// run after all that writes its buffers, earlier queued runs included. A run that fails still
+  /// signals. Throws Error, or DeviceError.
+  void enqueue(const RunEvents& events);
+  /// Waits for every queued run, and throws the DeviceError of the first that failed. A run that is
+  /// not queued does this first, and so does the destructor, which throws nothing.
+  void finish();
 
  private:
   struct MILANE_PRIVATE Impl;

@@ -77,6 +77,17 @@ TEST_P(Cache, ClearingPurgesTheDaemonButSparesWhatIsInUseOrNotOurs) {
   for (const fs::path& stranger : strangers) EXPECT_TRUE(fs::exists(stranger));
 }
 
+TEST_P(Cache, ClearingNamesTheExecutablesWhoseCopiesStay) {
+  scaling(2);
+  const fs::path file = entryOf(listCache().at(0)) / "entry.json";
+  Json record = Json::parse(test::contentsOf(file));
+  record["executables"].push_back("/Applications/Chat");
+  scratch.write(file, record.dump());
+  scaling(2);
+  EXPECT_EQ(listCache().at(0).executables.size(), 2);
+  EXPECT_EQ(clearCache().otherExecutables, std::set<std::string>{"/Applications/Chat"});
+}
+
 TEST_P(Cache, RepairsADamagedEntry) {
   scaling(2);
   const fs::path entry = entryOf(listCache().at(0));
@@ -136,9 +147,10 @@ TEST_F(CacheFolder, HasAFixedFormatAndAKeyForEachBuild) {
   EXPECT_EQ(entry.key(), "fbac8033896163d24818c003906a79b102aa34f53149b787d3d3064658e9ec3b");
   const fs::path home = fs::canonical(*cacheFolder()) / "programs-v1" / entry.key();
   EXPECT_EQ(test::contentsOf(home / "model/model.mil"), "text");
-  EXPECT_EQ(
-      Json::parse(test::contentsOf(home / "entry.json")),
-      Json::parse(R"x({"version": 1, "osBuild": "macOS 26.1 (25B78)", "routes": ["in-memory"]})x"));
+  Json record =
+      Json::parse(R"x({"version": 1, "osBuild": "macOS 26.1 (25B78)", "routes": ["in-memory"]})x");
+  record["executables"] = {fs::canonical("/proc/self/exe").string()};
+  EXPECT_EQ(Json::parse(test::contentsOf(home / "entry.json")), record);
   scratch.write(home / "entry.json", R"({"osBuild": "b", "routes": ["new", "client"], "more": 1})");
   EXPECT_EQ(listCache().at(0).routes, std::vector{Route::client});
   EXPECT_NE(CacheEntry(folder, route, "macOS 26.2 (25C56)").key(), entry.key());

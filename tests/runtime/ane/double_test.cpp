@@ -14,7 +14,7 @@ namespace {
 /// Calls the double with no LoadedProgram in between, so that a test can get one thing wrong.
 struct BareCaller {
   explicit BareCaller(const std::filesystem::path& folder, Symbols symbols = openLibraries())
-      : frameworks(std::move(symbols)), model(frameworks, folder, Route::client) {}
+      : frameworks(std::move(symbols)), model(folder, Route::client) {}
 
   Surface surface(std::int64_t bytes = 1) const {
     return {frameworks.surfaces, frameworks.foundation, bytes};
@@ -44,7 +44,8 @@ struct BareCaller {
       for (SurfaceRef surface : surfaces) bindings.push_back({std::ssize(bindings), surface});
       return bindings;
     };
-    model.evaluate(frameworks.requests.make(0, inOrder(inputs), inOrder(outputs)));
+    model.evaluate(
+        {frameworks.runtime, frameworks.requests.make(0, inOrder(inputs), inOrder(outputs))});
   }
 
   Frameworks frameworks;

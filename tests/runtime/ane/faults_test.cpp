@@ -2,6 +2,9 @@
 #include <thread>
 
 #include "fixture.h"
+#include "runtime/ane/cache.h"
+#include "runtime/ane/compiler_care.h"
+#include "runtime/ane/program_cache.h"
 
 namespace milane::ane {
 namespace {
@@ -17,12 +20,15 @@ TEST_P(Faults, ThatLastAreReportedInApplesWordsAndOurs) {
       {"unsupported", "compile", "CompilationFailure", "cannot map the program"},
       {"wrong-format", "compile", "model.espresso.net", "Core ML's older format"},
       {"folder-check", "compile", "verifyBundleAtPath", "several weight files"},
-      {"compiler-crash", "compile", "ANECompilerService", "crashed on every attempt"},
+      {"compiler-crash", "compile", "ANECompilerService", "crashed on both attempts"},
+      {"bad-layer", "compile", "layer \"y\"", "Apple names the layer 'y', which is this mul"},
       {"no-memory", "load", "Code=53", "no memory to load"},
       {"no-resources", "load", "Code=54", "no resources left"},
       {"slots=0", "load", "0x50004", "too many programs"},
       {"load-fails", "load", "the load failed", "no record of this error"},
       {"bad-surface", "run", "status=0x1d", "surface is too small"},
+      {"run-fails", "run", "status=0x16", "could not run it"},
+      {"queue-full", "run", "the queue is full", "no record of this error"},
       {"chaining", "run", "Code=15", "chain of programs"},
       {"silent-failure", "run", "it gave no reason", "no record of this error"},
   };
@@ -42,7 +48,7 @@ TEST_P(Faults, ThatLastAreReportedInApplesWordsAndOurs) {
 
 TEST_P(Faults, ThatPassAreRetried) {
   int factor = 1;
-  for (const char* fault : {"compiler-crash=2", "no-memory=2", "no-resources=1", "load-fails=1"}) {
+  for (const char* fault : {"compiler-crash=1", "no-memory=2", "no-resources=1", "load-fails=1"}) {
     injectAneFaults(fault);
     ++factor;
     EXPECT_EQ(answerOf(scaling(factor)), factor) << fault;
@@ -53,6 +59,75 @@ TEST_P(Faults, ThatPassAreRetried) {
 TEST_P(Faults, OfTheProgramItselfAreNotRetried) {
   injectAneFaults("unsupported=1");
   EXPECT_SAYS(deviceFailure([&] { scaling(2); }), "CompilationFailure");
+}
+
+TEST_P(Faults, OfTheCompilerMakeEveryProcessPause) {
+  injectAneFaults("unsupported=1");
+  EXPECT_SAYS(deviceFailure([&] { scaling(2); }), "CompilationFailure");
+  forgetCompiles();  // As another process would know nothing but the cache.
+  const ScopedVariable pause("MILANE_ANE_PAUSE", "0.3");
+  EXPECT_EQ(answerOf(scaling(2)), 2);
+  const auto failed = last_write_time(*tools::cacheFolder() / "last-failed-compile");
+  EXPECT_TRUE(decltype(failed)::clock::now() - failed >= std::chrono::milliseconds(300));
+}
+
+// The double crashes at the second compile beyond its budget.
+TEST_P(Faults, OfAProcessThatHasCompiledTooMuchEndItsCompiling) {
+  injectAneFaults("compile-budget=119");
+  for (int factor = 1; factor <= 119; ++factor) scaling(factor);
+  for (const int factor : {120, 121})
+    EXPECT_SAYS(deviceFailure([&] { scaling(factor); }), "at compile 120 of this process");
+  EXPECT_EQ(answerOf(scaling(119)), 119);
+}
+
+TEST_P(Faults, ThatAreExceptionsKeepTheirNameAndReason) {
+  injectAneFaults("raise");
+  EXPECT_SAYS(deviceFailure([&] { scaling(2); }),
+              "raised NSInvalidArgumentException: the compiler lost its nerve");
+}
+
+TEST_P(Faults, ThatHangEndAtADeadlineAndLeaveTheCacheUsable) {
+  int factor = 1;
+  for (const auto& [call, action] : {std::pair("compile", "compile"),
+                                     {"load", "load"},
+                                     {"look-up", "look up"},
+                                     {"run", "run"}}) {
+    ++factor;
+    injectAneFaults(fmt::format("hang={}", call));
+    {
+      const ScopedVariable timeout("MILANE_ANE_TIMEOUT", "1");
+      EXPECT_SAYS(deviceFailure([&] { answerOf(scaling(factor)); }),
+                  fmt::format("asked to {} this program, and gave no answer in 1 s", action));
+    }
+    EXPECT_EQ(aneCount(aneHungCalls), 1);
+    injectAneFaults("");
+    EXPECT_EQ(answerOf(scaling(factor)), factor);
+    test::awaitIdleAne();
+  }
+}
+
+TEST_P(Faults, OfOneHungCompileKeepNobodyElseWaiting) {
+  const LoadedProgram loaded = scaling(3);
+  injectAneFaults("hang=compile");
+  const std::filesystem::path folder = folderWith(oneOp({fp16, {1}}));
+  std::thread stuck([&] { LoadedProgram(folder, {{"x", fp16, {1}}}, {{"y", fp16, {1}}}, route); });
+  while (aneCount(aneHungCalls) == 0) std::this_thread::yield();
+  EXPECT_TRUE(CacheEntry(folder, route).takeTurn());
+  EXPECT_EQ(answerOf(loaded), 3);
+  injectAneFaults("");
+  stuck.join();
+}
+
+TEST_P(Faults, OfAHungUnloadOrPurgeAreLeftBehind) {
+  std::optional<LoadedProgram> program = scaling(2);
+  injectAneFaults("hang=unload,hang=purge");
+  const ScopedVariable timeout("MILANE_ANE_TIMEOUT", "1");
+  program.reset();
+  EXPECT_SAYS(deviceFailure(tools::clearCache), "gave no answer");
+  EXPECT_EQ(aneCount(aneHungCalls), 2);
+  injectAneFaults("");
+  test::awaitIdleAne();
+  EXPECT_EQ(tools::clearCache().removed, 1);
 }
 
 TEST_P(Faults, OfMemoryDoNotCostTheCompiledProgram) {
@@ -125,6 +200,15 @@ TEST_P(Slots, AnEvictedProgramSurvivesItsFolderAndTheDaemonsCache) {
   injectAneFaults("unsupported=1");
   EXPECT_SAYS(deviceFailure([&] { answerOf(two); }), "could not compile");
   EXPECT_EQ(answerOf(two), 2);
+}
+
+TEST_P(Slots, AProgramThatComesBackWithOtherPortsIsRefused) {
+  const LoadedProgram two = doubling({2, 3});
+  injectAneFaults("no-resources=1");
+  scaling(3);
+  test::spoilAneCache();
+  injectAneFaults("row-alignment=128");
+  EXPECT_SAYS(deviceFailure([&] { two.run({{"x", ramp({2, 3})}}); }), "now has other ports");
 }
 
 TEST_P(Slots, AreSharedByMoreThreadsThanThereAre) {

@@ -6,7 +6,7 @@
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/machine.h"
-#include "runtime/ane/route_choice.h"
+#include "runtime/route_choice.h"
 
 namespace milane::ane {
 namespace {
@@ -40,11 +40,12 @@ TEST_P(Routes, ComputesAtEveryRankAndOddWidths) {
 }
 
 TEST_P(Routes, BindsPortsByName) {
-  // In the second program, main's symbols come after another procedure's of the same names.
+  // In one program, main's symbols come after another procedure's of the same names.
   std::string first = crossedPorts;
   first.replace(first.find("main"), 4, "first").replace(first.find("sub"), 3, "mul");
   const Shape shape{2, 3};
-  for (const std::string& functions : {std::string(crossedPorts), first + crossedPorts}) {
+  for (const std::string& functions :
+       {std::string(crossedPorts), first + crossedPorts, crossedPorts + first}) {
     const LoadedProgram program(folderWith(programOf(functions)),
                                 {{"b", fp16, shape}, {"a", fp16, shape}},
                                 {{"y", fp16, shape}, {"y2", fp16, shape}}, route);
@@ -125,14 +126,12 @@ TEST_P(Routes, IsTheOneThatTheOptionsName) {
 }
 
 TEST_P(Routes, ReportsItsQueueDepth) {
-  const Frameworks frameworks;
   const fs::path& folder = folderWith(oneOp({fp16, {1}}));
   injectAneFaults("queue-depth=5");
-  const DeviceProgram first(frameworks, folder, route);
-  EXPECT_EQ(first.route(), route);
+  const DeviceProgram first(folder, route);
   EXPECT_EQ(first.queueDepth(), 5);
   injectAneFaults("queue-depth=5,missing=queueDepth");
-  const DeviceProgram second(frameworks, folder, route);
+  const DeviceProgram second(folder, route);
   EXPECT_EQ(second.queueDepth(), 127);
 }
 
@@ -183,50 +182,68 @@ TEST_F(InMemory, DoesWithoutTheMethodsOfTheDaemonsCache) {
 
 class RouteChoice : public Ane {
  protected:
-  RouteChoice() {
-    route = Route::automatic;
-    forgetChosenRoute();
+  static Tensor answer() {
+    return compile(adding(1), {.device = Device::ane}).run({{"x", ramp(wide)}}).at("y");
   }
-  ~RouteChoice() override { forgetChosenRoute(); }
 };
 
 TEST_F(RouteChoice, PrefersTheClientAndAsksOnce) {
   const long before = aneCount(aneLoads);
-  EXPECT_EQ(answerOf(scaling(2)), 2);
-  EXPECT_EQ(answerOf(scaling(3)), 3);
+  EXPECT_EQ(answer(), ramp(wide, 2));
+  EXPECT_EQ(answer(), ramp(wide, 2));
   EXPECT_EQ(chosenRoute(), Route::client);
   EXPECT_EQ(aneCount(aneLoads) - before, 3);
-  for (const Route any : {Route::automatic, Route::client, Route::inMemory}) {
+  for (const Route any : {Route::automatic, Route::client, Route::inMemory, Route::coreMl}) {
     EXPECT_EQ(whyNoRoute(any), std::nullopt);
   }
 }
 
 TEST_F(RouteChoice, FallsBackWhenTheClientDoesNotWork) {
-  for (const auto& [fault, reason] : {
-           std::pair("missing=sharedConnection", "no method +[_ANEClient sharedConnection]"),
-           std::pair("changed=loadModel:options:qos:error:", "but milane expects B@:@@I^@"),
-           std::pair("wrong-values=client", "ran, but gave 0"),
+  for (const auto& [fault, reason, next] : {
+           std::tuple("missing=sharedConnection", "no method +[_ANEClient sharedConnection]",
+                      Route::inMemory),
+           {"changed=loadModel:options:qos:error:", "but milane expects B@:@@I^@", Route::inMemory},
+           {"wrong-values=client", "ran, but gave 0", Route::inMemory},
+           {"wrong-values=client,wrong-values=in-memory", "ran, but gave 0", Route::coreMl},
+           {"missing-class=_ANERequest", "no class _ANERequest", Route::coreMl},
+           {"missing-class=_ANEDeviceInfo", "no class _ANEDeviceInfo", Route::coreMl},
        }) {
     SCOPED_TRACE(fault);
-    forgetChosenRoute();
+    runtime::forgetWhatWorks();
     injectAneFaults(fault);
     EXPECT_EQ(whyNoAne(), std::nullopt);
     EXPECT_SAYS(whyNoRoute(Route::client).value_or(""), reason);
-    EXPECT_EQ(answerOf(scaling(3)), 3);
-    EXPECT_EQ(chosenRoute(), Route::inMemory);
+    EXPECT_EQ(answer(), ramp(wide, 2));
+    EXPECT_EQ(chosenRoute(), next);
   }
 }
 
-TEST_F(RouteChoice, GivesBothReasonsAndTriesAgainLater) {
-  injectAneFaults("wrong-values=client,missing=hexStringIdentifier");
-  const std::string message = deviceFailure([&] { scaling(3); });
+TEST_F(RouteChoice, GivesEveryReasonAndTriesAgainLater) {
+  injectAneFaults("wrong-values=client,missing=hexStringIdentifier,missing-class=MLModel");
+  const std::string message = deviceFailure(answer);
   EXPECT_SAYS(message, "client: a small convolution ran, but gave");
   EXPECT_SAYS(message, "in-memory: Apple's frameworks have no method");
+  EXPECT_SAYS(message, "coreml: Apple's frameworks have no class MLModel");
   EXPECT_SAYS(whyNoRoute(Route::automatic).value_or(""), "no route to the Neural Engine works");
-  injectAneFaults("missing=sharedConnection,missing=hexStringIdentifier");
+  injectAneFaults("missing=sharedConnection,missing=hexStringIdentifier,missing-class=MLModel");
   EXPECT_SAYS(whyNoAne().value_or(""), "no route to the Neural Engine works");
   injectAneFaults("");
-  EXPECT_EQ(answerOf(scaling(3)), 3);
+  EXPECT_EQ(answer(), ramp(wide, 2));
+}
+
+TEST_F(RouteChoice, CoreMlMustDoTheWorkOnTheAneIfThatIsDemanded) {
+  const auto open = [](Device device) {
+    return compile(adding(1), {.device = device, .route = Route::coreMl});
+  };
+  EXPECT_SAYS(open(Device::ane).deviceDescription(), "coreml route; Core ML plans 1 of 1");
+  injectAneFaults("coreml=cpu");
+  EXPECT_SAYS(deviceFailure([&] { open(Device::ane); }), "Core ML would do the work elsewhere");
+  const Model lenient = open(Device::automatic);
+  EXPECT_EQ(lenient.device(), Device::cpu);
+  EXPECT_TRUE(lenient.deviceDescription().starts_with("cpu (Core ML's)"));
+  EXPECT_EQ(lenient.run({{"x", ramp(wide)}}).at("y"), ramp(wide, 2));
+  injectAneFaults("missing-class=MLComputePlan");
+  EXPECT_SAYS(deviceFailure([&] { open(Device::ane); }), "it does not tell");
 }
 
 }  // namespace
