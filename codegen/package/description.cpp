@@ -4,6 +4,8 @@
 #include <map>
 
 #include "codegen/package/classifier.h"
+#include "codegen/package/opsets.h"
+#include "codegen/package/program_encoder.h"
 #include "formats/coreml/package_folder.h"
 #include "formats/coreml/pipeline.h"
 #include "ir/flexibility.h"
@@ -63,11 +65,21 @@ void describeFlexibility(const Flexibility& flexibility, const Value& input, pro
   array.mutable_shape()->Assign(byDefault.begin(), byDefault.end());
 }
 
+/// The least specification that will do, and what asks for it.
+struct SpecificationNeed {
+  int specification = 0;
+  std::string cause{};
+
+  void raise(int least, std::string_view because) {
+    if (least > specification) *this = {least, std::string(because)};
+  }
+};
+
 /// Brings one function's signature into line with the function.
 class SignatureWriter {
  public:
-  SignatureWriter(const Function& function, proto::Model& model)
-      : function_(function), flexibility_(Flexibility::of(function)), model_(model) {}
+  SignatureWriter(const Function& function, SpecificationNeed& need)
+      : function_(function), flexibility_(Flexibility::of(function)), need_(need) {}
 
   /// `classes` are the outputs of a `classify` op, which stand in for `hidden`.
   void conform(proto::Signature& signature, const formats::Classification& classes,
@@ -122,10 +134,10 @@ class SignatureWriter {
         error.fix = "declare it as fp16, and cast where it is read and written";
         fail(std::move(error));
       }
-      require(formats::ios18Specification);
+      require(formats::ios18Specification, port);
       conformArray(*type.mutable_state()->mutable_array(), port, isInput);
     } else if (type.has_image() && port.rank() >= 2) {
-      if (port.dtype() == fp16) require(arrayCodeOf(port).specification);
+      if (port.dtype() == fp16) require(arrayCodeOf(port).specification, port);
       if (!isStatic(port.shape()) || (isInput && isListedAsFlexible(port))) return;
       type.mutable_image()->set_height(port.shape()[port.rank() - 2]);
       type.mutable_image()->set_width(port.shape().back());
@@ -139,7 +151,7 @@ class SignatureWriter {
   void conformArray(proto::Array& array, const Value& port, bool isInput) {
     const bool isNew = array.dtype() == 0;
     const ArrayCode& code = arrayCodeOf(port);
-    require(code.specification);
+    require(code.specification, port);
     if (array.dtype() != doubleArrayCode || port.dtype() != fp32) array.set_dtype(code.code);
 
     const Shape& shape = port.shape();
@@ -176,13 +188,13 @@ class SignatureWriter {
     return flexibility_.defaults.contains(input.name);
   }
 
-  void require(int specification) {
-    model_.set_specification(std::max(model_.specification(), specification));
+  void require(int specification, const Value& port) {
+    need_.raise(specification, fmt::format("'{}' is {}", port.name, port.type));
   }
 
   const Function& function_;
   Flexibility flexibility_;
-  proto::Model& model_;
+  SpecificationNeed& need_;
 };
 
 const proto::Block* bodyNamed(const proto::Program& program, std::string_view name) {
@@ -197,7 +209,7 @@ bool listsOutput(const proto::Block& body, std::string_view name) {
 }
 
 proto::Signature describeFunction(const Function& function, const formats::ModelFile& source,
-                                  proto::Block& body, proto::Model& model) {
+                                  proto::Block& body) {
   const proto::Block* original = bodyNamed(source.model.program(), function.name);
   formats::Classification classes =
       original ? formats::Classification::in(*original) : formats::Classification();
@@ -209,30 +221,93 @@ proto::Signature describeFunction(const Function& function, const formats::Model
     classes = {};
   }
   proto::Signature signature = formats::signatureOf(source.description, function.name);
-  SignatureWriter(function, model).conform(signature, classes, hidden);
+  SpecificationNeed met;
+  SignatureWriter(function, met).conform(signature, classes, hidden);
   return signature;
+}
+
+/// The description has a list of functions, in place of the ports of `main`.
+bool listsFunctions(const Module& module, const formats::ModelFile& source) {
+  return !source.description.functions().empty() || module.functions.size() != 1 ||
+         module.functions.front()->name != "main";
+}
+
+/// The stages of the source's pipeline, by name. None if the package is to be no pipeline: one
+/// stage by itself is a model like any other.
+std::map<std::string, proto::Model*> stagesToRefill(const Module& module,
+                                                    formats::ModelFile& source) {
+  std::map<std::string, proto::Model*> stages;
+  if (source.pipeline && std::ssize(module.functions) == source.description.functions_size()) {
+    for (const auto& [name, stage] : formats::stagesOf(*source.pipeline)) stages[name] = stage;
+  }
+  return stages;
+}
+
+void addNeedsOf(const Function& function, const formats::ModelFile& source,
+                SpecificationNeed& need) {
+  need.raise(specificationOf(function.opset),
+             fmt::format("the function '{}' has that opset", function.name));
+  std::string_view hidden;
+  if (const proto::Block* original = bodyNamed(source.model.program(), function.name)) {
+    const std::string_view probabilities = formats::Classification::in(*original).probabilities;
+    if (!listsOutput(*original, probabilities)) hidden = probabilities;
+  }
+  proto::Signature signature = formats::signatureOf(source.description, function.name);
+  SignatureWriter(function, need).conform(signature, {}, hidden);
+}
+
+PackageOpset opsetFor(const SpecificationNeed& need, const Location& at) {
+  for (std::size_t i = 0; i < opsetNames().size(); ++i) {
+    const auto opset = static_cast<Opset>(i);
+    if (specificationOf(opset) >= need.specification) return {opset, need.cause};
+  }
+  fail(at, Code::unknownOpset, "milane knows no opset for specification {}, and {}",
+       need.specification, need.cause);
 }
 
 }  // namespace
 
+std::vector<PackageOpset> opsetsForPackage(const Module& module) {
+  constexpr std::string_view fromSource = "the source has that specification";
+  formats::ModelFile source = readDescribedSource(module);
+  const auto stages = stagesToRefill(module, source);
+  std::vector<PackageOpset> opsets;
+  if (stages.empty()) {
+    SpecificationNeed need;
+    for (const auto& function : module.functions) addNeedsOf(*function, source, need);
+    if (listsFunctions(module, source)) {
+      need.raise(formats::ios18Specification, "it has a function other than 'main'");
+    }
+    need.raise(source.model.specification(), fromSource);
+    opsets.assign(module.functions.size(), opsetFor(need, module.location));
+    return opsets;
+  }
+  for (const auto& function : module.functions) {
+    SpecificationNeed need;
+    addNeedsOf(*function, source, need);
+    if (const auto stage = stages.find(function->name); stage != stages.end()) {
+      need.raise(stage->second->specification(), fromSource);
+    }
+    opsets.push_back(opsetFor(need, function->location));
+  }
+  return opsets;
+}
+
 void describeModel(const Module& module, proto::Model& model) {
   formats::ModelFile source = readDescribedSource(module);
-  model.set_specification(std::max(model.specification(), source.model.specification()));
   std::map<std::string, proto::Signature> signatures;
   auto encoded = model.mutable_program()->mutable_functions()->begin();
   for (const auto& function : module.functions) {
     proto::Block& body = *(encoded++)->mutable_function()->mutable_bodies(0)->mutable_block();
-    signatures[function->name] = describeFunction(*function, source, body, model);
+    signatures[function->name] = describeFunction(*function, source, body);
   }
 
   proto::Description description = source.description;
   proto::Signature flat;
   description.clear_functions();
-  if (source.description.functions().empty() && signatures.size() == 1 &&
-      signatures.contains("main")) {
+  if (!listsFunctions(module, source)) {
     flat = signatures["main"];
   } else {
-    model.set_specification(std::max(model.specification(), formats::ios18Specification));
     if (!signatures.contains(description.default_function())) {
       description.set_default_function(signatures.contains(module.origin.defaultFunction)
                                            ? module.origin.defaultFunction
@@ -250,11 +325,15 @@ void describeModel(const Module& module, proto::Model& model) {
   const std::string bytes = description.SerializeAsString();
   const bool isUnchanged = bytes == source.description.SerializeAsString();
   model.set_description(isUnchanged ? source.model.description() : bytes);
-  // One stage by itself is a model like any other.
-  if (source.pipeline && std::ssize(module.functions) == source.description.functions_size()) {
-    formats::refillPipeline(*source.pipeline, model);
-    model = *std::move(source.pipeline);
+  const auto stages = stagesToRefill(module, source);
+  if (!source.pipeline || stages.empty()) return;
+  for (const auto& function : module.functions) {
+    if (const auto stage = stages.find(function->name); stage != stages.end()) {
+      stage->second->set_specification(specificationOf(function->opset));
+    }
   }
+  formats::refillPipeline(*source.pipeline, model);
+  model = *std::move(source.pipeline);
 }
 
 }  // namespace milane::codegen

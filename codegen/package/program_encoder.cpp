@@ -153,13 +153,13 @@ void encodeBlock(const Block& block, Opset opset, proto::Block& out) {
   for (const Operand& output : block.outputs()) out.add_outputs(output.value()->name);
 }
 
-/// ios19 and ios26 are two names for one release.
+}  // namespace
+
 int specificationOf(Opset opset) {
+  // ios19 and ios26 are two names for one release.
   return formats::ios18Specification + static_cast<int>(std::min(opset, Opset::ios19)) -
          static_cast<int>(Opset::ios18);
 }
-
-}  // namespace
 
 proto::Model encodeProgram(const Module& module) {
   proto::Model model;

@@ -55,6 +55,15 @@ void followStage(Repeated<proto::Feature>& ports, const Repeated<proto::Feature>
   }
 }
 
+void coverStages(proto::Model& model) {
+  proto::Pipeline* pipeline = pipelineIn(model);
+  if (!pipeline) return;
+  for (proto::Model& stage : *pipeline->mutable_stages()) {
+    coverStages(stage);
+    model.set_specification(std::max(model.specification(), stage.specification()));
+  }
+}
+
 }  // namespace
 
 std::vector<Stage> stagesOf(proto::Model& pipeline) {
@@ -105,6 +114,7 @@ void refillPipeline(proto::Model& pipeline, const proto::Model& flat) {
       setOnlySignature(own, signature);
     });
   }
+  coverStages(pipeline);
 }
 
 }  // namespace milane::formats

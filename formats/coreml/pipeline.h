@@ -21,7 +21,8 @@ std::vector<Stage> stagesOf(proto::Model& pipeline);
 /// The result has no program if no stage is one. Throws Error at `file`.
 ModelFile flattenPipeline(proto::Model pipeline, const Location& file);
 
-/// Puts each function of `flat` into its stage of `pipeline`. The other stages do not change.
+/// Puts each function of `flat` into its stage of `pipeline`. The other stages do not change. A
+/// pipeline's specification rises to that of its latest stage.
 void refillPipeline(proto::Model& pipeline, const proto::Model& flat);
 
 }  // namespace milane::formats

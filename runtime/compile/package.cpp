@@ -1,10 +1,12 @@
 #include "milane/package.h"
 
+#include "codegen/package/opsets.h"
 #include "codegen/package/writer.h"
 #include "ir/clone.h"
 #include "passes/ane/defaults.h"
 #include "passes/flexible/stand_ins.h"
 #include "passes/input_shapes.h"
+#include "passes/opset_raising.h"
 #include "passes/pass_manager.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/compile/compilation.h"
@@ -93,6 +95,19 @@ std::unique_ptr<Module> lower(Compilation& compilation, const Function& function
   passes::blameShapes(error, *clone(compilation.module(), &function), shapes);
 }
 
+void raiseForPackage(Function& function, const codegen::PackageOpset& needed) try {
+  // A package cannot say an op's own opset, and need not if it is the function's.
+  function.body.walk([&](Operation& op) {
+    if (op.opset == function.opset) op.opset.reset();
+  });
+  passes::raiseOpset(function, needed.opset);
+} catch (const Error& error) {
+  Diagnostic problem = error.diagnostics().front();
+  problem.message += fmt::format("; as a package the model needs {}, because {}",
+                                 nameOf(needed.opset), needed.cause);
+  fail(std::move(problem));
+}
+
 }  // namespace
 
 Program compileForPackage(const Program& program, const CompileOptions& options) {
@@ -121,7 +136,11 @@ Program compileForPackage(const Program& program, const CompileOptions& options)
 
 void savePackage(const Program& program, const std::filesystem::path& folder) {
   const std::unique_ptr<Module> module = passes::workingCopy(program);
-  for (const auto& function : module->functions) passes::spellOutAllDefaults(*function);
+  const std::vector<codegen::PackageOpset> opsets = codegen::opsetsForPackage(*module);
+  for (auto&& [function, needed] : llvm::zip(module->functions, opsets)) {
+    raiseForPackage(*function, needed);
+    passes::spellOutAllDefaults(*function);
+  }
   passes::finish(*module);
   codegen::writePackage(*module, folder);
 }

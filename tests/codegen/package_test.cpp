@@ -319,6 +319,81 @@ TEST_F(Package, RunsAndRewritesTheProgramsOfAPipeline) {
   EXPECT_EQ(file.pipeline.value().pipeline().stages(1).pipeline().stages(1).network(), "other");
 }
 
+/// The specification, and the opset of each function.
+std::string versionsOf(const proto::Model& model) {
+  std::string text = std::to_string(model.specification());
+  for (const proto::NamedFunction& named : model.program().functions()) {
+    EXPECT_NE(formats::bodyOf(named.function()), nullptr);
+    text += " " + named.function().opset();
+  }
+  return text;
+}
+
+std::string lastOf(std::string_view name, std::string_view opset, std::string_view dtype) {
+  return fmt::format(
+      "func {0}<{1}>(tensor<{2}, [3]> x) {{ {2} y = gather(x = x, indices = int32(-1)); }} -> (y);",
+      name, opset, dtype);
+}
+
+std::string programOf(const std::string& functions) { return "program(1.3) {" + functions + "}"; }
+
+TEST_F(Package, PairsItsSpecificationWithItsOpset) {
+  const std::pair<std::string, const char*> cases[] = {
+      {lastOf("main", "ios15", "fp32"), "6 CoreML5"},
+      {lastOf("main", "ios15", "fp16"), "7 CoreML6"},
+      {lastOf("last", "ios15", "fp32"), "9 CoreML8"},
+      {lastOf("main", "ios15", "fp32") + lastOf("other", "ios16", "fp16"), "9 CoreML8 CoreML8"},
+      {lastOf("main", "ios16", "fp32") +
+           "func other<ios26>(fp32 x) { fp32 y = relu(x = x); } -> (y);",
+       "10 CoreML9 CoreML9"},
+      {"func main<ios17>(tensor<int8, [2]> x) { tensor<int8, [2]> y = reverse<ios17>(x = x); } -> "
+       "(y);",
+       "10 CoreML9"}};
+  for (const auto& [functions, versions] : cases) {
+    const Program program = parse(programOf(functions));
+    EXPECT_EQ(versionsOf(contents(make(programOf(functions))).model), versions) << functions;
+    const Tensors inputs = inputsFor(program);
+    EXPECT_EQ(outputsOf(load(source), inputs), outputsOf(program, inputs)) << functions;
+  }
+}
+
+TEST_F(Package, TakesTheOpsetOfItsSourcesSpecification) {
+  const auto sourceWith = [&](int specification) {
+    return load(make(programOf(lastOf("main", "ios15", "fp32")),
+                     [&](proto::Model& model, auto&) { model.set_specification(specification); }));
+  };
+  savePackage(sourceWith(8), written);
+  EXPECT_EQ(versionsOf(contents(written).model), "8 CoreML7");
+  EXPECT_TRUE(failsWith([&] { savePackage(sourceWith(11), written); }, "unknown-opset",
+                        "no opset for specification 11"));
+}
+
+TEST_F(Package, PairsEachStageOfAPipelineApart) {
+  const proto::Model last = contents(make("program(1.0) { func main<ios15>(fp32 y) { "
+                                          "fp32 z = relu(x = y); } -> (z); }"))
+                                .model;
+  make(programOf(lastOf("main", "ios15", "fp32")), [&](proto::Model& model, proto::Description&) {
+    proto::Model first = model;
+    first.set_specification(8);
+    *model.mutable_pipeline()->add_stages() = first;
+    *model.mutable_pipeline()->add_stages() = last;
+  });
+  savePackage(load(source), written);
+  proto::Model model;
+  ASSERT_TRUE(model.ParseFromString(contentsOf(formats::findModelFile(written))));
+  EXPECT_EQ(model.specification(), 8);
+  EXPECT_EQ(versionsOf(model.pipeline().stages(0)), "8 CoreML7");
+  EXPECT_EQ(versionsOf(model.pipeline().stages(1)), "6 CoreML5");
+}
+
+TEST_F(Package, SaysWhyItNeedsAnOpsetThatAnOpCannotHave) {
+  const Program program = parse(programOf(
+      "func main<ios15>(tensor<fp16, [2]> x) { tensor<fp16, [2]> y = novel(x = x); } -> (y);"));
+  EXPECT_TRUE(failsWith([&] { savePackage(program, written); }, "unknown-opset",
+                        "the model needs ios16, because 'x' is tensor<fp16, [2]>"));
+  EXPECT_FALSE(fs::exists(written));
+}
+
 TEST_F(Package, ReplacesOnlyAModelThatIsNotItsInput) {
   const Program program = load(make(denseText));
   EXPECT_TRUE(failsWith([&] { savePackage(program, source); }, "output-refused", "the input"));
