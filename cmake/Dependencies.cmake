@@ -16,6 +16,11 @@ find_path(MILANE_ZIP_HEADERS zip.h REQUIRED)
 find_library(MILANE_ZIP_LIBRARY zip REQUIRED)
 milane_library(zip "${MILANE_ZIP_HEADERS}" "${MILANE_ZIP_LIBRARY}")
 
+# Only the headers of FlatBuffers are used. They must be of flatc's own release.
+find_path(MILANE_FLATBUFFERS_HEADERS flatbuffers/flatbuffers.h REQUIRED)
+find_program(MILANE_FLATC flatc REQUIRED HINTS "${MILANE_FLATBUFFERS_HEADERS}/../bin")
+milane_library(flatbuffers "${MILANE_FLATBUFFERS_HEADERS}")
+
 # LLVM's own CMake package wants every library of LLVM and their dependencies. We need two static
 # ones, and never libLLVM.so, which takes longer to load than `milane check` takes to run.
 find_program(MILANE_LLVM_CONFIG llvm-config REQUIRED

@@ -19,8 +19,9 @@ set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 
-# The last two are header libraries, which we pass on in compiled form.
-set(CPACK_MILANE_BUNDLED_FILES ${llvm_archives} "${CLI11_DIR}" "${nlohmann_json_DIR}")
+# The last three are header libraries, which we pass on in compiled form.
+set(CPACK_MILANE_BUNDLED_FILES ${llvm_archives} "${CLI11_DIR}" "${nlohmann_json_DIR}"
+                               "${MILANE_FLATBUFFERS_HEADERS}/flatbuffers/flatbuffers.h")
 set(CPACK_MILANE_NEEDED_FILES "${fmt_DIR}" "${Protobuf_LITE_LIBRARY}" "${MILANE_ANTLR_RUNTIME}"
                               "${MILANE_ZIP_LIBRARY}")
 foreach(option IN LISTS llvm_system_libraries)

@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "formats/e5/recognition.h"
 #include "grammar/text/lexer.h"
 
 namespace milane::grammar {
@@ -11,6 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
+
+constexpr std::string_view fixForE5 =
+    "`milane inspect` shows it; other commands take the model that it was compiled from";
 
 [[noreturn]] void refuse(const Location& location, std::string_view found, std::string_view fix) {
   Diagnostic error = makeError(location, Code::notMil, "expected MIL text, found {}", found);
@@ -54,6 +58,8 @@ void refuseFolder(const fs::path& folder) {
     refuse(at, "a Hugging Face checkpoint",
            "`milane compile` takes it, and other commands the result");
   }
+  if (!formats::e5FilesIn(folder).empty())
+    refuse(at, "an E5 bundle that Core ML compiled", fixForE5);
   refuse(at, "a folder with no model.mil", "");
 }
 
@@ -65,6 +71,9 @@ void refuseBinary(const std::string& name, std::string_view bytes) {
   const auto at = Location::inFile(name);
   if (fs::path(name).extension() == ".mlmodel") {
     refuse(at, "an .mlmodel", "`milane fmt MODEL -o FILE` writes its text");
+  }
+  if (formats::hasE5Magic(bytes) || fs::path(name).extension() == ".e5") {
+    refuse(at, "an E5 program that Core ML compiled", fixForE5);
   }
   if (bytes.starts_with("PK\3\4")) refuse(at, "a zip archive", "if it holds a model, unpack it");
   if (bytes.starts_with("\0\5\26\7"sv)) {

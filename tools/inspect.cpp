@@ -2,10 +2,12 @@
 
 #include <fmt/ranges.h>
 
+#include "formats/e5/recognition.h"
 #include "ir/weights/weight_file.h"
 #include "milane/statistics.h"
 #include "runtime/compile/plan.h"
 #include "target/port_layout.h"
+#include "tools/e5.h"
 #include "tools/listing.h"
 
 namespace milane::tools {
@@ -77,6 +79,17 @@ std::string listingOfFolder(const fs::path& folder, const WarningHandler& onWarn
   return text;
 }
 
+/// Empty if `folder` holds no E5 file.
+std::string listingOfBundle(const fs::path& folder) {
+  std::string text;
+  for (const fs::path& file : formats::e5FilesIn(folder)) {
+    if (!text.empty()) text += '\n';
+    text += tableOf({{file.lexically_relative(folder).string() + ":"}});
+    text += inspect(file);
+  }
+  return text;
+}
+
 [[noreturn]] void failOtherKind(const Location& location, std::string_view problem,
                                 std::string fix) {
   Diagnostic error = makeError(location, Code::unreadableFile, "{}", problem);
@@ -91,7 +104,9 @@ std::string inspect(const fs::path& path, const WarningHandler& onWarning) {
   const char* const forMil = "to look into a MIL model, use `milane stats` or `milane fmt`";
   if (codegen::isCompiledFolder(path)) return listingOfFolder(path, onWarning);
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
-    failOtherKind(location, "this folder is not one that `milane compile` wrote", forMil);
+    if (std::string text = listingOfBundle(path); !text.empty()) return text;
+    failOtherKind(location, "this folder is not one that `milane compile` wrote, nor an E5 bundle",
+                  forMil);
   }
 
   const MappedFile file = MappedFile::open(path);
@@ -103,13 +118,19 @@ std::string inspect(const fs::path& path, const WarningHandler& onWarning) {
   // The contents decide. Failing that, the name tells whose complaint will be of use.
   const bool hasWeightHeader =
       bytes.size() >= 8 && bytes.substr(4, 4) == std::string_view("\2\0\0\0", 4);
-  if (bytes.starts_with(formats::hwxMagic) || (!hasWeightHeader && path.extension() == ".hwx")) {
+  const bool hasE5Magic = formats::hasE5Magic(bytes);
+  const auto isNamed = [&](const char* extension) {
+    return !hasWeightHeader && !hasE5Magic && path.extension() == extension;
+  };
+  if (bytes.starts_with(formats::hwxMagic) || isNamed(".hwx")) {
     return tools::listingOf(formats::readHwx(bytes, location));
   }
+  if (hasE5Magic || isNamed(".e5")) return tools::listingOf(formats::readE5(bytes, location));
   if (hasWeightHeader || path.extension() == ".bin") {
     return tools::listingOfWeights(bytes, location);
   }
-  failOtherKind(location, "this is neither a compiled folder, a weight file nor an .hwx", forMil);
+  failOtherKind(location, "this is neither a compiled folder, a weight file, an .hwx nor an .e5",
+                forMil);
 }
 
 }  // namespace milane::tools

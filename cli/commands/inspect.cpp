@@ -11,8 +11,9 @@ struct InspectArguments {
 };
 
 Options optionsOf(InspectArguments& arguments) {
-  return {
-      path("PATH", "", "A compiled folder, a weight.bin or an .hwx", arguments.path).required()};
+  return {path("PATH", "", "A compiled folder, a weight.bin, an .hwx, or an .e5 or its bundle",
+               arguments.path)
+              .required()};
 }
 
 void run(const InspectArguments& arguments) { print(tools::inspect(arguments.path, report)); }
@@ -20,8 +21,8 @@ void run(const InspectArguments& arguments) { print(tools::inspect(arguments.pat
 }  // namespace
 
 const Command inspectCommand{
-    "inspect", "Show a compiled folder, a weight file or an .hwx",
-    "Lists steps, ports with their strides, blobs or tasks, and checks every offset.\n\n"
+    "inspect", "Show a compiled folder, a weight file, an .hwx or an .e5",
+    "Lists steps, ports with their strides, blobs, tasks or back ends, and checks every offset.\n\n"
     "Example:\n  milane inspect encoder.ane",
     start<InspectArguments, optionsOf, run>};
 
