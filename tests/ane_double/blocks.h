@@ -15,8 +15,8 @@ struct Block {
   }* descriptor;
 };
 
-/// `CALL_BLOCK(block, (bool, id), true, nil)`.
-#define CALL_BLOCK(block, types, ...) \
+/// `INVOKE_BLOCK(block, (bool, id), true, nil)`.
+#define INVOKE_BLOCK(block, types, ...) \
   ((void (*)(struct Block*, BLOCK_TYPES types))(block)->invoke)(block, __VA_ARGS__)
 #define BLOCK_TYPES(...) __VA_ARGS__
 

@@ -12,7 +12,7 @@ static int finish(const struct Block* done, unsigned status, NSString* problem, 
                                                             forKey:@"ErrorList"]
                               : [NSDictionary dictionary];
   struct Block* copy = copyBlock(done);
-  CALL_BLOCK(copy, (unsigned, NSDictionary*), status, details);
+  INVOKE_BLOCK(copy, (unsigned, NSDictionary*), status, details);
   releaseBlock(copy);
   return result;
 }
