@@ -47,6 +47,18 @@ std::optional<std::vector<Id>> Foundation::elements(Id array) const {
   return objects;
 }
 
+std::optional<std::filesystem::path> Foundation::path(Id url) const {
+  return isA(url, url_) ? text(path_(url)) : std::nullopt;
+}
+
+std::optional<double> Foundation::realProperty(Id object, const char* name) const {
+  // As text, so that no message returns its result in a floating-point register.
+  const std::optional<std::string> digits = description(valueFor_(object, string(name)));
+  double value = 0;
+  if (!digits || llvm::StringRef(*digits).getAsDouble(value)) return std::nullopt;
+  return value;
+}
+
 Id Foundation::entry(Id dictionary, const char* key) const {
   return isA(dictionary, dictionary_) ? objectFor_(dictionary, string(key)) : nullptr;
 }
@@ -69,6 +81,16 @@ std::vector<Foundation::ErrorParts> Foundation::errorChain(Id error) const {
         {text(domain_(error)).value_or(""), code_(error), description(error).value_or("")});
   }
   return chain;
+}
+
+std::string Foundation::errorText(Id error) const {
+  std::string words;
+  // A description quotes those underneath it only so far, or not at all.
+  for (const ErrorParts& link : errorChain(error)) {
+    if (words.find(link.description) != std::string::npos) continue;
+    words += (words.empty() ? "" : "; caused by: ") + link.description;
+  }
+  return words;
 }
 
 }  // namespace milane::ane

@@ -28,9 +28,19 @@ class Foundation {
   Id data(std::string_view bytes) const { return makeData_(bytes.data(), bytes.size()); }
   Id folderUrl(const std::filesystem::path& folder) const;
 
+  /// For an `init...` method, whose result goes to `autoreleased`.
+  Id allocate(const Class& kind) const { return alloc_(kind.id()); }
+  /// Hands the pool an object that the caller owns: one from `init...` or `new...`.
+  Id autoreleased(Id owned) const { return autorelease_(owned); }
+  Id instance(const Class& kind) const { return autoreleased(init_(allocate(kind))); }
+
+  bool isA(Id object, const Class& kind) const { return isKindOf_(object, kind.id()); }
   std::optional<std::string> text(Id string) const;
   std::optional<std::int64_t> integer(Id number) const;
   std::optional<std::vector<Id>> elements(Id array) const;
+  std::optional<std::filesystem::path> path(Id url) const;
+  /// A property of type `double`, which `object` must have.
+  std::optional<double> realProperty(Id object, const char* name) const;
   /// Nil if there is none.
   Id entry(Id dictionary, const char* key) const;
   /// What an object says of itself, on one line.
@@ -43,15 +53,19 @@ class Foundation {
   };
   /// An NSError, the one underneath it, and so on.
   std::vector<ErrorParts> errorChain(Id error) const;
+  /// All that the chain says, on one line.
+  std::string errorText(Id error) const;
 
  private:
-  bool isA(Id object, const Class& kind) const { return isKindOf_(object, kind.id()); }
-
   const Runtime& runtime_;
 
   Class object_{runtime_, "NSObject", Class::unchecked};
   Method<bool(Id)> isKindOf_{object_, "isKindOfClass:"};
   Method<Id()> description_{object_, "description"};
+  Method<Id()> alloc_{object_, "alloc", Class::itself};
+  Method<Id()> init_{object_, "init"};
+  Method<Id()> autorelease_{object_, "autorelease"};
+  Method<Id(Id)> valueFor_{object_, "valueForKey:"};
 
   Class string_{runtime_, "NSString", Class::unchecked};
   ClassMethod<Id(const char*)> makeString_{string_, "stringWithUTF8String:"};
@@ -73,6 +87,7 @@ class Foundation {
 
   Class url_{runtime_, "NSURL", Class::unchecked};
   ClassMethod<Id(Id, bool)> makeUrl_{url_, "fileURLWithPath:isDirectory:"};
+  Method<Id()> path_{url_, "path"};
 
   Class data_{runtime_, "NSData", Class::unchecked};
   ClassMethod<Id(const void*, std::size_t)> makeData_{data_, "dataWithBytes:length:"};

@@ -26,6 +26,28 @@ void* openLibrary(const char* path, std::string_view role) {
   failNoDevice(fmt::format("{} cannot be opened: {}", role, cause ? cause : path));
 }
 
+Symbols openLibrariesWith(const std::vector<std::string>& frameworks) {
+  std::vector<void*> handles;
+  if (const auto standIn = standInLibrary()) {
+    handles.push_back(openLibrary(standIn->c_str(), "the library in MILANE_ANE_LIBRARY"));
+  } else if (isMac()) {
+    for (const char* path : publicLibraries) {
+      handles.push_back(openLibrary(path, "one of Apple's frameworks"));
+    }
+    for (const std::string& path : frameworks) {
+      handles.push_back(openLibrary(path.c_str(), "one of Apple's frameworks"));
+    }
+  } else {
+    failNoDevice("this machine is not a Mac");
+  }
+  return [handles](const char* name) -> void* {
+    for (void* handle : handles) {
+      if (void* address = dlsym(handle, name)) return address;
+    }
+    return nullptr;
+  };
+}
+
 }  // namespace
 
 bool isMac() {
@@ -40,25 +62,13 @@ std::optional<std::string> standInLibrary() {
 }
 
 Symbols openLibraries(std::string_view privateFramework) {
-  std::vector<void*> handles;
-  if (const auto standIn = standInLibrary()) {
-    handles.push_back(openLibrary(standIn->c_str(), "the library in MILANE_ANE_LIBRARY"));
-  } else if (isMac()) {
-    for (const char* path : publicLibraries) {
-      handles.push_back(openLibrary(path, "one of Apple's frameworks"));
-    }
-    const std::string path =
-        fmt::format("/System/Library/PrivateFrameworks/{0}.framework/{0}", privateFramework);
-    handles.push_back(openLibrary(path.c_str(), "one of Apple's frameworks"));
-  } else {
-    failNoDevice("this machine is not a Mac");
-  }
-  return [handles](const char* name) -> void* {
-    for (void* handle : handles) {
-      if (void* address = dlsym(handle, name)) return address;
-    }
-    return nullptr;
-  };
+  return openLibrariesWith(
+      {fmt::format("/System/Library/PrivateFrameworks/{0}.framework/{0}", privateFramework)});
+}
+
+Symbols openCoreMlLibraries() {
+  return openLibrariesWith({"/System/Library/Frameworks/CoreVideo.framework/CoreVideo",
+                            "/System/Library/Frameworks/CoreML.framework/CoreML"});
 }
 
 void* requireSymbol(const Symbols& symbols, const char* name) {

@@ -21,6 +21,9 @@ std::optional<std::string> standInLibrary();
 /// DeviceError.
 Symbols openLibraries(std::string_view privateFramework = "AppleNeuralEngine");
 
+/// The same with Core ML and Core Video, and no private framework.
+Symbols openCoreMlLibraries();
+
 /// Throws DeviceError if there is no such symbol.
 void* requireSymbol(const Symbols& symbols, const char* name);
 

@@ -21,6 +21,7 @@ constexpr std::string_view knownFaults[] = {
     "slots", "queue-depth", "missing", "changed", "wrong-values", "row-alignment", "port-order",
     "identifier", "temporary-folder", "hwx", "most-ops",
     "hang", "raise", "missing-class",
+    "coreml",
 };
 // clang-format on
 
