@@ -27,7 +27,7 @@ void failWith(const Api& api, Id error, const Location& location, std::string_vi
   Diagnostic problem =
       makeError(location, Code::deviceFailed, "Core ML could not {} this program: {}", action,
                 words.empty() ? "it gave no reason" : words);
-  if (words.find("must be nil unless the model type is ML Program") != std::string::npos) {
+  if (words.find("unless the model type is ML Program") != std::string::npos) {
     problem.notes.push_back({problem.position,
                              "Core ML also says this when Apple's ANE compiler refuses the "
                              "function, or when it cannot write its own cache"});

@@ -25,7 +25,7 @@ class Package {
   explicit Package(const std::filesystem::path& folder);
 
   /// For the CPU and the Neural Engine. An empty `function` is the default one. Nothing before
-  /// macOS 14.4, which does not tell.
+  /// macOS 14.4, which does not tell, or if Core ML gives no op a device.
   std::optional<ComputePlan> plan(const std::string& function) const;
 
   struct Impl;

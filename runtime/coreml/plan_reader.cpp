@@ -1,6 +1,8 @@
 // Asking `MLComputePlan` where each op of a package runs.
 #include <future>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "runtime/ane/deadline.h"
@@ -52,8 +54,8 @@ class PlanRequest {
   explicit PlanRequest(const Package& package)
       : package_(package), api_(*package.impl().api), plans_{api_.runtime} {}
 
-  static ComputePlan make(const std::shared_ptr<PlanRequest>& request,
-                          const Package::Impl::Choice& choice) {
+  static std::optional<ComputePlan> make(const std::shared_ptr<PlanRequest>& request,
+                                         const Package::Impl::Choice& choice) {
     const Api& api = request->api_;
     const Package::Impl& package = request->package_.impl();
     const AutoreleasePool pool(api.runtime);
@@ -77,38 +79,46 @@ class PlanRequest {
     return api_.foundation.elements(array).value_or(std::vector<Id>());
   }
 
-  ComputePlan read(const std::string& function) const {
+  std::optional<ComputePlan> read(const std::string& function) {
     const Location& location = package_.impl().location;
     if (!objectIn(plan_)) failWith(api_, objectIn(error_), location, "plan");
-    ComputePlan found;
-    if (addModel(plans_.structureOf(objectIn(plan_)), function, found)) return found;
-    ane::failDevice(location, "Core ML's plan has no ML Program with a function '{}'", function);
+    if (!addModel(plans_.structureOf(objectIn(plan_)), function))
+      ane::failDevice(location, "Core ML's plan has no ML Program with a function '{}'", function);
+    // A plan that places none of the work would read as one with all of it on the ANE.
+    if (found_.ops.empty() && hasWork_) return std::nullopt;
+    return found_;
   }
 
   /// Returns whether the model, or a stage of it, has the function.
-  bool addModel(Id structure, const std::string& name, ComputePlan& found) const {
+  bool addModel(Id structure, const std::string& name) {
     Id function =
         api_.foundation.entry(plans_.functionsOf(plans_.programOf(structure)), name.c_str());
-    addBlock(plans_.bodyOf(function), found);
+    addBlock(plans_.bodyOf(function));
     bool hasFunction = function != nullptr;
     for (Id stage : each(plans_.stagesOf(plans_.pipelineOf(structure))))
-      hasFunction |= addModel(stage, name, found);
+      hasFunction |= addModel(stage, name);
     return hasFunction;
   }
 
-  void addBlock(Id block, ComputePlan& found) const {
+  void addBlock(Id block) {
     for (Id op : each(plans_.opsOf(block))) {
+      const std::string kind = kindOf(op);
+      hasWork_ |= kind != "const" && !kind.starts_with("constexpr_");
       if (Id device = plans_.deviceOf(plans_.usageOf(objectIn(plan_), op)))
-        found.ops.push_back(describe(op, device));
-      for (Id inner : each(plans_.blocksOf(op))) addBlock(inner, found);
+        found_.ops.push_back(describe(op, device));
+      for (Id inner : each(plans_.blocksOf(op))) addBlock(inner);
     }
+  }
+
+  std::string kindOf(Id op) const {
+    const std::string name = api_.foundation.text(plans_.kindOf(op)).value_or("");  // "ios18.conv"
+    return name.substr(name.rfind('.') + 1);
   }
 
   PlannedOp describe(Id op, Id device) const {
     const ane::Foundation& foundation = api_.foundation;
-    const std::string kind = foundation.text(plans_.kindOf(op)).value_or("");  // "ios18.conv"
     const std::vector<Id> results = each(plans_.resultsOf(op));
-    return {kind.substr(kind.rfind('.') + 1),
+    return {kindOf(op),
             foundation.text(plans_.nameOf(results.empty() ? nullptr : results[0])).value_or(""),
             foundation.isA(device, plans_.neuralEngine) ? Processor::ane
             : foundation.isA(device, plans_.gpu)        ? Processor::gpu
@@ -122,6 +132,8 @@ class PlanRequest {
   std::promise<void> answered_;
   std::optional<Retained> plan_;
   std::optional<Retained> error_;
+  ComputePlan found_;
+  bool hasWork_ = false;
 };
 
 }  // namespace
@@ -132,7 +144,7 @@ std::optional<ComputePlan> Package::plan(const std::string& function) const {
   } catch (const DeviceError&) {
     return std::nullopt;
   }
-  ComputePlan found;
+  std::optional<ComputePlan> found;
   impl_->open(function, [&](const Impl::Choice& choice) {
     // The call that asks for the plan may hang too, and so may reading it.
     found = ane::withDeadline(ane::Work::load, impl_->location, [package = *this, choice] {

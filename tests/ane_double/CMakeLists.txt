@@ -19,7 +19,6 @@ endif()
 
 file(GLOB objc_sources CONFIGURE_DEPENDS *.m)
 file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
-list(APPEND objc_options -include "${CMAKE_CURRENT_SOURCE_DIR}/gnustep.h")
 set_source_files_properties(${objc_sources} PROPERTIES LANGUAGE C COMPILE_OPTIONS "${objc_options}")
 
 add_library(ane_double MODULE ${objc_sources} ${sources})

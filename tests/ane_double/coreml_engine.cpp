@@ -92,11 +92,9 @@ void validateInterface(const ir::Function& function) {
 }
 
 const ir::Function& chosenFunction(const ir::Module& module, const char* name) {
-  const bool listsFunctions = !module.origin.isPipeline &&
-                              (module.functions.size() > 1 || module.functions[0]->name != "main");
-  rejectIf(name && !listsFunctions,
-           "`MLModelConfiguration`'s `.functionName` property must be `nil` unless the model has "
-           "several functions");
+  rejectIf(name && module.origin.isPipeline,
+           "`MLModelConfiguration`'s `.functionName` property must be `nil` unless the model type "
+           "is ML Program.");
   return (module.joined ? *module.joined : module).function(name ? name : "");
 }
 

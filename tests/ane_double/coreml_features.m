@@ -96,11 +96,11 @@ struct CoreMlArray arrayOfShape(long type, NSArray* shape) {
 }
 
 - (void)getBytesWithHandler:(struct Block*)handler {
-  CALL_BLOCK(handler, (const void*, long), array.bytes, byteCount(&array));
+  INVOKE_BLOCK(handler, (const void*, long), array.bytes, byteCount(&array));
 }
 
 - (void)getMutableBytesWithHandler:(struct Block*)handler {
-  CALL_BLOCK(handler, (void*, long, NSArray*), array.bytes, byteCount(&array), [self strides]);
+  INVOKE_BLOCK(handler, (void*, long, NSArray*), array.bytes, byteCount(&array), [self strides]);
 }
 
 @end

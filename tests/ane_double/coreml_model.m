@@ -79,7 +79,7 @@ struct CoreMlModel* openCompiled(NSURL* url, MLModelConfiguration* configuration
 - (void)getMultiArrayForStateNamed:(NSString*)name handler:(struct Block*)handler {
   MLMultiArray* array = [json objectForKey:name];
   if (!array) raiseInvalid([NSString stringWithFormat:@"there is no state named %@", name]);
-  CALL_BLOCK(handler, (MLMultiArray*), array);
+  INVOKE_BLOCK(handler, (MLMultiArray*), array);
 }
 
 @end

@@ -86,7 +86,7 @@ static void* answer(void* context) {
   NSAutoreleasePool* pool = [[NSAutoreleasePool alloc] init];
   NSError* error = nil;
   MLComputePlan* plan = [job planOrError:&error];
-  CALL_BLOCK(job->handler, (MLComputePlan*, NSError*), plan, error);
+  INVOKE_BLOCK(job->handler, (MLComputePlan*, NSError*), plan, error);
   [job release];
   [pool release];
   // GNUstep can crash if its first two threads end at once.
@@ -128,7 +128,7 @@ static void* answer(void* context) {
 - (id)computeDeviceUsageForMLProgramOperation:(MLModelStructureProgramOperation*)op {
   requireClass(op, [MLModelStructureProgramOperation class]);
   NSNumber* suitsAne = [op->json objectForKey:@"suitsAne"];
-  if (!suitsAne) return nil;
+  if (!suitsAne || faultIs("coreml", "no-usage")) return nil;
   Class device = [MLCPUComputeDevice class];
   if (units == cpuAndGpu || units == allUnits) device = [MLGPUComputeDevice class];
   if ([suitsAne boolValue] && (units == cpuAndNeuralEngine || units == allUnits))

@@ -1,5 +1,6 @@
 // Ports, states, functions, backings and plans on the Core ML route.
 #include <future>
+#include <optional>
 #include <vector>
 
 #include <llvm/Support/LEB128.h>
@@ -7,6 +8,7 @@
 
 #include "fixture.h"
 #include "formats/coreml/package_folder.h"
+#include "harness/random_program.h"
 #include "ir/eval/interpreter.h"
 #include "milane/package.h"
 #include "target/sim/chip_arithmetic.h"
@@ -80,6 +82,33 @@ TEST_F(CoreMl, RunsWithUnreadInputsOrNone) {
                       opset, inputs));
     }
   }
+}
+
+TEST_F(CoreMl, RunsTheStepsOfRandomPrograms) {
+  int steps = 0;
+  for (std::uint64_t seed = 1; seed <= 30; ++seed) {
+    SCOPED_TRACE(seed);
+    const test::RandomProgram source = test::randomProgram(seed);
+    const test::RandomFunction& first = source.functions.front();
+    const Model model =
+        compile(source.program, {.device = Device::cpu,
+                                 .function = first.name,
+                                 .shapes = first.shapes,
+                                 .interleave = seed % 2 == 0 ? std::optional(4) : std::nullopt,
+                                 .onWarning = [](const Diagnostic&) {}});
+    for (const Step& step : model.steps()) {
+      if (step.device != Device::ane) continue;
+      ++steps;
+      const ir::Function& function = step.program.module().function();
+      const std::vector<Port> ports = ir::inputPorts(function);
+      const Tensors inputs = test::seededInputs(ports, 1, 0);
+      Predictor predictor(
+          {Package(step.program, {}), function.name, ports, ir::outputPorts(function)});
+      target::ChipArithmetic arithmetic(parseChip("h16"));
+      EXPECT_EQ(predictor.run(inputs), ir::Interpreter(function).run(inputs, arithmetic));
+    }
+  }
+  EXPECT_GT(steps, 20);
 }
 
 TEST_F(CoreMl, KeepsAStateForEachPredictor) {
@@ -208,6 +237,8 @@ TEST_F(CoreMl, PlansEveryOpButConstants) {
   EXPECT_EQ(packaged.package.plan("main").value_or(ComputePlan()).summary(),
             "0 of 5 ops on the ANE, with 0.0% of the work; on the CPU: reduce_sum 'total', "
             "less 'isLow', cond 'y', tan 'a' and 1 more");
+  injectAneFaults("coreml=no-usage");
+  EXPECT_FALSE(packaged.package.plan("main").has_value());
 }
 
 TEST_F(CoreMl, PlansTheStagesOfAPipeline) {
@@ -225,6 +256,8 @@ TEST_F(CoreMl, PlansTheStagesOfAPipeline) {
   ASSERT_TRUE(load(folder).module().origin.isPipeline);
   EXPECT_EQ(Package(folder).plan("").value_or(ComputePlan()).summary(),
             "1 of 1 op on the ANE, with 100.0% of the work");
+  EXPECT_SAYS(deviceFailure([&] { Package(folder).plan("model0"); }),
+              "Core ML also says this when");
 }
 
 TEST(CoreMlPlan, CountsOpsUnlessEachHasACost) {
