@@ -19,13 +19,23 @@ namespace {
 
 using Groups = std::vector<std::vector<std::size_t>>;
 
-void requireOnAne(const StepRunner& runner, const Location& location) {
-  const std::optional<coreml::ComputePlan>& plan = runner.computePlan();
-  if (plan && isOnAne(*plan)) return;
-  Diagnostic error =
-      makeError(location, Code::noDevice, "cannot run on the Neural Engine: {}",
-                plan ? "Core ML would do the work elsewhere. It plans " + plan->summary()
-                     : "Core ML may use the CPU instead, and before macOS 14.4 it does not tell");
+/// With `needsAne`, throws unless it has the work on the Neural Engine.
+std::optional<coreml::ComputePlan> computePlanOf(const coreml::Package& package,
+                                                 const std::string& function, bool needsAne,
+                                                 const Location& location) {
+  std::optional<coreml::ComputePlan> plan;
+  try {
+    plan = package.plan(function);
+  } catch (const ane::Hang&) {
+    throw;
+  } catch (const DeviceError&) {
+    if (needsAne) throw;
+  }
+  if (!needsAne || (plan && isOnAne(*plan))) return plan;
+  Diagnostic error = makeError(
+      location, Code::noDevice, "cannot run on the Neural Engine: {}",
+      plan ? "Core ML would do the work elsewhere. It plans " + plan->summary()
+           : "Core ML may use the CPU instead, and it does not tell, as before macOS 14.4");
   error.fix = "use another --route, or --device auto to let Core ML choose";
   throw DeviceError({std::move(error)});
 }
@@ -35,16 +45,13 @@ void requireOnAne(const StepRunner& runner, const Location& location) {
 std::vector<StepRunner> loadAsOne(std::span<const StepSource> steps, bool isAsStored,
                                   const Placement& placement, ane::Fallback fallback) {
   std::vector<StepRunner> runners;
-  const auto addRunners = [&](const auto& program) {
-    for (const StepSource& step : steps)
-      runners.emplace_back(step.program.module().function(), procedureName(runners.size()),
-                           program);
-  };
   if (placement.route == Route::coreMl) {
     const Location& location = steps.front().program.module().function().location;
-    addRunners(coreml::Package(joinProcedures(steps), location));
-    for (const StepRunner& runner : runners) {
-      if (placement.needsAne) requireOnAne(runner, location);
+    const coreml::Package package(joinProcedures(steps), location);
+    for (const StepSource& step : steps) {
+      const std::string name = procedureName(runners.size());
+      runners.emplace_back(step.program.module().function(), name, package,
+                           computePlanOf(package, name, placement.needsAne, location));
     }
     return runners;
   }
@@ -55,7 +62,10 @@ std::vector<StepRunner> loadAsOne(std::span<const StepSource> steps, bool isAsSt
     folder = scratch.emplace(ane::stagingFolder()).path() / "step-ane";
     stageProcedures(steps, folder);
   }
-  addRunners(std::make_shared<const ane::DeviceProgram>(folder, placement.route, fallback));
+  const auto program =
+      std::make_shared<const ane::DeviceProgram>(folder, placement.route, fallback);
+  for (const StepSource& step : steps)
+    runners.emplace_back(step.program.module().function(), procedureName(runners.size()), program);
   return runners;
 }
 

@@ -56,11 +56,12 @@ StepRunner::StepRunner(const ir::Function& function, const std::string& name,
 }
 
 StepRunner::StepRunner(const ir::Function& function, const std::string& name,
-                       const coreml::Package& package)
+                       const coreml::Package& package,
+                       std::optional<coreml::ComputePlan> computePlan)
     : inputs_(ir::inputPorts(function)),
       results_(ir::outputPorts(function)),
       device_(std::in_place_type<coreml::LoadedFunction>, package, name, inputs_, results_),
-      computePlan_(package.plan(name)) {}
+      computePlan_(std::move(computePlan)) {}
 
 Tensors StepRunner::interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe,
                               const WarningHandler& onDoubt) const {

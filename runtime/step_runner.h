@@ -23,7 +23,8 @@ class StepRunner {
   StepRunner(const ir::Function& function, const std::string& name,
              std::shared_ptr<const ane::DeviceProgram> program);
   /// The same through Core ML.
-  StepRunner(const ir::Function& function, const std::string& name, const coreml::Package& package);
+  StepRunner(const ir::Function& function, const std::string& name, const coreml::Package& package,
+             std::optional<coreml::ComputePlan> computePlan);
 
   const std::vector<Port>& inputs() const { return inputs_; }
   /// The outputs, and on the CPU then the states.

@@ -111,15 +111,9 @@ std::optional<Note> layerNamedIn(llvm::StringRef words, const std::filesystem::p
 
 }  // namespace
 
-AppleError::AppleError(const Foundation& foundation, Id error) {
-  const std::vector<Foundation::ErrorParts> chain = foundation.errorChain(error);
-  // A description quotes those underneath it only so far, or not at all.
-  for (const Foundation::ErrorParts& link : chain) {
-    if (description_.find(link.description) != std::string::npos) continue;
-    description_ += (description_.empty() ? "" : "; caused by: ") + link.description;
-  }
-  kind_ = classify(description_, chain);
-}
+AppleError::AppleError(const Foundation& foundation, Id error)
+    : description_(foundation.errorText(error)),
+      kind_(classify(description_, foundation.errorChain(error))) {}
 
 AppleError::AppleError(std::string description)
     : description_(std::move(description)), kind_(classify(description_, {})) {}
