@@ -1,6 +1,7 @@
 // Procedures, native state and run-time positions, and the plain form in their place.
 #include "ane/fixture.h"
-#include "milane/read.h"
+#include "milane/graph.h"
+#include "milane/ops.h"
 #include "milane/session.h"
 #include "runtime/ane/cache.h"
 #include "runtime/route_choice.h"
@@ -9,36 +10,26 @@ namespace milane::ane {
 namespace {
 
 /// As coremltools writes a KV cache: `rows` new rows go into layer 1, from the position `at` on.
-std::string cachingFunction(std::string_view name, int rows) {
-  std::string weight;
-  for (const float element : seededTensor(fp16, {32, 32}, 1).values<float>())
-    weight += fmt::format("{}{}", weight.empty() ? "" : ", ", element);
-  return fmt::format(R"(
-    func {0}<ios18>(state<tensor<fp16, [2, 8, 32]>> cache, tensor<fp16, [{1}, 32]> x,
-                    tensor<int32, [1]> at) {{
-      flat = const()[val = tensor<fp16, [1024]>([{2}])];
-      w = reshape(x = flat, shape = [32, 32]);
-      keys = linear(x = x, weight = w);
-      after = add(x = at, y = {1});
-      begin = concat(values = ([1], at, [0]), axis = 0);
-      end = concat(values = ([2], after, [32]), axis = 0);
-      old = read_state(input = cache);
-      fresh = slice_update(x = old, update = keys, begin = begin, end = end,
-                           squeeze_mask = [true, false, false]);
-      write_state(input = cache, data = fresh);
-      all = read_state(input = cache);
-      own = slice_by_size(x = all, begin = begin, size = [1, {1}, 32]);
-      y = matmul(x = own, y = all, transpose_y = true);
-    }} -> (y);)",
-                     name, rows, weight);
+void addCaching(Graph g, std::int64_t rows) {
+  const Value cache = g.state("cache", fp16, {2, 8, 32});
+  const Value keys = linear(g.input("x", fp16, {rows, 32}), seededTensor(fp16, {32, 32}, 1));
+  const Value at = g.input("at", int32, {1});
+  const auto one = [&](int number) { return g.constant(Tensor({1}, std::vector{number})); };
+  const Value begin = concat({one(1), at, one(0)}, 0);
+  const Value end = concat({one(2), at + rows, one(32)}, 0);
+  write_state(cache, slice_update(read_state(cache), keys, begin, end,
+                                  {.squeeze_mask = {true, false, false}}));
+  const Value all = read_state(cache);
+  g.output("y", matmul(slice_by_size(all, begin, {1, rows, 32}), all, {.transpose_y = true}));
 }
 
 class NativeForms : public Ane, public testing::WithParamInterface<Route> {
  protected:
   NativeForms() {
-    compile(parse(programOf(cachingFunction("prefill", 3) + cachingFunction("decode", 1))),
-            {.device = Device::cpu, .measures = false})
-        .save(folder);
+    Graph g;
+    addCaching(g.function("prefill"), 3);
+    addCaching(g.function("decode"), 1);
+    compile(g, {.device = Device::cpu, .measures = false}).save(folder);
   }
 
   Model open() const { return Model::open(folder, {.device = Device::ane, .route = GetParam()}); }

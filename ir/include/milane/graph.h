@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <optional>
@@ -111,7 +112,7 @@ class MILANE_API Value {
 /// Such as `std::vector<int>` or `std::array<std::int64_t, 2>`.
 template <class List>
 concept IntegerList = !std::convertible_to<List, std::string_view> && requires(const List& list) {
-  requires std::integral<std::remove_cvref_t<decltype(*std::begin(list))>>;
+  requires std::integral<std::iter_value_t<decltype(std::begin(list))>>;
 };
 
 /// Anything that can be passed to an op: a Value, several of them for a variadic parameter, a
