@@ -47,13 +47,16 @@ std::string accuracyText(std::span<const Accuracy> functions) {
       text += ":\n";
     }
     text += curesText(accuracy.cures);
-    text += fmt::format("Against the source in fp32, on the simulator, with {} of {} inputs:\n",
-                        countOf(accuracy.inputCount, "set"),
-                        accuracy.areInputsMadeUp ? "made-up" : "your");
-    for (const auto& [name, error] : accuracy.outputs) {
-      text += fmt::format("  {} is off by {}\n", printable(name), passes::percentText(error));
-    }
+    text += "Against the source in fp32, on the simulator, " + errorsText(accuracy);
   }
+  return text;
+}
+
+std::string errorsText(const Accuracy& accuracy) {
+  std::string text = fmt::format("with {} of {} inputs:\n", countOf(accuracy.inputCount, "set"),
+                                 accuracy.areInputsMadeUp ? "made-up" : "your");
+  for (const auto& [name, error] : accuracy.outputs)
+    text += fmt::format("  {} is off by {}\n", printable(name), passes::percentText(error));
   return text;
 }
 

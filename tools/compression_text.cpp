@@ -5,6 +5,7 @@
 #include "passes/analysis/ranges/extent.h"
 #include "support/diagnostics.h"
 #include "support/printable.h"
+#include "tools/accuracy_text.h"
 
 namespace milane::tools {
 
@@ -34,11 +35,9 @@ std::string compressionText(const Compression& compression) {
   }
   for (const Accuracy& accuracy : compression.errors) {
     text += fmt::format(
-        "Compression alone, in fp32, {}with {} of {} inputs:\n",
+        "Compression alone, in fp32, {}{}",
         compression.errors.size() > 1 ? "in " + printable(accuracy.function) + ", " : "",
-        countOf(accuracy.inputCount, "set"), accuracy.areInputsMadeUp ? "made-up" : "your");
-    for (const auto& [name, error] : accuracy.outputs)
-      text += fmt::format("  {} is off by {}\n", printable(name), passes::percentText(error));
+        errorsText(accuracy));
   }
   if (compression.isMeasuredOnFittedInputs) {
     text += "The weights were fitted to that one set, so expect more on others. Give several.\n";

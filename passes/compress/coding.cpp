@@ -7,6 +7,7 @@
 #include "ir/tensor/deferred.h"
 #include "ir/tensor/elements.h"
 #include "passes/compress/palette.h"
+#include "passes/rewrite/weights.h"
 #include "support/parallel.h"
 
 namespace milane {
@@ -219,10 +220,8 @@ ir::Value* CodedWeight::build(const Type& type, OpBuilder& builder) const {
     return builder.create(Op::constexpr_lut_to_dense,
                           {{"indices", shaped}, {"lut", floats.reshaped(blocks)}});
   }
-  const Tensor packed = Tensor::view(DType::uint8, {byteCount(codes)}, codes.bytes(),
-                                     std::make_shared<Tensor>(codes));
   return builder.create(Op::constexpr_lut_to_dense,
-                        {{"indices", packed},
+                        {{"indices", rawBytesOf(codes)},
                          {"lut", floats.reshaped({levels.size()})},
                          {"shape", intsTensor(type.shape).to(DType::uint32)}});
 }

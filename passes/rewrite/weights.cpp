@@ -70,11 +70,6 @@ Tensor elementsOf(const Operand& operand) {
                       stored.bytes(), std::make_shared<Tensor>(stored));
 }
 
-Tensor packed(const Tensor& x) {
-  return Tensor::view(DType::uint8, {std::ssize(x.bytes())}, x.bytes(),
-                      std::make_shared<Tensor>(x));
-}
-
 /// Shares the data if `view` takes all of it, in order.
 Tensor viewOf(const Tensor& x, const View& view) {
   Shape moved = view.order;
@@ -191,7 +186,7 @@ class Rearrangement {
       case Kind::unchanged: return {param, &value};
       case Kind::shape: return {param, intsTensor(view_.shape()).to(value.dtype())};
       case Kind::axis: return {param, movedAxis().value_or(0)};
-      case Kind::packed: return {param, packed(viewOf(elementsOf(operand), view_))};
+      case Kind::packed: return {param, rawBytesOf(viewOf(elementsOf(operand), view_))};
       case Kind::nonzero: {
         const Tensor mask = elementsOf(maskOf(op_));
         const View view = *viewFor(operand);

@@ -32,4 +32,10 @@ bool canRearrange(const ir::Value& value, const View& view);
 /// A weight that holds `view` of `value`, stored in the same way. `canRearrange` must allow it.
 ir::Value* rearrange(ir::Value& value, const View& view, ir::OpBuilder& builder);
 
+/// The bytes of `x` as a uint8 vector, which is how ios16 takes elements of a few bits.
+inline Tensor rawBytesOf(const Tensor& x) {
+  return Tensor::view(DType::uint8, {std::ssize(x.bytes())}, x.bytes(),
+                      std::make_shared<Tensor>(x));
+}
+
 }  // namespace milane::passes

@@ -88,9 +88,8 @@ class Measurer {
       }
       const std::vector<OutputError> errors =
           errorsOf(expected, simulate(trial.attempt.plan, samples_.inputs[i]));
-      if (i == 0) trial.errors = errors;
-      for (auto&& [output, worst] : llvm::zip(errors, trial.errors)) {
-        worst.error = std::max(worst.error, output.error);
+      keepWorst(trial.errors, errors);
+      for (const OutputError& output : errors) {
         if (output.error > trial.worst.error)
           std::tie(trial.worst, trial.sample) = std::tie(output, i);
       }

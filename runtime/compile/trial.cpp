@@ -62,6 +62,12 @@ std::vector<OutputError> errorsOf(const Tensors& expected, const Tensors& actual
   return errors;
 }
 
+void keepWorst(std::vector<OutputError>& worst, const std::vector<OutputError>& errors) {
+  if (worst.empty()) worst = errors;
+  for (auto&& [kept, output] : llvm::zip(worst, errors))
+    kept.error = std::max(kept.error, output.error);
+}
+
 std::vector<OutputError> inspect(const Plan& plan, passes::Inspection& inspection) {
   using enum passes::Inspection::Kind;
   for (const Step& step : plan.steps) {

@@ -24,4 +24,7 @@ std::vector<OutputError> errorsOf(const Tensors& expected, const Tensors& actual
 /// in fp32. A plan that is not compiled has every float as fp16.
 std::vector<OutputError> inspect(const Plan& plan, passes::Inspection& inspection);
 
+/// Raises each of `worst` to its like in `errors`, or starts it as those.
+void keepWorst(std::vector<OutputError>& worst, const std::vector<OutputError>& errors);
+
 }  // namespace milane::runtime

@@ -162,10 +162,7 @@ std::vector<Accuracy> Compressor::errorsOn(const std::vector<Subject>& subjects)
     Accuracy& accuracy = all.emplace_back(Accuracy{
         function.name, {}, static_cast<int>(samples.inputs.size()), samples.areMadeUp, {}});
     for (auto&& [inputs, expected] : llvm::zip(samples.inputs, samples.expected)) {
-      const std::vector<OutputError> errors = errorsOf(expected, referenceOf(function, inputs));
-      if (accuracy.outputs.empty()) accuracy.outputs = errors;
-      for (auto&& [output, worst] : llvm::zip(errors, accuracy.outputs))
-        worst.error = std::max(worst.error, output.error);
+      keepWorst(accuracy.outputs, errorsOf(expected, referenceOf(function, inputs)));
     }
   }
   return all;

@@ -1,6 +1,7 @@
 // `run`, and the other subcommands that reach a device.
 #include "cli/command.h"
 #include "harness/ane_double.h"
+#include "harness/tiny_checkpoint.h"
 #include "support/json.h"
 
 namespace milane::test {
@@ -91,13 +92,16 @@ class CommandOnDouble : public Command {
   }
 
   Outcome onDouble(const Words& words, const std::string& faults = {}) const {
-    return milane(words, {"MILANE_ANE_LIBRARY=" + aneDoublePath(), cacheFolder,
-                          "MILANE_ANE_DOUBLE_FAULTS=" + faults});
+    return milane(
+        words,
+        {"MILANE_ANE_LIBRARY=" + aneDoublePath(), cacheFolder, "MILANE_ANE_DOUBLE_FAULTS=" + faults,
+         faults.starts_with("hang") ? "MILANE_ANE_TIMEOUT=1" : "MILANE_ANE_TIMEOUT="});
   }
 
   Outcome run(const std::string& route, const std::string& faults = {}) const {
-    return onDouble(
-        {"run", model, "--inputs", archive({{"x", x}}), "-o", results, "--route", route}, faults);
+    return onDouble({"run", model, "--inputs", archive({{"x", x}}), "-o", results, "--route", route,
+                     "--device", "ane"},
+                    faults);
   }
 
   const std::string cacheFolder = "MILANE_CACHE_DIR=" + (scratch / "cache").string();
@@ -109,8 +113,11 @@ TEST_F(CommandOnDouble, ChoosesARouteUnlessOneIsNamed) {
   EXPECT_TRUE(run("auto", "wrong-values=client").is(0, "in-memory route"));
   EXPECT_EQ(loadNpz(results), doubled);
   EXPECT_TRUE(run("client", "missing=sharedConnection").is(3, "no method"));
-  EXPECT_TRUE(run("auto", "wrong-values=client,wrong-values=in-memory").is(3, "no route"));
-  EXPECT_TRUE(run("e5").is(2, "expected auto, client or in-memory"));
+  const std::string noDirectRoute = "wrong-values=client,wrong-values=in-memory";
+  EXPECT_TRUE(run("auto", noDirectRoute).is(0, "coreml route; Core ML plans 1 of 1 op"));
+  EXPECT_EQ(loadNpz(results), doubled);
+  EXPECT_TRUE(run("auto", noDirectRoute + ",wrong-values=coreml").is(3, "no route"));
+  EXPECT_TRUE(run("e5").is(2, "expected auto, client, in-memory or coreml"));
   EXPECT_TRUE(onDouble({"compile", model, "-o", output, "--route", "in-memory"},
                        "missing=hexStringIdentifier")
                   .is(3, "no method"));
@@ -128,6 +135,46 @@ TEST_F(CommandOnDouble, ListsAndClearsTheCache) {
   EXPECT_TRUE(milane({"cache", "clear"}, {cacheFolder, noAne[0]}).is(0, "Could not ask Apple's"));
   EXPECT_TRUE(onDouble({"cache"}).is(0, "0 programs"));
   EXPECT_TRUE(onDouble({"cache", "burn"}).is(2));
+}
+
+TEST_F(CommandOnDouble, ExitsWith3OnABadDayAndLeavesTheCacheUsable) {
+  for (const auto& [route, fault, cause] : {
+           std::tuple("client", "missing-class=_ANEModel", "no class _ANEModel"),
+           {"client", "changed=loadModel:options:qos:error:", "type encoding"},
+           {"client", "queue-full", "queue is full"},
+           {"client", "hang=compile", "gave no answer"},
+           {"in-memory", "hang=load", "gave no answer"},
+           {"auto", "hang=run", "gave no answer"},
+           {"coreml", "hang=run", "gave no answer"},
+           {"coreml", "coreml=cpu", "would do the work elsewhere"},
+       }) {
+    EXPECT_TRUE(run(route, fault).is(3, cause)) << fault;
+    EXPECT_TRUE(run(route).is(0)) << fault;
+  }
+}
+
+TEST_F(CommandOnDouble, BenchSetsCoreMlBesideTheDirectRoute) {
+  const Words bench{"bench", model, "--runs", "3"};
+  EXPECT_TRUE(onDouble(bench).is(0, "times as long"));
+  EXPECT_TRUE(onDouble(bench, "coreml=load-fails").is(0, "Core ML could not load"));
+}
+
+TEST_F(CommandOnDouble, GeneratesTheSimulatorsTokensOnEveryRoute) {
+  const TinyCheckpoint tiny("llama");
+  ASSERT_TRUE(milane({"compile", tiny.save(), "--context", "32", "--chunk", "4", "--target", "m4",
+                      "--no-measure", "-o", output})
+                  .is(0));
+  const auto generate = [&](const char* device, const char* route) {
+    return onDouble({"generate", output, "--tokens", "1,2,3,4,5,6", "--count", "8", "--device",
+                     device, "--route", route});
+  };
+  const std::string expected = generate("sim", "auto").out;
+  for (const char* route : {"client", "in-memory", "coreml"}) {
+    const Outcome outcome = generate("ane", route);
+    EXPECT_TRUE(outcome.is(0, expected));
+    EXPECT_NE(outcome.err.find("weights shared by functions, native state"), std::string::npos)
+        << outcome.err;
+  }
 }
 
 TEST_F(CommandOnDouble, EmitsHwxForTheTargetOrChangesNothing) {

@@ -36,12 +36,13 @@ std::filesystem::path placeSafetensors(std::string_view input, const test::Scrat
 bool readSafetensorsInput(std::string_view input) {
   static const test::Scratch scratch;
   std::optional<Weights> weights;
+  Tensors tensors;
   try {
     weights = Weights::open(placeSafetensors(input, scratch));
+    tensors = weights->tensors();  // A tensor of an unknown type is refused only here.
   } catch (const Error&) {
     return false;
   }
-  const Tensors tensors = weights->tensors();
   for (const auto& [name, tensor] : tensors) tensor.to(DType::fp64);
   saveSafetensors(tensors, scratch / "out.safetensors", weights->metadata());
   const Weights saved = Weights::open(scratch / "out.safetensors");
