@@ -35,9 +35,10 @@ void declare(const Options& options, CLI::App& app) {
       continue;
     }
     if (option.isFlag()) {
-      app.add_flag_callback(
-             option.names, [&] { give(option, {""}); }, option.help)
-          ->disable_flag_override();
+      CLI::Option* added =
+          app.add_flag_callback(option.names, [&] { give(option, {""}); }, option.help);
+      added->disable_flag_override();
+      if (option.help.empty()) added->group("");  // CLI11's way to hide it.
       continue;
     }
     const auto take = [&](const Words& values) { return give(option, values), true; };

@@ -1,5 +1,7 @@
 #include "tools/coreml_route.h"
 
+#include <memory>
+
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
@@ -49,17 +51,39 @@ std::string shareText(double work, double total) {
   return share < 1e-4 ? "under 0.01%" : passes::percentText(share);
 }
 
+using ConstantOps = llvm::DenseSet<const Operation*>;
+
+/// The ops that Core ML runs. Those that it folds go into `constants`.
+std::vector<const Operation*> opsToRun(const Function& function, ConstantOps& constants) {
+  const auto isConstant = [&](const Value* value) { return constants.contains(value->producer()); };
+  std::vector<const Operation*> ops;
+  for (const Operation& op : function.body) {
+    if (!op.hasEffects() && llvm::all_of(valuesUsedBy(op), isConstant)) {
+      constants.insert(&op);
+    } else if (!convertsPort(op)) {
+      ops.push_back(&op);
+    }
+  }
+  return ops;
+}
+
+/// Core ML compiles a flexible model for its default shapes.
+std::unique_ptr<Module> atDefaultShapes(const Program& program) {
+  std::unique_ptr<Module> module = passes::workingCopy(program);
+  passes::fixInputShapes(*module, {});
+  for (const auto& function : module->functions) {
+    passes::applyPatterns(*function, passes::sizePatterns(), {});
+  }
+  return module;
+}
+
 std::string textOf(const Function& function, Chip chip) {
   std::vector<Stretch> stretches;
-  llvm::DenseSet<const Operation*> constants;
+  ConstantOps constants;
   double total = 0;
   bool isInside = false;
-  for (const Operation& op : function.body) {
-    const auto isConstant = [&](const Value* value) {
-      return constants.contains(value->producer());
-    };
-    if (!op.hasEffects() && llvm::all_of(valuesUsedBy(op), isConstant)) constants.insert(&op);
-    if (constants.contains(&op) || convertsPort(op)) continue;
+  for (const Operation* each : opsToRun(function, constants)) {
+    const Operation& op = *each;
     total += workOf(op);
     std::optional<Diagnostic> cause = passes::whyCoreMlAvoidsAne(op, chip);
     const int line = op.location.position().line;
@@ -70,8 +94,8 @@ std::string textOf(const Function& function, Chip chip) {
     stretch.lastLine = line;
     ++stretch.ops;
     stretch.work += workOf(op);
-    stretch.looksUp |=
-        op.is(Op::gather) && isConstant(op.operand("x")) && isFloat(op.result()->dtype());
+    stretch.looksUp |= op.is(Op::gather) && constants.contains(op.operand("x")->producer()) &&
+                       isFloat(op.result()->dtype());
   }
   double elsewhere = 0;
   std::string text;
@@ -95,15 +119,21 @@ std::string textOf(const Function& function, Chip chip) {
 }  // namespace
 
 std::string coreMlRouteText(const Program& program, Chip chip) {
-  // Core ML compiles a flexible model for its default shapes.
-  const std::unique_ptr<Module> module = passes::workingCopy(program);
-  passes::fixInputShapes(*module, {});
+  const std::unique_ptr<Module> module = atDefaultShapes(program);
   std::string text;
-  for (const auto& function : module->functions) {
-    passes::applyPatterns(*function, passes::sizePatterns(), {});
-    text += textOf(*function, chip);
-  }
+  for (const auto& function : module->functions) text += textOf(*function, chip);
   return text;
+}
+
+std::vector<PredictedOp> predictCoreMlRoute(const Program& program, Chip chip) {
+  const std::unique_ptr<Module> module = atDefaultShapes(program);
+  ConstantOps constants;
+  std::vector<PredictedOp> predictions;
+  for (const Operation* op : opsToRun(module->function(), constants)) {
+    if (op->resultCount() == 0) continue;
+    predictions.push_back({op->results().front().name, passes::whyCoreMlAvoidsAne(*op, chip)});
+  }
+  return predictions;
 }
 
 }  // namespace milane::tools

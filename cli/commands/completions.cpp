@@ -46,6 +46,7 @@ struct CommandSyntax {
 CommandSyntax syntaxOf(const Command& command) {
   CommandSyntax syntax{std::string(command.name), std::string(command.summary)};
   for (const Option& option : command.start().options) {
+    if (option.isFlag() && option.help.empty()) continue;
     Words names;
     if (!option.shortName().empty()) names.push_back(option.shortName());
     if (!option.isPositional()) names.push_back(option.name());

@@ -16,6 +16,7 @@ namespace {
 
 // clang-format off
 constexpr std::string_view knownFaults[] = {
+    "abort", "chain-prepares", "virtual-client",
     "invalid-text", "unsupported", "wrong-format", "folder-check", "compiler-crash",
     "no-memory", "no-resources", "load-fails", "bad-surface", "chaining", "silent-failure",
     "slots", "queue-depth", "missing", "changed", "wrong-values", "row-alignment", "port-order",

@@ -1,8 +1,10 @@
 #include "tools/doctor/anonymous.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <utility>
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
@@ -34,9 +36,22 @@ bool isSecretAt(StringRef text, std::size_t at, StringRef secret) {
          (end == text.size() || !llvm::isAlpha(text[end]));
 }
 
+constexpr const char* pathEnds = "\"',;:)}\n";
+
+bool startsPath(StringRef text, std::size_t at) {
+  const StringRef rest = text.substr(at);
+  for (const char* start : {"~/", "<tmp>", "<path>", "file:/"}) {
+    if (rest.starts_with(start)) return true;
+  }
+  const bool startsWord = at == 0 || !llvm::isAlnum(text[at - 1]);
+  return startsWord && rest.size() > 1 && rest[0] == '/' && rest[1] != ' ' &&
+         !rest.starts_with("/System/Library/") && !rest.starts_with("/usr/lib/");
+}
+
 }  // namespace
 
-Anonymizer::Anonymizer() {
+Anonymizer::Anonymizer(std::vector<std::string> paths) : paths_(std::move(paths)) {
+  std::erase(paths_, "");
   const auto add = [&](const char* given, const char* standIn) {
     const StringRef text = StringRef(given ? given : "").rtrim('/');
     if (text.empty()) return;
@@ -52,6 +67,11 @@ Anonymizer::Anonymizer() {
   addFolder(std::getenv("TMPDIR"), "<tmp>");  // On a Mac, its name is derived from the user's.
   for (const char* variable : {"USER", "LOGNAME", "SUDO_USER"})
     add(std::getenv(variable), "<user>");
+
+  if (std::array<char, 256> host{}; gethostname(host.data(), host.size() - 1) == 0) {
+    add(host.data(), "<host>");
+    add(StringRef(host.data()).split('.').first.str().c_str(), "<host>");
+  }
 
   passwd entry{};
   passwd* found = nullptr;
@@ -80,6 +100,28 @@ std::string Anonymizer::operator()(const std::string& text) const {
       result += "<user>";
       at = std::min(text.find_first_of("/\"',;:)}\n", at), text.size());
     }
+  }
+  return result;
+}
+
+std::string Anonymizer::published(std::string text) const {
+  for (const std::string& path : paths_) {
+    for (const std::string& spelling : {path, urlEncoded(path)}) {
+      for (std::size_t at = 0; (at = text.find(spelling, at)) != std::string::npos; ++at) {
+        text.replace(at, spelling.size(), "<path>");
+      }
+    }
+  }
+  text = (*this)(text);
+  std::string result;
+  for (std::size_t at = 0; at < text.size();) {
+    if (!startsPath(text, at)) {
+      result += text[at++];
+      continue;
+    }
+    result += "<path>";
+    const std::size_t scheme = StringRef(text).substr(at).starts_with("file:") ? 5 : 0;
+    at = std::min(text.find_first_of(pathEnds, at + scheme), text.size());
   }
   return result;
 }

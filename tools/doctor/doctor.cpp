@@ -5,34 +5,45 @@
 #include "runtime/ane/host.h"
 #include "runtime/ane/libraries.h"
 #include "runtime/ane/machine.h"
+#include "support/files/temporary_folder.h"
+#include "tools/doctor/child.h"
 #include "tools/doctor/report.h"
+#include "tools/doctor/user_model.h"
 
 namespace milane::tools {
 
 Checkup doctor(const DoctorOptions& options) {
-  probing::Machine machine{.system = osBuild(),
-                           .processor = ane::processorName(),
-                           .chip = ane::hostChip(),
-                           .problem = whyNoAne(),
-                           .isTestDouble = ane::standInLibrary().has_value()};
-  Route route = options.route;
-  if (!machine.problem) {
-    machine.device = aneDescription();
-    for (const Route candidate : {Route::client, Route::inMemory}) {
-      machine.routes.push_back({std::string(toString(candidate)), whyNoRoute(candidate)});
-      if (route == Route::automatic && !machine.routes.back().problem) route = candidate;
-    }
-    // Where no route gives the right answer, the probes tell what is wrong with it.
-    if (route == Route::automatic) route = Route::client;
-    machine.route = toString(route);
-  }
+  using namespace std::chrono_literals;
+  const probing::Machine machine{.system = osBuild(),
+                                 .processor = ane::processorName(),
+                                 .chip = ane::hostChip(),
+                                 .isTestDouble = ane::standInLibrary().has_value()};
+  const TemporaryFolder scratch;
+  const probing::Setting setting{
+      .route = options.route,
+      .chip = options.target.value_or(machine.isTestDouble ? Chip::h16 : ane::chipFor()),
+      .scratch = scratch.path(),
+      .model = probing::checkedModel(options.model, options.onWarning)};
 
-  const auto pause = options.pause.value_or(std::chrono::seconds(machine.isTestDouble ? 0 : 15));
-  const auto examine = [&](const probing::Probe& probe) {
-    return probing::examine(probe, {.device = Device::ane, .route = route});
+  const auto examine = [&](const probing::Examination& examination, const probing::Setting& now) {
+    if (options.child.empty()) return examination.perform(now);
+    const std::chrono::seconds limit = now.model.path.empty() ? 2min : 60min;
+    return probing::examineInChild(options.child, examination.name, now,
+                                   options.timeLimit.value_or(limit));
   };
-  return probing::runCheckup(machine, {examine, [=] { std::this_thread::sleep_for(pause); }},
+  const auto pause = options.pause.value_or(machine.isTestDouble ? 0s : 15s);
+  return probing::runCheckup(machine, setting, options.only,
+                             {examine, [=] { std::this_thread::sleep_for(pause); }},
                              options.onText);
+}
+
+std::vector<std::string> doctorProbeNames() {
+  std::vector<std::string> names;
+  for (const probing::Group& group : probing::allGroups()) {
+    names.push_back(group.name);
+    for (const probing::Examination& each : group.examinations) names.push_back(each.name);
+  }
+  return names;
 }
 
 }  // namespace milane::tools

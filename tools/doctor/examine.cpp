@@ -1,25 +1,24 @@
 #include "tools/doctor/examine.h"
 
 #include <cmath>
+#include <memory>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include "codegen/folder/manifest.h"
 #include "ir/ports.h"
 #include "milane/read.h"
+#include "milane/session.h"
+#include "passes/ane/defaults.h"
+#include "passes/pass_manager.h"
 #include "runtime/ane/host.h"
 #include "support/diagnostics.h"
 #include "support/files/temporary_folder.h"
 
 namespace milane::probing {
 
-std::string_view nameOf(Verdict verdict) {
-  constexpr std::string_view names[] = {"accepted", "refused", "wrong-numbers", "failed"};
-  return names[static_cast<int>(verdict)];
-}
-
-void saveProbe(const Probe& probe, const std::filesystem::path& folder) {
-  const Program program = parse(probe.mil, probe.name + ".mil");
+void saveAsOneStep(const Program& program, const std::filesystem::path& folder) {
   const ir::Function& function = program.module().function();
   const codegen::ManifestFunction whole{.inputs = ir::inputPorts(function),
                                         .outputs = ir::outputPorts(function),
@@ -27,28 +26,34 @@ void saveProbe(const Probe& probe, const std::filesystem::path& folder) {
   codegen::saveCompiled({std::string(toString(ane::chipFor())), {whole}}, {}, folder);
 }
 
-Outcome examine(const Probe& probe, const ModelOptions& options) {
-  const TemporaryFolder scratch;
-  const std::filesystem::path folder = scratch.path() / probe.name;
+void saveProbe(const Probe& probe, const std::filesystem::path& folder) {
+  saveAsOneStep(parse(probe.mil, probe.name + ".mil"), folder);
+}
+
+Program withDefaults(const Program& program) {
+  std::unique_ptr<ir::Module> module = passes::workingCopy(program);
+  for (const auto& function : module->functions) passes::spellOutAllDefaults(*function);
+  passes::finish(*module);
+  return Program(std::move(module));
+}
+
+Tensors runProbe(const Probe& probe, const Model& model) {
+  Session session(model);
+  for (const Tensors& inputs : probe.earlierInputs) session.run(inputs, ignoreWarning);
+  return session.run(probe.inputs, ignoreWarning);
+}
+
+Outcome examine(const Probe& probe, const ModelOptions& options,
+                const std::filesystem::path& scratch) {
+  const TemporaryFolder own(scratch);
+  const std::filesystem::path folder = own.path() / probe.name;
   saveProbe(probe, folder);
-  bool didLoad = false;
-  try {
+  return outcomeOf([&](bool& didLoad) {
     const Model model = Model::open(folder, options);
     didLoad = true;
-    const auto difference = differenceFrom(probe, model.run(probe.inputs, ignoreWarning));
+    const auto difference = differenceFrom(probe, runProbe(probe, model));
     return difference ? Outcome{Verdict::wrongNumbers, *difference} : Outcome{};
-  } catch (const DeviceError& error) {
-    // A crash of the compiler's service, or a lack of memory, has other words.
-    const Diagnostic& problem = error.diagnostics().front();
-    const auto says = [&](const char* words) {
-      return problem.message.find(words) != std::string::npos;
-    };
-    const bool isRefusal =
-        says("ANECCompile() FAILED") || says("InvalidMILProgram") || says("CompilationFailure");
-    std::string message = problem.message;
-    for (const Note& note : problem.notes) message += fmt::format(" ({})", note.message);
-    return {isRefusal ? Verdict::refused : Verdict::failed, message, didLoad};
-  }
+  });
 }
 
 std::optional<std::string> differenceFrom(const Probe& probe, const Tensors& outputs) {
@@ -65,15 +70,6 @@ std::optional<std::string> differenceFrom(const Probe& probe, const Tensors& out
                        expected.size(), name, wrong[0], actual[wrong[0]], expected[wrong[0]]);
   }
   return std::nullopt;
-}
-
-std::string meaningOf(const Probe& probe, Verdict verdict) {
-  if (verdict == Verdict::failed) {
-    return "This decides nothing: the failure was not a refusal by Apple's compiler.";
-  }
-  if (verdict == Verdict::accepted) return probe.ifAccepted;
-  const std::string& meaning = verdict == Verdict::refused ? probe.ifRefused : probe.ifWrong;
-  return meaning.empty() ? "No published record predicts this. Please report it." : meaning;
 }
 
 }  // namespace milane::probing

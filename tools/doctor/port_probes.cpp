@@ -50,21 +50,6 @@ Probe portOrderProbe() {
           .ifWrong = "A request's indices are not the places of the names in the model's symbols."};
 }
 
-Probe weightsProbe() {
-  const Tensor x = smallIntegers({1, 16, 1, 40});
-  const Tensor weight = smallIntegers({12, 16, 1, 1});
-  const Tensor bias = smallIntegers({12});
-  const Tensor y = convolution(x, weight, bias.values<double>());
-  return {.name = "weight-file",
-          .question = "Does a convolution read its weights and bias from one weight file?",
-          .mil = oneOpText(x.shape(), y.shape(), convText(4, "weight = w, bias = b"),
-                           constantText("w", weight) + constantText("b", bias)),
-          .inputs = {{"x", x}},
-          .expected = {{"y", y}},
-          .ifRefused = "Apple's compiler does not take milane's weight file, or a bias.",
-          .ifWrong = "Apple's compiler reads other bytes of the weight file than milane means."};
-}
-
 Probe interleaveProbe(int64_t factor) {
   constexpr int64_t channels = 24;  // Every factor divides it.
   constexpr int64_t height = 2;
@@ -96,8 +81,23 @@ Probe interleaveProbe(int64_t factor) {
 
 }  // namespace
 
+Probe weightFileProbe() {
+  const Tensor x = smallIntegers({1, 16, 1, 40});
+  const Tensor weight = smallIntegers({12, 16, 1, 1});
+  const Tensor bias = smallIntegers({12});
+  const Tensor y = convolution(x, weight, bias.values<double>());
+  return {.name = "weight-file",
+          .question = "Does a convolution read its weights and bias from one weight file?",
+          .mil = oneOpText(x.shape(), y.shape(), convText(4, "weight = w, bias = b"),
+                           constantText("w", weight) + constantText("b", bias)),
+          .inputs = {{"x", x}},
+          .expected = {{"y", y}},
+          .ifRefused = "Apple's compiler does not take milane's weight file, or a bias.",
+          .ifWrong = "Apple's compiler reads other bytes of the weight file than milane means."};
+}
+
 std::vector<Probe> basicProbes() {
-  return {dispatchProbe(), placesProbe({2, 3, 5, 7}), portOrderProbe(), weightsProbe()};
+  return {dispatchProbe(), placesProbe({2, 3, 5, 7}), portOrderProbe(), weightFileProbe()};
 }
 
 std::vector<Probe> interleaveProbes() {

@@ -19,12 +19,18 @@ struct Probe {
   double tolerance = 0;
   /// What each outcome means. Where one is empty, no record predicts that outcome.
   std::string ifAccepted{}, ifRefused{}, ifWrong{};
+  /// Of runs that come first in the same session, and leave their states.
+  std::vector<Tensors> earlierInputs{};
 };
 
+/// A convolution with weights and a bias. It is one of the basic probes.
+Probe weightFileProbe();
 /// What every compiled model relies on.
 std::vector<Probe> basicProbes();
 /// One for each factor.
 std::vector<Probe> interleaveProbes();
+/// For what a KV cache needs on the device: states, and positions and indices given at run time.
+std::vector<Probe> stateProbes();
 /// For the rules on which sources disagree. Those most likely to be refused come last.
 std::vector<Probe> ruleProbes();
 

@@ -7,37 +7,29 @@
 #include <vector>
 
 #include "tools/doctor/doctor.h"
-#include "tools/doctor/examine.h"
+#include "tools/doctor/examinations.h"
 
 namespace milane::probing {
 
-struct RouteState {
-  std::string name;
-  /// Nothing if it works.
-  std::optional<std::string> problem;
-};
-
+/// What is known without calling Apple's frameworks.
 struct Machine {
   std::string system{}, processor{};
   std::optional<Chip> chip{};
-  /// Empty if there is none, and then `problem` says why.
-  std::string device{};
-  std::optional<std::string> problem{};
   bool isTestDouble = false;
-  std::vector<RouteState> routes{};
-  /// The one that the probes take.
-  std::string route{};
 };
 
 /// How the report reaches the device and the clock.
 struct Examiner {
-  std::function<Outcome(const Probe&)> examine;
-  /// Called between a probe that did not load and the next.
+  /// The setting has a model only for that model's own examinations.
+  std::function<Outcome(const Examination&, const Setting&)> examine;
+  /// Called between a program that did not load and the next.
   std::function<void()> pause;
 };
 
-/// Runs the probes, unless `machine` has a problem.
-tools::Checkup runCheckup(const Machine& machine, const Examiner& examiner,
+/// Looks for the device, tests the routes and runs the probes. `only` is as in DoctorOptions, and
+/// the setting's route may be `automatic`.
+tools::Checkup runCheckup(const Machine& machine, const Setting& setting,
+                          const std::vector<std::string>& only, const Examiner& examiner,
                           const std::function<void(std::string_view)>& onText);
 
 }  // namespace milane::probing

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "tools/doctor/examinations.h"
 #include "tools/doctor/probe_text.h"
 #include "tools/doctor/probes.h"
 
@@ -11,10 +12,6 @@ namespace milane::probing {
 namespace {
 
 using std::int64_t;
-
-struct Readings {
-  std::string ifAccepted{}, ifRefused{}, ifWrong{};
-};
 
 struct Trial {
   std::string mil;
@@ -69,6 +66,24 @@ Trial boolPort() {
                       typeText(shape, boolean) + " y = greater(x = x, y = fp16(0x0p+0));"),
           {{"x", smallIntegers(shape)}},
           tabulate(shape, [](int64_t i) { return smallInteger(i) > 0 ? 1 : 0; }, boolean)};
+}
+
+/// The constant differs at every place, so a layout that is wrong both ways still shows.
+Trial deepPort() {
+  const Shape shape{2, 3, 4, 2, 5};
+  const Tensor places = tabulate(shape, [](int64_t i) { return static_cast<double>(i); });
+  return {oneOpText(shape, shape, "add(x = x, y = places)", constantText("places", places)),
+          {{"x", smallIntegers(shape)}},
+          tabulate(shape, [](int64_t i) { return smallInteger(i) + static_cast<double>(i); })};
+}
+
+Trial int8Output() {
+  const Shape shape{1, 8, 1, 32};
+  return {programText(typeText(shape) + " x", typeText(shape, DType::int8) +
+                                                  " y = quantize(input = x, scale = fp16(0x1p-2), "
+                                                  "output_dtype = string(\"int8\"));"),
+          {{"x", smallIntegers(shape)}},
+          tabulate(shape, [](int64_t i) { return 4 * smallInteger(i); }, DType::int8)};
 }
 
 Trial runTimeWeights() {
@@ -164,6 +179,11 @@ std::vector<Probe> ruleProbes() {
       {.ifAccepted = "Bool outputs work.",
        .ifRefused = "Bool outputs must stay on the CPU.",
        .ifWrong = "A bool port has another form in memory than milane assumes."});
+  add("rank-5-port", "Is a port of rank 5, with a depth above 1, laid out as milane assumes?",
+      deepPort(),
+      {.ifAccepted = "Ports of rank 5 work.",
+       .ifRefused = "Ports must have a rank of 4 or less.",
+       .ifWrong = "milane misplaces the depth of a port: reshape such ports to rank 4."});
   add("concat", "Does concat work, with all of its arguments written out?",
       oneOp(plain, "concat(values = (x, x), axis = int32(1), interleave = bool(false))", twice),
       {.ifAccepted = "The reports that concat is refused do not hold here.",
@@ -206,6 +226,10 @@ std::vector<Probe> ruleProbes() {
       {.ifAccepted = "buildInfo is optional.", .ifRefused = "buildInfo must be present."});
   add("fp32-ports", "Do fp32 ports work, with a cast beside each?", fp32Ports(),
       {.ifAccepted = "Ports may be fp32 here.", .ifRefused = "Ports must be fp16 here."});
+  add("int8-output", "May an output be int8?", int8Output(),
+      {.ifAccepted = "Quantised results can leave the chip as they are.",
+       .ifRefused = "Quantised results must be dequantised first.",
+       .ifWrong = "An int8 port has another form in memory than milane assumes."});
   add("lone-slice", "May a program be only a slice?",
       oneOp(doubled,
             "slice_by_size(x = x, begin = tensor<int32, [4]>([0, 8, 0, 0]), "
