@@ -131,7 +131,7 @@ std::vector<PredictedOp> predictCoreMlRoute(const Program& program, Chip chip) {
   std::vector<PredictedOp> predictions;
   for (const Operation* op : opsToRun(module->function(), constants)) {
     if (op->resultCount() == 0) continue;
-    predictions.push_back({op->results().front().name, passes::whyCoreMlAvoidsAne(*op, chip)});
+    predictions.push_back({op->result()->name, passes::whyCoreMlAvoidsAne(*op, chip)});
   }
   return predictions;
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <string_view>
 #include <utility>
 
 #include <fmt/format.h>
@@ -38,8 +39,8 @@ bool isSecretAt(StringRef text, std::size_t at, StringRef secret) {
 
 constexpr const char* pathEnds = "\"',;:)}\n";
 
-bool startsPath(StringRef text, std::size_t at) {
-  const StringRef rest = text.substr(at);
+bool startsPath(std::string_view text, std::size_t at) {
+  const std::string_view rest = text.substr(at);
   for (const char* start : {"~/", "<tmp>", "<path>", "file:/"}) {
     if (rest.starts_with(start)) return true;
   }
@@ -120,7 +121,7 @@ std::string Anonymizer::published(std::string text) const {
       continue;
     }
     result += "<path>";
-    const std::size_t scheme = StringRef(text).substr(at).starts_with("file:") ? 5 : 0;
+    const std::size_t scheme = std::string_view(text).substr(at).starts_with("file:") ? 5 : 0;
     at = std::min(text.find_first_of(pathEnds, at + scheme), text.size());
   }
   return result;
