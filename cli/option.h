@@ -30,6 +30,7 @@ struct Option {
   std::string names;
   /// What `--help` calls the value. Empty for a flag and for a positional argument.
   std::string value;
+  /// A flag with none is hidden from `--help` and from completions.
   std::string help;
   /// Gets each value, which is not empty, or "" for a flag. Throws UsageError.
   std::function<void(const std::string&)> take;

@@ -95,10 +95,9 @@ static bool areValidBuffers(NSArray* buffers, NSUInteger most) {
               transactionHandle:(NSNumber*)handle
                  fwEnqueueDelay:(NSNumber*)delay
                    memoryPoolId:(NSNumber*)pool {
-  NSNumber* numbers[] = {procedure, handle, delay, pool};
-  for (int i = 0; i < 4; ++i) {
-    if (numbers[i]) requireClass(numbers[i], [NSNumber class]);
-  }
+  (void)delay, (void)pool;  // The double's objc_msgSend passes on only seven arguments.
+  if (procedure) requireClass(procedure, [NSNumber class]);
+  if (handle) requireClass(handle, [NSNumber class]);
   _ANEChainingRequest* request = [[self new] autorelease];
   request->inputs = [inputs retain];
   request->outputSets = [outputSets retain];

@@ -1,6 +1,9 @@
 // The programs that are compared with the simulator. Each has one op in question, so that a refusal
 // or a difference has one cause.
 #include <algorithm>
+#include <cmath>
+#include <initializer_list>
+#include <memory>
 #include <utility>
 
 #include <fmt/format.h>
@@ -41,7 +44,7 @@ class Draft {
   Tensor moderate(const Shape& shape) { return scatteredHalves(shape, ++seed_, -3, 2); }
   Tensor positive(const Shape& shape) {
     const std::vector<double> values = moderate(shape).values<double>();
-    return tabulate(shape, [&](std::int64_t i) { return std::max(values[i], -values[i]); });
+    return tabulate(shape, [&](std::int64_t i) { return std::abs(values[i]); });
   }
   Value image() { return input(scatteredHalves({1, 8, 16, 32}, ++seed_, -6, 6)); }
 
@@ -90,6 +93,15 @@ void addUnaryProbes(ProbeList& list) {
   });
   list.each({"softplus_parametric"}, all, [](Draft& d, const char* op) {
     d.give(op, {{"x", d.halves()}, {"alpha", d.positive({64})}, {"beta", d.positive({64})}});
+  });
+  list.each({"pad"}, all, [](Draft& d, const char* op) {
+    d.give("abs",
+           {{"x", d.op(op, {{"x", d.halves()}, {"pad", {1, 1, 1, 1}}, {"constant_val", 0.3}})}});
+  });
+  list.each({"space_to_batch"}, all, [](Draft& d, const char* op) {
+    const Tensor none = Tensor::zeros(int32, {2, 2});
+    d.give("abs",
+           {{"x", d.op(op, {{"x", d.halves()}, {"block_shape", {2, 2}}, {"paddings", none}})}});
   });
   list.add("gelu-tanh", "gelu in its tanh form", [](Draft& d, const char*) {
     d.give("gelu", {{"x", d.halves()}, {"mode", "TANH_APPROXIMATION"}});
@@ -199,7 +211,8 @@ void addProductProbes(ProbeList& list) {
           x = d.op("quantize", {{"input", x}, {"scale", scale}, {"output_dtype", "int8"}});
           x = d.op("dequantize", {{"input", x}, {"scale", scale}});
         }
-        const Tensor scales = tabulate({32}, [](std::int64_t i) { return 0.0007 * (i + 1.0); });
+        const Tensor scales =
+            tabulate({32}, [](std::int64_t i) { return 0.0007 * static_cast<double>(i + 1); });
         const Value weight = d.op(
             "constexpr_affine_dequantize",
             {{"quantized_data", scatteredCodes(isConv ? Shape{32, 64, 1, 1} : Shape{32, 64}, 1)},
