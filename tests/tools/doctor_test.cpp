@@ -141,6 +141,17 @@ TEST_F(DictatedCheckup, BlamesNoRuleWhenTheBasicPathFails) {
   EXPECT_EQ(checkup.problem, "the probe 'padded-rows' did not pass: 9 differ");
   EXPECT_PRED2(has, probesIn(checkup).at("padded-rows")["meaning"].string(), "strides");
   EXPECT_PRED2(has, probesIn(checkup).at("attention-mask")["meaning"].string(), "decides nothing");
+  EXPECT_EQ(probesIn(checkup).at("bits-tanh")["verdict"].string(), "skipped");
+  EXPECT_FALSE(has(events, "bits-") || has(events, " time-")) << events;
+}
+
+TEST_F(DictatedCheckup, GivesUpAfterThreeHangsInARow) {
+  for (const char* name : {"ios18-text", "ios16-text", "concat", "gelu", "attention-mask"}) {
+    outcomes[name] = {Verdict::hung, "stopped", false};
+  }
+  const Checkup checkup = run();
+  EXPECT_TRUE(events.ends_with(" attention-mask ")) << events;
+  EXPECT_EQ(probesIn(checkup).at("chaining")["detail"].string(), "3 probes in a row have hung");
 }
 
 TEST_F(DictatedCheckup, LeavesTheUserOutOfApplesErrors) {

@@ -114,6 +114,17 @@ class Report {
            llvm::any_of(group.examinations, needsIt);
   }
 
+  /// On a machine where nothing works, a wait for each of the probes would add up to hours.
+  std::optional<std::string> whyNotTry(const Group& group, const Examination& examination) const {
+    constexpr int mostHangs = 3;
+    if (hangsInARow_ >= mostHangs) return fmt::format("{} probes in a row have hung", mostHangs);
+    if (problem_ && (group.name == "arithmetic" || group.name == "time")) {
+      return "it needs the basic path";
+    }
+    if (examination.needs.empty() || completed_.contains(examination.needs)) return std::nullopt;
+    return fmt::format("it needs '{}'", examination.needs);
+  }
+
   void examineGroup(const Group& group) {
     const bool hasFooting = !problem_;
     bool hasTitle = false;
@@ -123,18 +134,19 @@ class Report {
         say("");
         say(group.title);
       }
-      const bool canRun = examination.needs.empty() || completed_.contains(examination.needs);
-      const Outcome outcome =
-          canRun ? perform(examination, group.name == "model")
-                 : Outcome{Verdict::skipped, fmt::format("it needs '{}'", examination.needs)};
+      const std::optional<std::string> obstacle = whyNotTry(group, examination);
+      const Outcome outcome = obstacle ? Outcome{Verdict::skipped, *obstacle}
+                                       : perform(examination, group.name == "model");
+      if (!obstacle) hangsInARow_ = outcome.verdict == Verdict::hung ? hangsInARow_ + 1 : 0;
       const bool passed = outcome.verdict == Verdict::accepted;
       if (passed || outcome.verdict == Verdict::differs) completed_.insert(examination.name);
       if (group.name == "basic" && !passed && !problem_) {
         problem_ = fmt::format("the probe '{}' did not pass: {}", examination.name, outcome.detail);
       }
       record(group, examination, outcome,
-             hasFooting || passed ? meaningOf(examination.readings, outcome.verdict)
-                                  : "This decides nothing, since the basic path does not work.");
+             hasFooting || passed || obstacle
+                 ? meaningOf(examination.readings, outcome.verdict)
+                 : "This decides nothing, since the basic path does not work.");
     }
   }
 
@@ -195,6 +207,7 @@ class Report {
   const std::function<void(std::string_view)>& onText_;
   Anonymizer anonymous_;
   bool mustPause_ = false;
+  int hangsInARow_ = 0;
   /// Empty if there is none.
   std::string device_;
   /// As it was found, with the user's name and paths.
