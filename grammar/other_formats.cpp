@@ -5,6 +5,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "formats/e5/recognition.h"
+#include "grammar/onnx/reader.h"
 #include "grammar/text/lexer.h"
 
 namespace milane::grammar {
@@ -54,6 +55,7 @@ void refuseFolder(const fs::path& folder) {
   if (holds("manifest.json") && (holds("step0-ane") || holds("step0-cpu"))) {
     refuse(at, "a folder that milane compiled", "`milane run` takes it whole; else name one step");
   }
+  if (holds("model.onnx")) refuse(at, "a folder with an ONNX model", "name its model.onnx");
   if (holds("config.json")) {
     refuse(at, "a Hugging Face checkpoint",
            "`milane compile` takes it, and other commands the result");
@@ -75,6 +77,9 @@ void refuseBinary(const std::string& name, std::string_view bytes) {
   if (formats::hasE5Magic(bytes) || fs::path(name).extension() == ".e5") {
     refuse(at, "an E5 program that Core ML compiled", fixForE5);
   }
+  if (isOnnx(name)) refuse(at, "an ONNX model", "`milane opt MODEL -o FOLDER` writes it as MIL");
+  if (bytes.size() > 2 && bytes[0] == '\x08' && bytes[2] == '\x12')
+    refuse(at, "a protobuf", "if it is an ONNX model, end its name in .onnx");
   if (bytes.starts_with("PK\3\4")) refuse(at, "a zip archive", "if it holds a model, unpack it");
   if (bytes.starts_with("\0\5\26\7"sv)) {
     refuse(at, "the metadata that macOS keeps beside a file", "name the file without its '._'");

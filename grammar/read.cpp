@@ -2,12 +2,14 @@
 
 #include "formats/coreml/compiled_description.h"
 #include "formats/coreml/package_folder.h"
+#include "grammar/onnx/reader.h"
 #include "grammar/other_formats.h"
 #include "grammar/package/reader.h"
 #include "grammar/package/stages.h"
 #include "grammar/text/encoding.h"
 #include "grammar/text/parser_base.h"
 #include "grammar/text/shorthand.h"
+#include "ir/spelling.h"
 #include "ir/tensor/elements.h"
 #include "ir/verify/omitted_defaults.h"
 #include "ir/verify/verifier.h"
@@ -76,7 +78,9 @@ void check(ir::Module& module, const fs::path& file, const ReadOptions& options,
   } else {
     checkWeightPaths(module, diagnostics);
   }
+  reportReservedNames(module, diagnostics);
   verify(module, diagnostics);
+  if (module.isVerified) unspellPorts(module);
   // Shorthand has had its warning that Apple's compiler does not take it.
   if (options.warnsOfDefaults && !module.origin.isShorthand) {
     warnOfOmittedDefaults(module, diagnostics);
@@ -110,6 +114,7 @@ Program loadPackage(const fs::path& package, const ReadOptions& options) {
 
 Program load(const fs::path& model, const ReadOptions& options) {
   if (formats::isPackage(model)) return loadPackage(model, options);
+  if (grammar::isOnnx(model)) return Program(grammar::readOnnx(model, options.shapes));
   const fs::path path = findText(model);
   grammar::Input input{grammar::decode(path.string(), MappedFile::open(path).text())};
   return read(std::move(input), options);

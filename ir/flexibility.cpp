@@ -1,5 +1,8 @@
 #include "ir/flexibility.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/spelling.h"
 #include "ir/tensor/elements.h"
 
 namespace milane::ir {
@@ -10,7 +13,7 @@ void forEachEntry(const Literal* dict,
   for (std::size_t i = 0; dict && i + 1 < dict->members.size(); i += 2) {
     const std::optional<Tensor>& key = dict->members[i].tensor;
     if (!key || Type::of(*key) != Type(DType::string, {})) continue;
-    visit(std::string(stringsOf(*key).front()), dict->members[i + 1]);
+    visit(unspelled(stringsOf(*key).front()), dict->members[i + 1]);
   }
 }
 
@@ -48,6 +51,24 @@ Flexibility Flexibility::of(const Function& function) {
     });
   }
   return result;
+}
+
+void shareNamedSizes(Function& function, const Origin& origin, const Shapes& given) {
+  std::map<std::string_view, int64_t> sizes;
+  for (const auto& [input, shape] : given) {
+    const auto names = origin.axisNames.find(input);
+    if (names == origin.axisNames.end() || names->second.size() != shape.size()) continue;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      sizes.try_emplace(names->second[axis], shape[axis]);
+  }
+  sizes.erase("");
+  for (Value& input : function.body.params()) {
+    const auto names = origin.axisNames.find(input.name);
+    if (names == origin.axisNames.end()) continue;
+    for (auto&& [size, name] : llvm::zip(input.type.shape, names->second)) {
+      if (size == unknownSize && sizes.contains(name)) size = sizes.at(name);
+    }
+  }
 }
 
 }  // namespace milane::ir

@@ -33,4 +33,7 @@ struct Flexibility {
   static Flexibility of(const Function& function);
 };
 
+/// Gives each `?` of an input the size that one of `given` has on an axis of the same name.
+void shareNamedSizes(Function& function, const Origin& origin, const Shapes& given);
+
 }  // namespace milane::ir

@@ -1,6 +1,7 @@
 // Functions, and the program that holds them.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -30,6 +31,9 @@ struct Origin {
   std::string defaultFunction;
   /// Its functions are the ML Programs among the stages of a pipeline.
   bool isPipeline = false;
+  bool isOnnx = false;
+  /// For an ONNX input, the name of each axis, which may be empty. Axes of one name have one size.
+  std::map<std::string, std::vector<std::string>, std::less<>> axisNames;
   bool isShorthand = false;
   /// Of the first comment, if there was one.
   Location comment;

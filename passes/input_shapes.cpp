@@ -108,6 +108,7 @@ void fixInputShapes(Module& module, const InputShapes& shapes) {
     for (Value& input : function->body.params()) {
       if (chosen.contains(input.name)) fix(input, chosen.at(input.name));
     }
+    shareNamedSizes(*function, module.origin, shapes);
     std::erase_if(function->attributes,
                   [](const Attribute& a) { return a.name == flexibilityAttribute; });
   }

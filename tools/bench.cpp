@@ -56,8 +56,10 @@ Benchmark bench(const fs::path& path, const BenchOptions& options) {
                                    .shapes = options.shapes,
                                    .onWarning = std::exchange(opening.onWarning, {})};
     folder = scratch.emplace().path() / "model";
-    result.compileTime = secondsFor(
-        [&] { compile(load(path, {.onWarning = compiling.onWarning}), compiling).save(folder); });
+    result.compileTime = secondsFor([&] {
+      compile(load(path, {.onWarning = compiling.onWarning, .shapes = options.shapes}), compiling)
+          .save(folder);
+    });
   }
 
   // Choosing a route runs a program, which is no part of loading this one.

@@ -50,7 +50,8 @@ Json countsOf(const Statistics& statistics, bool isEstimated) {
 
 Cost costOf(const std::filesystem::path& model, const CostOptions& options) {
   if (codegen::isCompiledFolder(model)) return costOfSteps(model, options);
-  const Program program = load(model, {.checks = Checks::types, .onWarning = options.onWarning});
+  const Program program = load(
+      model, {.checks = Checks::types, .onWarning = options.onWarning, .shapes = options.shapes});
   const Chip target = ane::chipFor(options.target);
   const std::string& function = program.module().function(options.function).name;
   return {target, function, {}, statistics(program, {target, function, options.shapes})};

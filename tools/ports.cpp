@@ -5,8 +5,10 @@
 #include <llvm/ADT/StringSet.h>
 
 #include "codegen/folder/manifest.h"
+#include "grammar/onnx/reader.h"
 #include "ir/ports.h"
 #include "milane/npz.h"
+#include "milane/read.h"
 #include "runtime/model_impl.h"
 #include "support/diagnostics.h"
 
@@ -44,6 +46,24 @@ Tensors loadInputs(std::span<const Port> inputs, const std::filesystem::path& fi
   });
   diagnostics.flush(onWarning);
   return arrays;
+}
+
+std::pair<Program, Tensors> loadWithInputs(const std::filesystem::path& model,
+                                           std::string_view function,
+                                           const std::filesystem::path& inputs,
+                                           const WarningHandler& onWarning) {
+  if (!grammar::isOnnx(model)) {
+    const Program program = load(model, {.onWarning = onWarning});
+    return {program, loadInputs(inputsOf(program, function), inputs, onWarning)};
+  }
+  Tensors arrays;
+  const Program program(grammar::readOnnx(model, [&](std::span<const Port> ports) {
+    arrays = loadInputs(ports, inputs, onWarning);
+    InputShapes shapes;
+    for (const auto& [name, array] : arrays) shapes[name] = array.shape();
+    return shapes;
+  }));
+  return {program, std::move(arrays)};
 }
 
 const Sources& sourcesOf(const Model& model) {

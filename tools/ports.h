@@ -34,4 +34,10 @@ const Sources& sourcesOf(const Model& model);
 InputShapes flexibleShapes(const Program& program, std::string_view function,
                            const Tensors& arrays);
 
+/// A model, and its inputs out of the archive `inputs`. An ONNX model is read for their shapes.
+std::pair<Program, Tensors> loadWithInputs(const std::filesystem::path& model,
+                                           std::string_view function,
+                                           const std::filesystem::path& inputs,
+                                           const WarningHandler& onWarning);
+
 }  // namespace milane::tools

@@ -123,8 +123,9 @@ void run(const CompileArguments& arguments) {
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
   std::optional<Checkpoint> checkpoint = arguments.checkpoint.open(arguments.model);
-  Program source =
-      checkpoint ? checkpoint->program() : load(arguments.model, {.onWarning = report});
+  Program source = checkpoint
+                       ? checkpoint->program()
+                       : load(arguments.model, {.onWarning = report, .shapes = options.shapes});
   if (arguments.stepMegabytes)
     options.stepBytes = *arguments.stepMegabytes * std::int64_t{1'000'000};
   options.device = Device::cpu;

@@ -50,7 +50,7 @@ void run(const OptArguments& arguments) {
   Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
-  const Program source = load(arguments.model, {.onWarning = report});
+  const Program source = load(arguments.model, {.onWarning = report, .shapes = arguments.shapes});
   const std::vector<Tensors> inputs = watcher.inputsFor(source);
   Program optimized = source;
   if (arguments.weights.isGiven) {

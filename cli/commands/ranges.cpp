@@ -68,10 +68,9 @@ std::pair<Ranges, Chip> measure(const RangesArguments& arguments) {
         measureRanges(model, tools::loadInputs(model.inputs(), arguments.inputs, report), target),
         target};
   }
-  const Program program = load(arguments.model, {.onWarning = report});
+  const auto [program, inputs] =
+      tools::loadWithInputs(arguments.model, arguments.function, arguments.inputs, report);
   const Chip target = arguments.target.value_or(Chip::m1);
-  const Tensors inputs =
-      tools::loadInputs(tools::inputsOf(program, arguments.function), arguments.inputs, report);
   return {measureRanges(program, inputs, {.target = target, .function = arguments.function}),
           target};
 }

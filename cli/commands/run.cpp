@@ -32,15 +32,15 @@ Options optionsOf(RunArguments& arguments) {
 
 std::pair<Model, Tensors> modelAndInputs(const RunArguments& arguments) {
   const ModelOptions& options = arguments.options;
-  if (tools::isCompiledFolder(arguments.model) || options.device == Device::cpu ||
-      options.device == Device::sim || whyNoAne()) {
+  if (tools::isCompiledFolder(arguments.model)) {
     const Model model = Model::open(arguments.model, options);
     return {model, tools::loadInputs(model.inputs(), arguments.inputs, report)};
   }
+  const auto [program, inputs] =
+      tools::loadWithInputs(arguments.model, options.function, arguments.inputs, report);
+  if (options.device == Device::cpu || options.device == Device::sim || whyNoAne())
+    return {Model(program, options), inputs};
   // The Neural Engine takes only fixed shapes, and the arrays tell which.
-  const Program program = load(arguments.model, {.onWarning = report});
-  const Tensors inputs =
-      tools::loadInputs(tools::inputsOf(program, options.function), arguments.inputs, report);
   const Program chosen(ir::clone(program.module(), &program.module().function(options.function)));
   return {compile(chosen, {.device = options.device,
                            .route = options.route,

@@ -6,6 +6,7 @@
 #include "codegen/folder/model_folder.h"
 #include "formats/coreml/package_folder.h"
 #include "ir/names.h"
+#include "ir/spelling.h"
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
 #include "support/json.h"
@@ -30,7 +31,7 @@ std::vector<Port> readPorts(const JsonNode& list) {
   std::set<std::string> names;
   for (const JsonNode& node : list.items()) {
     const std::string name = node["name"].string();
-    if (!ir::isIdentifier(name)) node["name"].mustBe("a MIL identifier");
+    if (!ir::isPortName(name)) node["name"].mustBe("printable, and not empty");
     if (!names.insert(name).second) node["name"].mustBe("unique");
     const auto dtype = ir::parseDType(node["dtype"].string());
     if (!dtype) node["dtype"].mustBe("one of MIL's element types");

@@ -11,6 +11,7 @@
 #include "ir/clone.h"
 #include "ir/names.h"
 #include "ir/schema/op_def.h"
+#include "ir/spelling.h"
 #include "ir/tensor/elements.h"
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
@@ -130,7 +131,8 @@ std::map<std::string, std::vector<PlacedBlob>> placeInFiles(Module& module) {
 }  // namespace
 
 void writePackage(const Module& module, const fs::path& folder) {
-  const auto placed = clone(module);
+  std::unique_ptr<Module> placed = withSpelledPorts(module);
+  if (!placed) placed = clone(module);
   for (const auto& function : placed->functions) nameStatements(*function);
   TensorPool pool;
   shareEqualWeights(*placed, pool);

@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "codegen/text/literal_text.h"
+#include "ir/spelling.h"
 
 namespace milane::codegen {
 namespace {
@@ -177,6 +178,9 @@ class Printer {
 
 }  // namespace
 
-std::string print(const Module& module) { return Printer(module.version).program(module); }
+std::string print(const Module& module) {
+  const std::unique_ptr<Module> respelled = withSpelledPorts(module);
+  return Printer(module.version).program(respelled ? *respelled : module);
+}
 
 }  // namespace milane::codegen

@@ -116,7 +116,7 @@ class E5Reader {
       problem += fmt::format("; the file has version {}, and only {} is on record", e5_.version,
                              recordedE5Version);
     }
-    fail(location_, Code::unreadableFile, "{}", problem);
+    fail(location_, Code::badE5, "{}", problem);
   }
 
   [[noreturn]] void refuseSymbol(std::uint32_t index, std::string_view problem) const {

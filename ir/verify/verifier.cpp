@@ -79,12 +79,6 @@ class FunctionVerifier {
   void define(const Value& value) {
     inScope_.insert(&value);
     if (value.name.empty()) return;
-    if (isReservedName(value.name)) {
-      diagnostics_
-          .error(value.location, Code::reservedName,
-                 "'{}' is a reserved word and cannot name a value", value.name)
-          .fix = fmt::format("rename it, to '{}_0' for instance", value.name);
-    }
     const auto [first, isNew] = definitions_.try_emplace(value.name, &value);
     if (!isNew) {
       diagnostics_
@@ -199,6 +193,23 @@ void verify(Module& module, Diagnostics& diagnostics) {
     FunctionVerifier(*function, diagnostics).checkBlock(function->body);
   }
   module.isVerified = diagnostics.errorCount() == 0;
+}
+
+void reportReservedNames(const Module& module, Diagnostics& diagnostics) {
+  const auto check = [&](const Value& value) {
+    if (!isReservedName(value.name)) return;
+    diagnostics
+        .error(value.location, Code::reservedName,
+               "'{}' is a reserved word and cannot name a value", value.name)
+        .fix = fmt::format("rename it, to '{}_0' for instance", value.name);
+  };
+  for (const auto& function : module.functions) {
+    llvm::for_each(function->body.params(), check);
+    std::as_const(function->body).walk([&](const Operation& op) {
+      llvm::for_each(op.results(), check);
+      for (const Block& block : op.blocks()) llvm::for_each(block.params(), check);
+    });
+  }
 }
 
 void verify(Module& module) {

@@ -14,4 +14,7 @@ void verify(Module& module, Diagnostics& diagnostics);
 /// The same, throwing Error and dropping warnings.
 void verify(Module& module);
 
+/// For what was read from text or a package. In memory, a port may have such a name.
+void reportReservedNames(const Module& module, Diagnostics& diagnostics);
+
 }  // namespace milane::ir

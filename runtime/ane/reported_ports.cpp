@@ -8,6 +8,7 @@
 
 #include <fmt/ranges.h>
 
+#include "ir/spelling.h"
 #include "runtime/ane/errors.h"
 #include "support/limits.h"
 
@@ -43,7 +44,7 @@ constexpr PortKeys outputKeys{"kANEFModelOutputSymbolsArrayKey", "ANEFModelOutpu
 std::string milName(std::string symbol) {
   constexpr std::string_view suffix = "@output";
   if (symbol.ends_with(suffix)) symbol.resize(symbol.size() - suffix.size());
-  return symbol;
+  return ir::unspelled(symbol);
 }
 
 /// No two elements overlap, and all are aligned and inside `bytes`. The axes may nest in any

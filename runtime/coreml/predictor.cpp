@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "ir/spelling.h"
 #include "ir/tensor/dtype.h"
 #include "ir/tensor/shape.h"
 #include "runtime/ane/deadline.h"
@@ -46,7 +47,7 @@ struct LoadedFunction::Impl {
     for (const Port& port : inputPorts) {
       if (port.isState) {
         states.push_back(port);
-      } else if (auto feature = find(api.inputsOf(description), port, port.name)) {
+      } else if (auto feature = find(api.inputsOf(description), port, ir::spelled(port.name))) {
         inputs.push_back(*std::move(feature));
       }
     }
@@ -54,7 +55,8 @@ struct LoadedFunction::Impl {
     for (const Port& port : outputPorts) {
       if (port.isState) continue;
       const std::string& name = renamed.contains(port.name) ? renamed.at(port.name) : port.name;
-      const std::optional<PortFeature> feature = find(api.outputsOf(description), port, name);
+      const std::optional<PortFeature> feature =
+          find(api.outputsOf(description), port, ir::spelled(name));
       if (!feature) ane::failDevice(location, "Core ML's model has no output '{}'", port.name);
       outputs.push_back(*feature);
     }
@@ -164,9 +166,9 @@ struct Predictor::Impl {
   /// Fills the inputs' arrays, and gives the feature provider that has them.
   Id provide(const Tensors& given) {
     for (const PortFeature& input : function->inputs) {
-      const auto value = given.find(input.name);
+      const auto value = given.find(input.port.name);
       if (value == given.end())
-        ane::failDevice(function->location, "the input '{}' is missing", input.name);
+        ane::failDevice(function->location, "the input '{}' is missing", input.port.name);
       const Shape& shape = value->second.shape();
       requireShape(input.port, shape);
       if (inputs.contains(input.name) && inputs.at(input.name).shape() != shape)
@@ -203,7 +205,7 @@ struct Predictor::Impl {
   }
 
   void withStateArray(const std::string& name, llvm::function_ref<void(Id)> use) const {
-    Id key = api.foundation.string(name);
+    Id key = api.foundation.string(ir::spelled(name));
     borrow<Id>(api, [&](BlockRef block) { stateApi->lendArray(state->get(), key, block); }, use);
   }
 

@@ -29,8 +29,8 @@ class InspectE5 : public testing::Test {
   }
 
   testing::AssertionResult refuses(const E5Recipe& recipe, std::string_view words) const {
-    return failsWith([&] { tools::inspect(scratch.write("a.e5", e5File(recipe))); },
-                     "unreadable-file", words);
+    return failsWith([&] { tools::inspect(scratch.write("a.e5", e5File(recipe))); }, "bad-e5",
+                     words);
   }
 
   test::Scratch scratch;
@@ -89,8 +89,7 @@ TEST_F(InspectE5, ShowsEachFileOfABundle) {
   EXPECT_TRUE(both.ends_with("\nH14C.bundle/H14C.e5:\n" + listing({.opcode = 2}))) << both;
   EXPECT_EQ(tools::inspect(scratch / "m.bundle/H13G.bundle/"), "H13G.e5:\n" + listing({}));
   scratch.write("m.bundle/H14C.bundle/H14C.e5", "");
-  EXPECT_TRUE(
-      failsWith([&] { tools::inspect(scratch / "m.bundle"); }, "unreadable-file", "H14C.e5"));
+  EXPECT_TRUE(failsWith([&] { tools::inspect(scratch / "m.bundle"); }, "bad-e5", "H14C.e5"));
 }
 
 TEST_F(InspectE5, NamesTheDamage) {
@@ -119,8 +118,8 @@ TEST_F(InspectE5, NamesTheDamage) {
 TEST_F(InspectE5, RefusesEveryFileThatIsCutShort) {
   const std::string good = e5File();
   for (std::size_t size = 0; size < good.size(); ++size) {
-    EXPECT_TRUE(failsWith([&] { formats::readE5(good.substr(0, size), {}); }, "unreadable-file",
-                          "cut short"))
+    EXPECT_TRUE(
+        failsWith([&] { formats::readE5(good.substr(0, size), {}); }, "bad-e5", "cut short"))
         << size;
   }
 }

@@ -1,4 +1,4 @@
-// Reading MIL.
+// Reading models.
 #pragma once
 
 #include <filesystem>
@@ -25,10 +25,13 @@ struct ReadOptions {
   /// Also warns where an argument is left to its default, which Apple's ANE compiler refuses. That
   /// matters only if the text goes to it as it stands, since `compile` writes the defaults out.
   bool warnsOfDefaults = false;
+  /// For ONNX only: fixes these inputs as it reads, and every axis that shares a name with theirs.
+  /// A model whose ranks depend on its sizes needs that.
+  InputShapes shapes{};
 };
 
-/// Reads a `.mil` file, a folder that holds `model.mil`, such as an `.mlmodelc`, or an
-/// `.mlpackage`. Throws one Error with everything that is wrong.
+/// Reads a `.mil` file, a folder that holds `model.mil`, such as an `.mlmodelc`, an
+/// `.mlpackage` or an `.onnx` file. Throws one Error with everything that is wrong.
 MILANE_API Program load(const std::filesystem::path& model, const ReadOptions& options = {});
 
 /// Reads `text` as if it were the file `path`, which names it in diagnostics and whose folder is

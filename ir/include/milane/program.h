@@ -1,6 +1,7 @@
 // A MIL program in memory.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -23,6 +24,9 @@ struct Port {
 
   bool operator==(const Port&) const = default;
 };
+
+/// Sizes for inputs that have a `?`, by name.
+using InputShapes = std::map<std::string, Shape, std::less<>>;
 
 /// An immutable MIL program, from `load`, `parse`, `optimize` or a Graph. Copies are cheap.
 class Program {

@@ -15,9 +15,6 @@
 
 namespace milane {
 
-/// Sizes for inputs that have a `?`, by name.
-using InputShapes = std::map<std::string, Shape, std::less<>>;
-
 /// One run of a pass on one function. Valid only during the call that receives it.
 struct PassRun {
   std::string_view pass;
