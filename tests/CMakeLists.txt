@@ -7,7 +7,7 @@ add_library(milane_test_harness STATIC ${sources})
 target_include_directories(milane_test_harness PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(milane_test_harness PRIVATE MILANE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(milane_test_harness PUBLIC milane_tools GTest::gtest
-                      PRIVATE milane_flatbuffers ZLIB::ZLIB ${CMAKE_DL_LIBS})
+                      PRIVATE milane_flatbuffers milane_protobuf ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 add_subdirectory(ane_double)
 set(ane_double_path "")

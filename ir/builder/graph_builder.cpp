@@ -33,12 +33,6 @@ bool mayHaveOverflowed(const Tensor& source, const Tensor& result) {
 
 }  // namespace
 
-Types checkedResultTypes(const Operation& op) {
-  StaticCall call(op);
-  checkSignature(call);
-  return call.infer();
-}
-
 std::shared_ptr<GraphBuilder> GraphBuilder::create() {
   const auto shared = std::make_shared<Shared>();
   shared->functions.push_back(std::make_unique<GraphBuilder>(*shared, "main"));

@@ -146,7 +146,4 @@ class GraphBuilder {
   std::optional<Where> caller_;
 };
 
-/// Checks the arguments of an op that was put together by hand. Throws Error or NotKnown.
-Types checkedResultTypes(const Operation& op);
-
 }  // namespace milane::ir

@@ -6,6 +6,7 @@
 #include "ir/schema/call.h"
 #include "ir/schema/describe.h"
 #include "ir/schema/op_table.h"
+#include "ir/schema/signature.h"
 #include "ir/tensor/elements.h"
 #include "ir/verify/verifier.h"
 #include "support/diagnostics.h"

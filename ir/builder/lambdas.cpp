@@ -4,6 +4,7 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "ir/builder/graph_builder.h"
+#include "ir/schema/signature.h"
 #include "support/diagnostics.h"
 #include "support/on_exit.h"
 

@@ -184,6 +184,12 @@ class SignatureChecker {
 
 void checkSignature(const Call& call) { SignatureChecker(call).run(); }
 
+Types checkedResultTypes(const Operation& op) {
+  StaticCall call(op);
+  checkSignature(call);
+  return call.infer();
+}
+
 void checkChoices(const Call& call) {
   for (const Param& param : call.def().params) {
     if (auto error = wrongChoice(call, param)) fail(std::move(*error));

@@ -9,6 +9,9 @@ namespace milane::ir {
 /// and the number of blocks. Throws one Error with everything that is wrong.
 void checkSignature(const Call& call);
 
+/// Checks the arguments of an op that was put together by hand. Throws Error or NotKnown.
+Types checkedResultTypes(const Operation& op);
+
 /// Just the choices, for when they could not be read before the program ran.
 void checkChoices(const Call& call);
 

@@ -1,6 +1,7 @@
 // The tables in docs/ that come from tables in the code must not go stale.
 #include <fmt/ranges.h>
 
+#include "grammar/onnx/operators.h"
 #include "harness/mil_files.h"
 #include "harness/scratch.h"
 #include "passes/pass.h"
@@ -29,6 +30,23 @@ TEST(Docs, ListEveryCode) {
   for (const auto& [code, meaning] : allCodes())
     table += fmt::format("| `{}` | {} |\n", code, meaning);
   expectSection("diagnostics.md", "codes", table);
+}
+
+TEST(Docs, ListEveryOnnxOperator) {
+  std::map<std::string_view, std::vector<std::string_view>> names;
+  std::string limits = "| Operator | Limits |\n|---|---|\n";
+  for (const grammar::onnx::Operator& entry : grammar::onnx::allOperators()) {
+    names[entry.domain].push_back(entry.name);
+    if (entry.limits.empty()) continue;
+    limits += fmt::format("| `{}{}{}` | {} |\n", entry.domain, entry.domain.empty() ? "" : ".",
+                          entry.name, entry.limits);
+  }
+  std::string text;
+  for (const auto& [domain, list] : names) {
+    text += fmt::format("**{}** ({}): {}.\n\n", domain.empty() ? "ONNX's own" : domain, list.size(),
+                        fmt::join(list, ", "));
+  }
+  expectSection("onnx.md", "operators", text + limits);
 }
 
 TEST(Docs, SayHowWellEachOpIsSimulated) {
