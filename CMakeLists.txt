@@ -11,6 +11,7 @@ endif()
 
 option(MILANE_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(MILANE_TESTS "Build the tests, the examples and the ANE test double" ${PROJECT_IS_TOP_LEVEL})
+option(MILANE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(MILANE_WERROR "Treat compiler warnings as errors" OFF)
 option(MILANE_PRECOMPILE "Precompile common headers" OFF)
 
@@ -31,6 +32,10 @@ add_subdirectory(runtime)
 add_subdirectory(models)
 add_subdirectory(tools)
 add_subdirectory(cli)
+add_subdirectory(bindings/c)
+if(MILANE_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
 include(Libraries)
 
 if(MILANE_INSTALL)

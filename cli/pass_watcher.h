@@ -6,7 +6,7 @@
 
 #include "milane/passes.h"
 #include "option.h"
-#include "progress.h"
+#include "tools/progress.h"
 
 namespace milane::cli {
 
@@ -26,7 +26,7 @@ Option inputsOption(std::string help, PassArguments& passes);
 
 class PassWatcher {
  public:
-  PassWatcher(const PassArguments& arguments, Progress& progress)
+  PassWatcher(const PassArguments& arguments, tools::Progress& progress)
       : arguments_(arguments), progress_(progress) {}
 
   /// Reads what the files of `--inputs` hold for `program`.
@@ -48,7 +48,7 @@ class PassWatcher {
   void passRan(const PassRun& run);
 
   const PassArguments& arguments_;
-  Progress& progress_;
+  tools::Progress& progress_;
   int runs_ = 0;
   std::vector<Total> totals_;
 };

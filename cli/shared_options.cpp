@@ -6,10 +6,10 @@ namespace milane::cli {
 namespace {
 
 constexpr std::string_view modelHelp =
-    "A .mil file, a folder that holds model.mil, or an .mlpackage";
+    "A .mil file, a folder that holds model.mil, an .mlpackage or an .onnx";
 
 constexpr std::string_view modelOrCompiledHelp =
-    "A .mil file, a model's folder, an .mlpackage or a compiled folder";
+    "A .mil file, a model's folder, an .mlpackage, an .onnx or a compiled folder";
 
 Words chipNames() {
   Words names;

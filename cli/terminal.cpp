@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "progress.h"
+#include "tools/progress.h"
 
 namespace milane::cli {
 namespace {
@@ -28,12 +28,12 @@ void report(const Diagnostic& diagnostic) {
 }
 
 void printAside(std::string_view text) {
-  const auto hidden = hideProgress();
+  const auto hidden = tools::hideProgress();
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
 void print(std::string_view text) {
-  const auto hidden = hideProgress();
+  const auto hidden = tools::hideProgress();
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
     return;
   }

@@ -42,7 +42,7 @@ Option WeightArguments::option() {
   return option;
 }
 
-CompressOptions WeightArguments::options(Progress& progress) const {
+CompressOptions WeightArguments::options(tools::Progress& progress) const {
   return {.form = form,
           .overrides = overrides,
           .onReport =

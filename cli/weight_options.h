@@ -3,7 +3,7 @@
 
 #include "milane/compress.h"
 #include "option.h"
-#include "progress.h"
+#include "tools/progress.h"
 
 namespace milane::cli {
 
@@ -14,7 +14,7 @@ struct WeightArguments {
 
   Option option();
   /// They print the report. `progress` must outlive them.
-  CompressOptions options(Progress& progress) const;
+  CompressOptions options(tools::Progress& progress) const;
 };
 
 }  // namespace milane::cli

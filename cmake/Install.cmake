@@ -25,7 +25,7 @@ add_custom_target(milane_completions ALL DEPENDS ${scripts})
 add_dependencies(milane_product milane_completions)
 
 list(TRANSFORM header_folders APPEND /milane)
-install(DIRECTORY ${header_folders} TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
+install(DIRECTORY ${header_folders} TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "*.modulemap")
 
 set_target_properties(milane_static PROPERTIES EXPORT_NAME milane)
 set_target_properties(milane_shared PROPERTIES EXPORT_NAME shared)

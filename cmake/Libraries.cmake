@@ -1,16 +1,16 @@
 # What a user's program links: milane::milane, which is static, or milane::shared. Each has all of
-# the code up to models/, and only the public headers.
+# the code up to models/ and the C interface, and only the public headers.
 
 include(GNUInstallDirs)
 set(archive_folder "${CMAKE_INSTALL_LIBDIR}/milane")
 set(objects "")
 set(header_folders "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/generated/include")
-foreach(module IN ITEMS support ir builder target formats grammar passes codegen runtime models)
+foreach(module IN ITEMS support ir builder target formats grammar passes codegen runtime models c)
   list(APPEND objects "$<TARGET_OBJECTS:milane_${module}>")
-  if(NOT module STREQUAL "builder")
-    list(APPEND header_folders "${PROJECT_SOURCE_DIR}/${module}/include")
-  endif()
+  get_target_property(folder milane_${module} SOURCE_DIR)
+  list(APPEND header_folders "${folder}/include")
 endforeach()
+list(REMOVE_DUPLICATES header_folders)
 
 # LLVM keeps no ABI between releases, so its archives are installed beside ours.
 set(links "")
@@ -23,7 +23,7 @@ endforeach()
 foreach(kind IN ITEMS static shared)
   string(TOUPPER ${kind} type)
   add_library(milane_${kind} ${type} ${objects})
-  add_dependencies(milane_${kind} milane_models)
+  add_dependencies(milane_${kind} milane_c)
   set_target_properties(milane_${kind} PROPERTIES OUTPUT_NAME milane LINKER_LANGUAGE CXX)
   target_compile_features(milane_${kind} INTERFACE cxx_std_20)
   target_include_directories(milane_${kind} INTERFACE "$<BUILD_INTERFACE:${header_folders}>")
@@ -36,7 +36,7 @@ add_library(milane::shared ALIAS milane_shared)
 
 # MILANE_API marks what is public. These lists keep back what LLVM and the standard library mark.
 set_target_properties(milane_shared PROPERTIES SOVERSION "${PROJECT_VERSION}")
-set(exports _ZN6milane* _ZNK6milane* _ZTIN6milane* _ZTSN6milane* _ZTVN6milane*)
+set(exports milane_* _ZN6milane* _ZNK6milane* _ZTIN6milane* _ZTSN6milane* _ZTVN6milane*)
 if(APPLE)
   list(TRANSFORM exports PREPEND "LINKER:-exported_symbol,_")
   target_link_options(milane_shared PRIVATE ${exports})

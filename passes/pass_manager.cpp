@@ -10,6 +10,7 @@
 #include "ir/weights/weight_placement.h"
 #include "passes/simplify/simplify.h"
 #include "passes/verify/pass_verifier.h"
+#include "support/interruption.h"
 #include "support/limits.h"
 
 namespace milane::passes {
@@ -36,6 +37,7 @@ class FunctionRun {
 
  private:
   bool run(const Pass& pass) {
+    pollInterruption();
     if (options_.onPattern) {
       context_.onPattern = [&](std::string_view pattern, const Location& location) {
         options_.onPattern({pass.name, pattern, location.position()});

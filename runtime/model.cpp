@@ -78,6 +78,7 @@ std::string_view toString(Device device) {
 Model::Impl::Impl(Plans given, const ModelOptions& options)
     : plans(std::move(given)),
       placement{.route = options.route, .needsAne = options.device == Device::ane},
+      askedTarget(options.target),
       slots_(plans.all.size()) {
   const std::size_t first = options.function.empty() ? 0 : plans.find(options.function);
   const bool suitsAne = llvm::any_of(plans.all, hasAneStep);
@@ -131,6 +132,17 @@ Plans runtime::ModelAccess::loadAll(const Model& model) {
   Plans plans = model.impl_->plans;
   for (std::size_t i = 0; i < plans.all.size(); ++i) plans.all[i] = model.impl_->loaded(i).plan;
   return plans;
+}
+
+Model runtime::ModelAccess::movedTo(const Model& model, Device device) {
+  const Model::Impl& from = *model.impl_;
+  if (!model.target() && choosesAne(device))
+    fail({}, Code::badOption, "this model is not compiled, so it cannot move to the Neural Engine");
+  Model moved = model;
+  moved.impl_ = std::make_shared<Model::Impl>(
+      from.plans,
+      ModelOptions{.device = device, .route = from.placement.route, .target = from.askedTarget});
+  return moved;
 }
 
 Model::Model(std::shared_ptr<const Impl> impl, std::string_view function) : impl_(std::move(impl)) {

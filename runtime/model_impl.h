@@ -21,6 +21,8 @@ struct Model::Impl {
 
   runtime::Plans plans;
   runtime::Placement placement;
+  /// As the options had it.
+  std::optional<Chip> askedTarget;
   std::unique_ptr<runtime::Turnstile> turnstile;
 
   /// The first plan's work, which Core ML was left to place, is not on the Neural Engine.
@@ -41,6 +43,8 @@ struct runtime::ModelAccess {
   static const Plan& planOf(const Model& model) { return model.impl_->plan(model.selected()); }
   /// Every plan, as it is once it has been loaded.
   static Plans loadAll(const Model& model);
+  /// The same steps on another device. Throws Error, or DeviceError.
+  static Model movedTo(const Model& model, Device device);
 };
 
 }  // namespace milane

@@ -68,6 +68,7 @@ target_compile_definitions(cli_tests PRIVATE MILANE_COMMAND="$<TARGET_FILE:milan
 add_dependencies(cli_tests milane)
 
 add_subdirectory(bench)
+add_subdirectory(bindings)
 add_subdirectory(campaign)
 add_subdirectory(fuzz)
 add_subdirectory(install)
@@ -76,4 +77,5 @@ include(DocPrograms)
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/README.md")
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/api.md")
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/builder.md")
+milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/c.md")
 milane_test_doc_programs("${PROJECT_SOURCE_DIR}/docs/training.md")

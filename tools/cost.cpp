@@ -14,17 +14,8 @@ namespace {
 Cost costOfSteps(const std::filesystem::path& folder, const CostOptions& options) {
   const auto plans = runtime::Plans::read(folder, options.onWarning, Checks::types);
   const runtime::Plan& plan = plans.all[plans.find(options.function, options.shapes)];
-  Cost cost{.function = plan.function, .steps = {}, .total = {}};
-  cost.target = options.target.value_or(plan.target.value_or(Chip::m1));
-  for (const Step& each : plan.steps) {
-    Statistics step = statistics(each.program, {.target = cost.target});
-    if (each.device != Device::ane) {
-      step.paddingBytes = step.portPaddingBytes = 0;
-      step.estimate = Estimate{};
-    }
-    cost.total += step;
-    cost.steps.push_back({each.device, std::move(step)});
-  }
+  Cost cost = costOf(plan.steps, options.target.value_or(plan.target.value_or(Chip::m1)));
+  cost.function = plan.function;
   return cost;
 }
 
@@ -47,6 +38,20 @@ Json countsOf(const Statistics& statistics, bool isEstimated) {
 }
 
 }  // namespace
+
+Cost costOf(std::span<const Step> steps, Chip target) {
+  Cost cost{.target = target, .function = {}, .steps = {}, .total = {}};
+  for (const Step& each : steps) {
+    Statistics step = statistics(each.program, {.target = target});
+    if (each.device != Device::ane) {
+      step.paddingBytes = step.portPaddingBytes = 0;
+      step.estimate = Estimate{};
+    }
+    cost.total += step;
+    cost.steps.push_back({each.device, std::move(step)});
+  }
+  return cost;
+}
 
 Cost costOf(const std::filesystem::path& model, const CostOptions& options) {
   if (codegen::isCompiledFolder(model)) return costOfSteps(model, options);

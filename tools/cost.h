@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,7 @@ struct Cost {
   Statistics total;
 };
 
+Cost costOf(std::span<const Step> steps, Chip target);
 /// Of a compiled folder, or of anything that `load` reads. Opens no weight file. Throws Error.
 Cost costOf(const std::filesystem::path& model, const CostOptions& options = {});
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "commands.h"
-#include "progress.h"
 #include "support/printable.h"
 #include "terminal.h"
+#include "tools/progress.h"
 
 namespace milane::cli {
 namespace {
@@ -40,7 +40,7 @@ std::string throughput(const tools::Benchmark& result) {
 void run(const BenchArguments& arguments) {
   tools::BenchOptions options = arguments.options;
   if (arguments.runs) options.runs = *arguments.runs;
-  Progress progress;
+  tools::Progress progress;
   progress.show(fmt::format("Timing {} of {}", countOf(options.runs, "run"), arguments.model));
   const tools::Benchmark result = tools::bench(arguments.model, options);
   const auto row = [](std::string_view name, std::string_view value) {

@@ -8,13 +8,13 @@
 #include "commands.h"
 #include "milane/read.h"
 #include "model_text.h"
-#include "progress.h"
 #include "support/printable.h"
 #include "terminal.h"
 #include "tools/compiled_check.h"
 #include "tools/coreml_route.h"
 #include "tools/explain.h"
 #include "tools/ports.h"
+#include "tools/progress.h"
 #include "tools/report.h"
 
 namespace milane::cli {
@@ -188,7 +188,7 @@ void run(const CheckArguments& arguments) {
   std::vector<Diagnostic> all;
   std::vector<tools::RuleDetails> details;
   std::size_t failedModels = 0;
-  Progress progress;
+  tools::Progress progress;
   std::size_t started = 0;
   for (const std::string& model : arguments.models) {
     if (arguments.models.size() > 1) {

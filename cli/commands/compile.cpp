@@ -7,10 +7,12 @@
 #include "milane/language.h"
 #include "milane/package.h"
 #include "milane/read.h"
+#include "models/preparation.h"
 #include "pass_watcher.h"
 #include "runtime/ane/machine.h"
 #include "runtime/model_impl.h"
 #include "step_report.h"
+#include "target/step_bytes.h"
 #include "terminal.h"
 #include "tools/accuracy_text.h"
 #include "tools/hwx.h"
@@ -34,13 +36,12 @@ struct CompileArguments {
   PassArguments passes;
 };
 
-/// An iPhone has the engine of a Mac, and takes smaller programs.
 Option chipOption(CompileOptions& options) {
   Option option = targetOption("m1..m6, a14..a19 or h13..h18. Default: this machine's, else m1",
                                options.target);
   option.take = [&options, take = option.take](const std::string& name) {
     take(name);
-    if (name.starts_with('a') || name.starts_with('A')) options.stepBytes = phoneStepBytes;
+    options.stepBytes = stepBytesFor(name);
   };
   return option;
 }
@@ -49,7 +50,7 @@ Options optionsOf(CompileArguments& arguments) {
   CompileOptions& options = arguments.options;
   Options all{
       path("MODEL", "",
-           "A .mil file, a model's folder, an .mlpackage, or a Hugging Face checkpoint",
+           "A .mil file, a model's folder, an .mlpackage, an .onnx or a Hugging Face checkpoint",
            arguments.model)
           .required(),
       path("-o,--output", "DIR", "Gets manifest.json and each step, or is an .mlpackage",
@@ -86,7 +87,7 @@ Options optionsOf(CompileArguments& arguments) {
 }
 
 /// Has Apple's compiler take each ANE step, where that is possible, and says what happened.
-void handOver(const Model& model, const CompileArguments& arguments, Progress& progress) {
+void handOver(const Model& model, const CompileArguments& arguments, tools::Progress& progress) {
   std::int64_t aneSteps = 0;
   for (const runtime::Plan& plan : runtime::ModelAccess::plansOf(model).all) {
     aneSteps += std::ranges::count(plan.steps, Device::ane, &Step::device);
@@ -119,7 +120,7 @@ void run(const CompileArguments& arguments) {
       !arguments.weights.isGiven) {
     throw UsageError("with --no-measure, nothing would run on --inputs");
   }
-  Progress progress;
+  tools::Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
   std::optional<Checkpoint> checkpoint = arguments.checkpoint.open(arguments.model);
@@ -130,25 +131,15 @@ void run(const CompileArguments& arguments) {
     options.stepBytes = *arguments.stepMegabytes * std::int64_t{1'000'000};
   options.device = Device::cpu;
   options.inputs = watcher.inputsFor(source);
-  if (arguments.weights.isGiven) {
-    CompressOptions compressing = arguments.weights.options(progress);
-    compressing.target = options.target;
-    compressing.inputs = options.inputs;
-    compressing.tolerance = options.tolerance;
-    compressing.measures = !arguments.noMeasure;
-    compressing.shapes = options.shapes;
-    compressing.function = options.function;
-    compressing.keepFp32 = options.keepFp32;
-    compressing.passes.disabledPatterns = arguments.passes.options.disabledPatterns;
-    if (checkpoint) checkpoint->compress(compressing);
-    source = checkpoint ? checkpoint->program() : compress(source, compressing);
-  }
-  if (checkpoint) options = checkpoint->prepare(options);
-  options.passes = watcher.options(checkpoint ? std::vector<Tensors>() : options.inputs);
-  options.onWarning = report;
   options.measures = !arguments.noMeasure;
-  if (options.measures && watcher.isIdle()) options.passes.afterEach = {};
+  options.passes.disabledPatterns = arguments.passes.options.disabledPatterns;
+  options.onWarning = report;
   options.onProgress = [&](std::string_view activity) { progress.show(std::string(activity)); };
+  std::optional<CompressOptions> compressing;
+  if (arguments.weights.isGiven) compressing = arguments.weights.options(progress);
+  source = models::prepare(source, checkpoint ? &*checkpoint : nullptr, compressing, options);
+  options.passes = watcher.options(checkpoint ? std::vector<Tensors>() : options.inputs);
+  if (options.measures && watcher.isIdle()) options.passes.afterEach = {};
   std::vector<Accuracy> measured;
   options.onAccuracy = [&](const Accuracy& accuracy) { measured.push_back(accuracy); };
   if (writesPackage) {

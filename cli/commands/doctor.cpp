@@ -7,8 +7,8 @@
 #include <llvm/Support/FileSystem.h>
 
 #include "commands.h"
-#include "progress.h"
 #include "terminal.h"
+#include "tools/progress.h"
 
 namespace milane::cli {
 namespace {
@@ -68,12 +68,12 @@ void run(const DoctorArguments& arguments) {
     throw UsageError("--only: the probes of a model need MODEL");
   }
   const bool isJson = arguments.format == Format::json;
-  Progress progress;
+  tools::Progress progress;
   tools::DoctorOptions options = arguments.options;
   options.onText = [&](std::string_view text) {
     if (!isJson) print(text);
     // The probes take minutes, so the text is shown as progress beside the JSON.
-    if (isJson && showsProgress()) printAside(text);
+    if (isJson && tools::showsProgress()) printAside(text);
     progress.show("Probing");
   };
   options.model.path = arguments.model;

@@ -2,10 +2,10 @@
 
 #include "commands.h"
 #include "milane/npz.h"
-#include "progress.h"
 #include "terminal.h"
 #include "text_model.h"
 #include "tools/ports.h"
+#include "tools/progress.h"
 
 namespace milane::cli {
 namespace {
@@ -36,7 +36,7 @@ Options optionsOf(GenerateArguments& arguments) {
 
 void run(const GenerateArguments& arguments) {
   const Tokens prompt = tokensFor(arguments.text);
-  Progress progress;
+  tools::Progress progress;
   progress.show("Loading " + arguments.text.model);
   const Model model = openTextModel(arguments.text);
   requireApart(arguments.output, tools::sourcesOf(model));

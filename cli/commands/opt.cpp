@@ -47,7 +47,7 @@ void run(const OptArguments& arguments) {
       !arguments.weights.isGiven) {
     throw UsageError("--inputs needs --verify or --weights");
   }
-  Progress progress;
+  tools::Progress progress;
   progress.show("Reading " + arguments.model);
   PassWatcher watcher(arguments.passes, progress);
   const Program source = load(arguments.model, {.onWarning = report, .shapes = arguments.shapes});

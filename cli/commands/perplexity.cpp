@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "commands.h"
-#include "progress.h"
 #include "terminal.h"
 #include "text_model.h"
+#include "tools/progress.h"
 
 namespace milane::cli {
 namespace {
@@ -13,7 +13,7 @@ Options optionsOf(TextArguments& arguments) { return withTextOptions(arguments, 
 void run(const TextArguments& arguments) {
   const Tokens tokens = tokensFor(arguments);
   const std::string length = countOf(std::ssize(tokens), "token");
-  Progress progress;
+  tools::Progress progress;
   progress.show("Loading " + arguments.model);
   LanguageModel text(openTextModel(arguments), report);
   text.onProgress = [&](std::int64_t done) {

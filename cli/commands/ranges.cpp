@@ -8,10 +8,10 @@
 #include "commands.h"
 #include "milane/read.h"
 #include "passes/analysis/ranges/extent.h"
-#include "progress.h"
 #include "support/printable.h"
 #include "terminal.h"
 #include "tools/ports.h"
+#include "tools/progress.h"
 
 namespace milane::cli {
 namespace {
@@ -111,7 +111,7 @@ void printErrors(const Ranges& ranges) {
 }
 
 void run(const RangesArguments& arguments) {
-  Progress progress;
+  tools::Progress progress;
   progress.show("Measuring " + arguments.model);
   const auto [ranges, target] = measure(arguments);
   std::map<std::string, std::size_t> counts;

@@ -6,10 +6,10 @@
 #include "milane/package.h"
 #include "milane/read.h"
 #include "milane/write.h"
-#include "progress.h"
 #include "support/files/temporary_folder.h"
 #include "support/printable.h"
 #include "terminal.h"
+#include "tools/progress.h"
 #include "tools/reduce/edits.h"
 #include "tools/reduce/failure.h"
 #include "tools/reduce/reducer.h"
@@ -110,7 +110,7 @@ class Trials {
 };
 
 void run(const ReduceArguments& arguments) {
-  Progress progress;
+  tools::Progress progress;
   progress.show("Running the command on " + arguments.model);
   const Program source = load(arguments.model, {.onWarning = report});
   Trials trials(arguments);

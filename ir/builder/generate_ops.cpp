@@ -9,9 +9,7 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "ir/schema/describe.h"
-#include "ir/schema/op_table.h"
-#include "support/diagnostics.h"
+#include "ir/schema/op_functions.h"
 #include "support/files/mapped_file.h"
 
 namespace milane::ir {
@@ -43,9 +41,6 @@ namespace milane {
 
 constexpr std::string_view closing = "\n}  // namespace milane\n";
 
-/// milane/graph.h has the others: `cond`, `while_loop`, and `Graph::constant` for `const`.
-bool isCallable(const OpDef& op) { return op.blockCount == 0 && !op.params.empty(); }
-
 std::string resultType(const OpDef& op) {
   if (op.resultCount == OpDef::anyCount) return "std::vector<Value>";
   if (op.resultCount == 0) return "void";
@@ -63,41 +58,15 @@ std::string returned(const OpDef& op) {
 
 /// A setting has a type of its own, and a tensor is an Argument.
 std::string typeOf(const OpDef& op, const Param& param) {
-  if (!param.choices.empty())
-    return fmt::format("Choice<\"{}\">", fmt::join(param.choices, "\", \""));
-  if (!param.isConstant || param.minRank != param.maxRank) return "Argument";
-  const DTypeSet dtypes = op.dtypesOf(param);
-  const bool isFlag = dtypes == DTypeSet{boolean};
-  const bool isWhole = dtypes.contains(int32) && !dtypes.contains(fp32);
-  if (param.maxRank == 1 && (isFlag || isWhole)) {
-    return isFlag ? "Constant<std::vector<bool>>" : "Constant<Shape>";
+  switch (takenBy(op, param)) {
+    case Takes::choice: return fmt::format("Choice<\"{}\">", fmt::join(param.choices, "\", \""));
+    case Takes::flag: return "Constant<bool>";
+    case Takes::flags: return "Constant<std::vector<bool>>";
+    case Takes::integer: return "Constant<std::int64_t>";
+    case Takes::integers: return "Constant<Shape>";
+    case Takes::real: return "Constant<double>";
+    default: return "Argument";
   }
-  if (param.maxRank > 0) return "Argument";
-  if (isFlag) return "Constant<bool>";
-  if (isWhole) return "Constant<std::int64_t>";
-  return dtypes.contains(fp32) && !dtypes.contains(boolean) ? "Constant<double>" : "Argument";
-}
-
-/// "fp16 or fp32, rank 3 to 5, constant. By default zeros."
-std::string remarkOn(const OpDef& op, const Param& param) {
-  const DTypeSet dtypes = op.dtypesOf(param);
-  std::string text = dtypes == DTypeSet::all() ? "any type" : listOf(dtypes.names());
-  if (!param.choices.empty()) {
-    text = fmt::format("\"{}\"", fmt::join(param.choices, "\", \""));
-  } else if (param.minRank == param.maxRank) {
-    text += param.maxRank == 0 ? ", scalar" : fmt::format(", rank {}", param.minRank);
-  } else if (param.maxRank < limits::rank) {
-    text += fmt::format(", rank {} to {}", param.minRank, param.maxRank);
-  } else if (param.minRank > 0) {
-    text += fmt::format(", rank {} or more", param.minRank);
-  }
-  if (param.kind == TypeKind::state) text += ", a state";
-  if (param.kind == TypeKind::list) text += ", a list";
-  if (param.kind == TypeKind::buffer) text += ", a tensor_buffer";
-  if (param.isVariadic) text += ", one or more";
-  if (param.isConstant && param.choices.empty()) text += ", constant";
-  return text +
-         (param.hasDefault() ? fmt::format(". By default {}.", describeDefault(param)) : ".");
 }
 
 void addFunction(const OpDef& op, std::string& header, std::string& source) {
@@ -144,11 +113,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
   using namespace milane::ir;
   std::string header(headerOpening);
   std::string source(sourceOpening);
-  for (const Op op : OpTable::ops()) {
-    // A Graph is ios18, and a later opset must not change a function that users already call.
-    const OpDef* def = OpTable::get().find(op, Opset::ios18);
-    if (def && isCallable(*def)) addFunction(*def, header, source);
-  }
+  for (const OpDef* op : opsWithFunctions()) addFunction(*op, header, source);
   header += closing;
   source += closing;
   if (argc == 3 && update(argv[1], header) && update(argv[2], source)) return 0;

@@ -107,11 +107,11 @@ Value Graph::constant(double value, DType dtype, Where where) {
   return builder_->constant(value, dtype, where);
 }
 
-std::vector<Value> Graph::op(std::string_view name, NamedArguments arguments, Where where) {
+std::vector<Value> Graph::op(std::string_view name, const NamedArguments& arguments, Where where) {
   return builder_->op(name, arguments, where);
 }
 
-std::map<std::string, Value> Graph::call(const Program& program, NamedArguments inputs,
+std::map<std::string, Value> Graph::call(const Program& program, const NamedArguments& inputs,
                                          std::string_view function, Where where) {
   return builder_->call(program, function, inputs, where);
 }

@@ -209,7 +209,7 @@ Tensor GraphBuilder::converted(const Tensor& tensor, DType dtype, std::string_vi
 }
 
 std::optional<DType> GraphBuilder::floatTypeFor(const OpDef& def, std::string_view param,
-                                                NamedArguments arguments) const {
+                                                const NamedArguments& arguments) const {
   const Param* wanted = def.param(param);
   std::optional<DType> first;
   for (const auto& [name, argument] : arguments) {
@@ -224,7 +224,7 @@ std::optional<DType> GraphBuilder::floatTypeFor(const OpDef& def, std::string_vi
   return first;
 }
 
-GraphBuilder::Handles GraphBuilder::op(std::string_view name, NamedArguments arguments,
+GraphBuilder::Handles GraphBuilder::op(std::string_view name, const NamedArguments& arguments,
                                        Where where) {
   OpBuilder builder = builderAt(where);
   const OpDef& def = opDefNamed(name, function_.opset, builder.location);
@@ -252,7 +252,7 @@ GraphBuilder::Handles GraphBuilder::op(std::string_view name, NamedArguments arg
   return wrapResults(builder.createOp(def.kind, flattened));
 }
 
-GraphBuilder::Handles GraphBuilder::apply(std::string_view name, NamedArguments arguments,
+GraphBuilder::Handles GraphBuilder::apply(std::string_view name, const NamedArguments& arguments,
                                           Where where) {
   for (const auto& [param, argument] : arguments) {
     const auto* values = std::get_if<Handles>(&argument.given_);

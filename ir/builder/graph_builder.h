@@ -36,7 +36,7 @@ class GraphBuilder {
   Handle constant(const Tensor& value, DType dtype, Where where);
   Handle constant(double value, DType dtype, Where where);
   void output(std::string_view name, const Handle& value, Where where);
-  Handles op(std::string_view name, NamedArguments arguments, Where where);
+  Handles op(std::string_view name, const NamedArguments& arguments, Where where);
   Handle subscript(const Handle& x, const Subscript& subscript);
   void rename(const Handle& handle, std::string_view name, Where where);
   void beforeUse(std::function<void()> check) { shared_.checks.push_back(std::move(check)); }
@@ -47,7 +47,7 @@ class GraphBuilder {
   Handles opWithBlocks(std::string_view name, std::string_view param, const Handles& operands,
                        bool passesOperands, BlockBody first, BlockBody second, Where where);
   std::map<std::string, Handle> call(const Program& program, std::string_view function,
-                                     NamedArguments inputs, Where where);
+                                     const NamedArguments& inputs, Where where);
 
   using Parameters = std::map<std::string, const Value*, std::less<>>;
   /// What a pass needs to work on the function as it stands.
@@ -64,7 +64,7 @@ class GraphBuilder {
   Handle wrap(Value& value);
 
   /// Adds the op to the graph of its arguments.
-  static Handles apply(std::string_view name, NamedArguments arguments, Where where);
+  static Handles apply(std::string_view name, const NamedArguments& arguments, Where where);
   /// The same for an operator, at the line that its operands noted. `y` may be left out.
   static Handle applyOperator(std::string_view name, const Argument& x, const Argument& y);
   static Where whereOf(const Subscript& subscript) { return subscript.where_; }
@@ -122,7 +122,7 @@ class GraphBuilder {
                    const Location& location);
   /// The type that a float Tensor takes as `param`, from the Values among `arguments`.
   std::optional<DType> floatTypeFor(const OpDef& def, std::string_view param,
-                                    NamedArguments arguments) const;
+                                    const NamedArguments& arguments) const;
   Value& passTo(const Value& input, const Argument& argument, Where where);
 
   /// If `change` throws, takes back all that it did to any function.

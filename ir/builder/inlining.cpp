@@ -179,7 +179,8 @@ Value& GraphBuilder::passTo(const Value& input, const Argument& argument, Where 
 
 std::map<std::string, GraphBuilder::Handle> GraphBuilder::call(const Program& program,
                                                                std::string_view function,
-                                                               NamedArguments inputs, Where where) {
+                                                               const NamedArguments& inputs,
+                                                               Where where) {
   const Location location = locate(where);
   std::map<std::string, Handle> outputs;
   const auto copyFunction = [&] {

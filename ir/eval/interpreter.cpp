@@ -4,6 +4,7 @@
 #include "ir/schema/call.h"
 #include "ir/schema/signature.h"
 #include "ir/tensor/deferred.h"
+#include "support/interruption.h"
 
 namespace milane::ir {
 namespace {
@@ -85,6 +86,7 @@ void Interpreter::Run::bind(const Value& value, Datum datum) {
 
 void Interpreter::Run::execute(const Operation& op) {
   if (op.is(Op::const_)) return;
+  pollInterruption();
   Data results;
   try {
     Call call(op, *this);

@@ -33,7 +33,7 @@ Program bake(const Graph& graph, const Tensors& weights, Where where) {
 // away, and picking by a product would make NaN of a logit of minus infinity.
 Value cross_entropy(const Value& logits, const Value& labels, Where where) {
   Graph graph = logits.graph(where);
-  const auto op = [&](std::string_view name, NamedArguments arguments) {
+  const auto op = [&](std::string_view name, const NamedArguments& arguments) {
     return graph.op(name, arguments, where).front();
   };
   const ir::Type scores(logits.dtype(where), logits.shape(where));

@@ -109,6 +109,12 @@ TEST_F(Onnx, SoftmaxOfAnEarlyOpsetCoversEveryLaterAxis) {
   EXPECT_FLOAT_EQ(y(graph, zeros, 13).values<float>()[0], 0.5);
 }
 
+TEST_F(Onnx, ANegativePadCutsBeforeTheOtherSideWraps) {
+  G graph = G().input("x", fp32, {4}).integers("pads", {-1, 2});
+  graph.node("Pad", {"x", "pads"}, {"y"}, {{"mode", "wrap"}}).output("y");
+  EXPECT_EQ(y(graph, {{"x", reals({4}, {0, 1, 2, 3})}}), reals({5}, {1, 2, 3, 1, 2}));
+}
+
 TEST_F(Onnx, BranchesSeeTheValuesAroundThem) {
   const G graph = G().input("c", boolean, {})
                       .input("x", fp32, {1})

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from oracle import gradients, language, models
+from oracle import gradients, language, models, onnx_models
 from oracle.command import Milane
 from oracle.inference import apple
 from oracle.inference import compare as inference
@@ -16,7 +16,8 @@ from oracle.report import Report
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev oracle", description=sys.modules["oracle"].__doc__)
     parser.add_argument("ops", nargs="*", metavar="OP", help="the ops to compare (default: all)")
-    parser.add_argument("--only", choices=["numbers", "types", "language", "gradients", "models"])
+    wholes = ["language", "gradients", "models", "onnx"]
+    parser.add_argument("--only", choices=["numbers", "types", *wholes])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--milane", type=Path, default=Path("build/bin/milane"))
     parser.add_argument("--save", type=Path, default=Path("build/oracle"), help="for mismatches")
@@ -25,7 +26,7 @@ def main() -> int:
         parser.error(f"there is no command at {options.milane}")
 
     build = options.milane.resolve().parent.parent
-    if options.only in ("language", "gradients", "models") and options.ops:
+    if options.only in wholes and options.ops:
         parser.error(f"--only {options.only} takes no ops")
     if options.only == "gradients":
         return int(gradients.compare(build, options.seed) > 0)
@@ -33,6 +34,8 @@ def main() -> int:
         return int(language.compare(options.milane.resolve()) > 0)
     if options.only == "models":
         return int(models.compare(options.milane.resolve(), build / "oracle-models") > 0)
+    if options.only == "onnx":
+        return int(onnx_models.compare(options.milane.resolve(), build / "oracle-models") > 0)
 
     known = set(numerics.REFERENCES if options.only == "numbers" else apple.OPS)
     if unknown := set(options.ops) - known:
@@ -53,6 +56,7 @@ def main() -> int:
             gradients.compare(build, options.seed) + language.compare(options.milane.resolve()) > 0
         )
         status |= models.compare(options.milane.resolve(), build / "oracle-models") > 0
+        status |= onnx_models.compare(options.milane.resolve(), build / "oracle-models") > 0
     return status
 
 

@@ -30,7 +30,7 @@ class MismatchError(Exception):
     """The command succeeded, and what it made is wrong."""
 
 
-def _milane(executable: Path, *arguments: str | Path) -> str:
+def call(executable: Path, *arguments: str | Path) -> str:
     done = subprocess.run(
         [executable, *arguments], capture_output=True, text=True, timeout=1800, check=False
     )
@@ -39,11 +39,11 @@ def _milane(executable: Path, *arguments: str | Path) -> str:
     return done.stdout
 
 
-def _stats(executable: Path, model: Path) -> Any:
-    return json.loads(_milane(executable, "stats", model, "--format", "json"))
+def stats(executable: Path, model: Path) -> Any:
+    return json.loads(call(executable, "stats", model, "--format", "json"))
 
 
-def _check_steps(steps: list[Any]) -> str:
+def check_steps(steps: list[Any]) -> str:
     products = [sum(step["ops_by_kind"].get(op, 0) for op in _PRODUCTS) for step in steps]
     holders = [step["device"] for step, count in zip(steps, products, strict=True) if count]
     if holders != ["ane"]:
@@ -54,7 +54,7 @@ def _check_steps(steps: list[Any]) -> str:
 
 def _check_numbers(executable: Path, model: Path, converted: Converted, scratch: Path) -> str:
     results = scratch / "out.npz"
-    _milane(executable, "run", model, "--inputs", converted.inputs, "-o", results)
+    call(executable, "run", model, "--inputs", converted.inputs, "-o", results)
     with np.load(results) as found_arrays, np.load(converted.expected) as expected_arrays:
         found, expected = found_arrays[OUTPUT], expected_arrays[OUTPUT]
     if (found.shape, found.dtype) != (expected.shape, expected.dtype):
@@ -68,13 +68,13 @@ def _check_numbers(executable: Path, model: Path, converted: Converted, scratch:
 
 def _four_bit_elements(executable: Path, model: Path) -> int:
     texts = sorted(model.glob("*/model.mil")) or [model]
-    shapes = [shape for text in texts for shape in _UINT4.findall(_milane(executable, "fmt", text))]
+    shapes = [shape for text in texts for shape in _UINT4.findall(call(executable, "fmt", text))]
     return sum(math.prod(json.loads(shape)) for shape in shapes)
 
 
 def _check_palettes(executable: Path, written: Path, source: Path) -> str:
     counts = [_four_bit_elements(executable, model) for model in (source, written)]
-    sizes = [_stats(executable, model)["total"]["weight_bytes"] for model in (source, written)]
+    sizes = [stats(executable, model)["total"]["weight_bytes"] for model in (source, written)]
     text = f"4-bit weights {counts[0]:,} -> {counts[1]:,}, in {sizes[0]:,} -> {sizes[1]:,} bytes"
     # At two to a byte, they must be nine tenths of the source.
     if counts[0] < 1.8 * sizes[0] or counts[1] != counts[0] or sizes[1] > _MOST_GROWTH * sizes[0]:
@@ -121,16 +121,16 @@ def _checks(
 ) -> Iterator[str]:
     """Says what has held so far. Raises CommandError or MismatchError."""
     source, folder = converted.package, scratch / "compiled"
-    _milane(executable, "check", source)
-    _milane(executable, "compile", source, "--target", "m1", "-o", folder)
-    yield _check_steps(_stats(executable, folder)["steps"])
+    call(executable, "check", source)
+    call(executable, "compile", source, "--target", "m1", "-o", folder)
+    yield check_steps(stats(executable, folder)["steps"])
     yield _check_numbers(executable, folder, converted, scratch)
     if palettised:
         yield _check_palettes(executable, folder, source)
 
     for command, *options in (["opt"], ["compile", "--target", "m1"]):
         package = scratch / f"{command}.mlpackage"
-        _milane(executable, command, source, *options, "-o", package)
+        call(executable, command, source, *options, "-o", package)
         yield f"{package.name}: {_check_in_coremltools(package, source)}"
         yield f"{package.name}: {_check_numbers(executable, package, converted, scratch)}"
         if palettised:

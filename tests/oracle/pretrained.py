@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import timm
 import torch
-from transformers import AutoModel, GPT2LMHeadModel, WhisperModel
+from transformers import AutoModel, AutoModelForImageClassification, GPT2LMHeadModel, WhisperModel
 
 from oracle.mil import Array
 
@@ -42,6 +42,12 @@ def _tokens(length: int) -> Array:
 def resnet18() -> Source:
     model = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True)
     return Source(model.eval(), {"image": _noise(1, 3, 224, 224)})
+
+
+def vit() -> Source:
+    model = AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    module = _module(model, lambda image: model(image).logits)
+    return Source(module, {"image": _noise(1, 3, 224, 224) / 2})
 
 
 def minilm() -> Source:

@@ -28,7 +28,7 @@ Tensor floatsOf(const std::vector<float>& values) { return {{std::ssize(values)}
 Tensor flagsOf(const std::vector<bool>& values) { return {{std::ssize(values)}, values}; }
 Value positive(const Value& x) { return abs(x) + 0.5; }
 
-Value applyOp(const std::string& name, NamedArguments arguments, const Value& any) {
+Value applyOp(const std::string& name, const NamedArguments& arguments, const Value& any) {
   return any.graph().op(name, arguments).front();
 }
 

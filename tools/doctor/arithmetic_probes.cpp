@@ -25,11 +25,11 @@ class Draft {
     inputs_[name] = value;
     return graph_.input(name, value.dtype(), value.shape());
   }
-  Value op(std::string_view name, NamedArguments arguments) {
+  Value op(std::string_view name, const NamedArguments& arguments) {
     return graph_.op(name, arguments).back();
   }
   /// An op whose result is an output.
-  void give(std::string_view name, NamedArguments arguments) {
+  void give(std::string_view name, const NamedArguments& arguments) {
     ++outputs_;
     graph_.output(outputs_ == 1 ? "y" : fmt::format("y{}", outputs_), op(name, arguments));
   }
@@ -154,7 +154,7 @@ void addBinaryProbes(ProbeList& list) {
 /// since a program with no arithmetic may be refused.
 void addSliceProbes(ProbeList& list) {
   constexpr std::string_view large = "large numbers, inside the last axis";
-  const auto give = [](Draft& d, const char* op, NamedArguments arguments) {
+  const auto give = [](Draft& d, const char* op, const NamedArguments& arguments) {
     d.give("abs", {{"x", d.op(op, arguments)}});
   };
   list.each({"slice_by_index"}, large, [=](Draft& d, const char* op) {

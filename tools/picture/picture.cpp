@@ -10,6 +10,15 @@
 namespace milane::tools {
 namespace {
 
+std::string drawn(picture::Diagram diagram, const PictureOptions& options) {
+  if (options.depth < 0) {
+    fail({}, Code::badOption, "expected a depth of 0 or more, but found {}", options.depth);
+  }
+  if (options.around.empty()) return picture::dotText(diagram);
+  return picture::dotText(
+      picture::neighbourhood(std::move(diagram), options.around, options.depth));
+}
+
 std::string svgFromGraphviz(std::string_view dot, const Location& output) try {
   Ending ending = runProcess({"dot", "-Tsvg"}, dot);
   if (ending.status == 0) return std::move(ending.out);
@@ -27,28 +36,17 @@ std::string svgFromGraphviz(std::string_view dot, const Location& output) try {
 }
 
 /// It is to be written to `file`, which may be empty.
-picture::Diagram wholeDiagram(const std::filesystem::path& model, const std::filesystem::path& file,
-                              const PictureOptions& options) {
+std::string dotFor(const std::filesystem::path& model, const std::filesystem::path& file,
+                   const PictureOptions& options) {
   if (!codegen::isCompiledFolder(model)) {
     const Program program = load(model, {.checks = Checks::types, .onWarning = options.onWarning});
     requireApart(file, program.module().origin.files);
-    return picture::diagramOf(program, program.module().function(options.function), options.target);
+    return toDot(program, options);
   }
   const auto plans = runtime::Plans::read(model, options.onWarning);
   requireApart(file, plans.sources);
   const runtime::Plan& plan = plans.all[plans.find(options.function)];
-  return picture::diagramOf(plan, options.target.value_or(*plan.target));
-}
-
-std::string dotFor(const std::filesystem::path& model, const std::filesystem::path& file,
-                   const PictureOptions& options) {
-  if (options.depth < 0) {
-    fail({}, Code::badOption, "expected a depth of 0 or more, but found {}", options.depth);
-  }
-  picture::Diagram diagram = wholeDiagram(model, file, options);
-  if (options.around.empty()) return picture::dotText(diagram);
-  return picture::dotText(
-      picture::neighbourhood(std::move(diagram), options.around, options.depth));
+  return drawn(picture::diagramOf(plan, options.target.value_or(*plan.target)), options);
 }
 
 }  // namespace
@@ -56,6 +54,13 @@ std::string dotFor(const std::filesystem::path& model, const std::filesystem::pa
 std::string toDot(const std::filesystem::path& model, const PictureOptions& options) {
   return dotFor(model, {}, options);
 }
+
+std::string toDot(const Program& program, const PictureOptions& options) {
+  const ir::Function& function = program.module().function(options.function);
+  return drawn(picture::diagramOf(program, function, options.target), options);
+}
+
+std::string toSvg(std::string_view dot) { return svgFromGraphviz(dot, {}); }
 
 void savePicture(const std::filesystem::path& model, const std::filesystem::path& file,
                  const PictureOptions& options) {

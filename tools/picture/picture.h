@@ -7,6 +7,7 @@
 
 #include "milane/chip.h"
 #include "milane/error.h"
+#include "milane/program.h"
 
 namespace milane::tools {
 
@@ -25,6 +26,9 @@ struct PictureOptions {
 /// A compiled folder, or anything that `load` reads, in Graphviz's DOT language. The text is for
 /// drawing, so its form may change. Throws Error.
 std::string toDot(const std::filesystem::path& model, const PictureOptions& options = {});
+std::string toDot(const Program& program, const PictureOptions& options = {});
+/// Runs Graphviz's `dot` from the PATH. Throws Error.
+std::string toSvg(std::string_view dot);
 
 /// Writes a `.dot` file, or an `.svg` file, for which it runs Graphviz's `dot` from the PATH. The
 /// file appears whole or not at all. Throws Error.

@@ -132,7 +132,7 @@ Operators indexingOperators() {
       {"NonZero",
        [](const Node& n) -> Results { return placesOfNonZeros(n[0]).transpose({1, 0}); }},
       {"Scatter", scatterElements},
-      {"ScatterElements", scatterElements},
+      {"ScatterElements", scatterElements, "No `mean`, as in ScatterND"},
       {"ScatterND",
        [](const Node& n) -> Results { return scatter(n, Op::scatter_nd, coordinatesIn(n, 0)); }},
       {"TensorScatter", tensorScatter},

@@ -16,13 +16,12 @@ Term timesFactor(const Term& x, double factor) {
 
 Term generalProduct(const Node& node) {
   const Arguments arguments{{"y", node[1].wide()},
-                            {"transpose_x", node.flag("transA")},
+                            {"transpose_x", node.flag("transA") && node[0].rank() > 1},
                             {"transpose_y", node.flag("transB")}};
   return timesFactor(node[0].wide().apply(Op::matmul, arguments), node.real("alpha", 1));
 }
 
 Results gemm(const Node& node) {
-  node.requireRank(0, 2, 2);
   node.requireRank(1, 2, 2);
   const double beta = node.real("beta", 1);
   const Term product = generalProduct(node);

@@ -56,9 +56,12 @@ Results split(const Node& node) {
   return parts;
 }
 
-/// Any border along one axis, even a negative one, by the place that each element comes from.
-Term borderByIndex(const Term& x, int64_t axis, const Term& before, const Term& after,
+/// Any border along one axis, by the place that each element comes from. A negative width cuts, and
+/// does so before the other side is filled.
+Term borderByIndex(const Term& whole, int64_t axis, const Term& front, const Term& back,
                    std::string_view mode, const Term& value) {
+  const Term before = maximum(front, 0), after = maximum(back, 0);
+  const Term x = whole.slice({{axis, before - front, whole.size(axis) + back - after}});
   const Term size = x.size(axis), last = size - 1;
   const Term places = countTo(size + before + after) - before;
   if (mode == "wrap") return x.gather(axis, binary(Op::mod, places, size));

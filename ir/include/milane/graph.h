@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <source_location>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -33,8 +34,27 @@ class Value;
 class Argument;
 class Graph;
 
-/// The line of the user's C++ that a call is on, for errors and warnings. Leave it to its default.
-using Where = std::source_location;
+/// The line of the user's source that a call is on, for errors and warnings. Leave it to its
+/// default.
+class Where {
+ public:
+  Where() = default;
+  Where(std::source_location here) : file_(here.file_name()), line_(here.line()) {}
+  /// `file` must outlive the graph.
+  static Where current(const char* file = __builtin_FILE(), unsigned line = __builtin_LINE()) {
+    Where here;
+    here.file_ = file;
+    here.line_ = line;
+    return here;
+  }
+
+  const char* file_name() const { return file_; }  // NOLINT(readability-identifier-naming)
+  unsigned line() const { return line_; }
+
+ private:
+  const char* file_ = "";
+  unsigned line_ = 0;
+};
 
 /// Python's `begin:end:step`. `Slice{}` is a whole axis.
 struct Slice {
@@ -55,6 +75,8 @@ class Subscript {
   Subscript(Slice slice, Where where = Where::current()) : entries_{slice}, where_(where) {}
   Subscript(std::initializer_list<Entry> entries, Where where = Where::current())
       : entries_(entries), where_(where) {}
+  explicit Subscript(std::span<const Entry> entries, Where where = Where::current())
+      : entries_(entries.begin(), entries.end()), where_(where) {}
 
  private:
   friend class ir::GraphBuilder;
@@ -151,7 +173,7 @@ class Argument {
   Where where_;  // An operator can have no default parameter, so its operand notes the line.
 };
 
-using NamedArguments = std::initializer_list<std::pair<std::string_view, Argument>>;
+using NamedArguments = std::vector<std::pair<std::string_view, Argument>>;
 
 /// One `ios18` function of a program under construction. Types are inferred at each call. A wrong
 /// call throws an Error that names its line, and leaves the program as it was. So does a lambda
@@ -190,12 +212,12 @@ class MILANE_API Graph {
   Value parameter(std::string_view name, Tensor initial, Where where = Where::current());
 
   /// Calls an op by its MIL name, and returns all of its results.
-  std::vector<Value> op(std::string_view name, NamedArguments arguments,
+  std::vector<Value> op(std::string_view name, const NamedArguments& arguments,
                         Where where = Where::current());
 
   /// Copies a function of `program` into this one, and returns its outputs by name. The function is
   /// by default `main`, else the only one.
-  std::map<std::string, Value> call(const Program& program, NamedArguments inputs,
+  std::map<std::string, Value> call(const Program& program, const NamedArguments& inputs,
                                     std::string_view function = {}, Where where = Where::current());
 
   /// Returns `body()`. The names of the values that it makes start with `name` and `_`.

@@ -1,4 +1,4 @@
-#include "progress.h"
+#include "tools/progress.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace milane::cli {
+namespace milane::tools {
 namespace {
 
 constexpr const char* eraseLine = "\r\x1b[K";
@@ -81,4 +81,4 @@ void Progress::draw() const {
   isLineDrawn = true;
 }
 
-}  // namespace milane::cli
+}  // namespace milane::tools

@@ -7,7 +7,7 @@
 #include <string>
 #include <thread>
 
-namespace milane::cli {
+namespace milane::tools {
 
 /// Standard error is a terminal that can erase a line, and standard output is not a pipe, whose
 /// reader might write to the same terminal.
@@ -38,4 +38,4 @@ class Progress {
   std::thread ticker_;
 };
 
-}  // namespace milane::cli
+}  // namespace milane::tools

@@ -1,0 +1,1 @@
+milane_module(c USES models)

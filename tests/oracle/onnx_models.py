@@ -1,0 +1,146 @@
+"""Real ONNX models against ONNX Runtime: as they are read, and compiled, on the simulator."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from huggingface_hub import hf_hub_download
+
+from oracle import pretrained
+from oracle.command import CommandError, save_arrays
+from oracle.mil import Array
+from oracle.models import MismatchError, call, check_steps, stats
+
+# As a share of the largest element, and of the output's length.
+_READ_TOLERANCE = 1e-3
+_COMPILED_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Case:
+    file: Path
+    inputs: dict[str, Array]
+    # Its length depends on the data, so part of it stays on the CPU.
+    is_voice: bool = False
+
+
+def session(file: Path, *, threads: int = 0, optimises: bool = True) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    if not optimises:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+
+
+def minilm(length: int = 128) -> Case:
+    tokens = np.random.default_rng(0).integers(1000, 30000, (1, length))
+    mask = np.ones_like(tokens)
+    tokens[:, -16:] = mask[:, -16:] = 0
+    inputs = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * mask}
+    return Case(Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")), inputs)
+
+
+def _piper(_: Path) -> Case:
+    name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    phonemes = np.random.default_rng(0).integers(3, 60, (1, 40))
+    # The first and the last scale are those of the noise.
+    scales = np.array([0, 1, 0], np.float32)
+    inputs = {"input": phonemes, "input_lengths": np.array([40]), "scales": scales}
+    return Case(Path(hf_hub_download("rhasspy/piper-voices", name)), inputs, is_voice=True)
+
+
+def _kokoro(_: Path) -> Case:
+    random = np.random.default_rng(0)
+    inputs: dict[str, Array] = {
+        "input_ids": np.pad(random.integers(43, 68, (1, 14)), ((0, 0), (1, 1))),
+        "style": random.standard_normal((1, 256), np.float32) / 10,
+        "speed": np.ones(1, np.float32),
+    }
+    file = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
+    return Case(Path(file), inputs, is_voice=True)
+
+
+def _exported(load: Callable[[], pretrained.Source]) -> Callable[[Path], Case]:
+    def case(cache: Path) -> Case:
+        source, file = load(), cache / f"{load.__name__}.onnx"
+        if not file.exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            names = list(source.inputs)
+            torch.onnx.export(source.module, source.tensors, file, input_names=names, verbose=False)
+        return Case(file, source.inputs)
+
+    return case
+
+
+CASES: dict[str, Callable[[Path], Case]] = {
+    "minilm": lambda _: minilm(),
+    "resnet18": _exported(pretrained.resnet18),
+    "whisper-encoder": _exported(pretrained.whisper_encoder),
+    "vit": _exported(pretrained.vit),
+    "piper": _piper,
+    "kokoro": _kokoro,
+}
+
+
+def worst_difference(found: Array, expected: Array) -> float:
+    if found.shape != expected.shape:
+        raise MismatchError(f"the output has shape {found.shape}, not {expected.shape}")
+    return float(np.abs(found - expected).max() / np.abs(expected).max())
+
+
+def _checks(executable: Path, case: Case, scratch: Path) -> Iterator[str]:
+    inputs, results, folder = scratch / "in.npz", scratch / "out.npz", scratch / "compiled"
+    save_arrays(inputs, case.inputs)
+    name = onnx.load(case.file, load_external_data=False).graph.output[0].name
+
+    def ours(model: Path, device: str) -> Any:
+        call(executable, "run", model, "--inputs", inputs, "--device", device, "-o", results)
+        with np.load(results) as arrays:
+            return arrays[name]
+
+    [expected] = session(case.file).run([name], case.inputs)
+    error = worst_difference(ours(case.file, "cpu"), expected)
+    text = f"as read, off by {error:.1e} of the largest element"
+    if not error <= _READ_TOLERANCE:
+        [plain] = session(case.file, optimises=False).run([name], case.inputs)
+        own = worst_difference(plain, expected)
+        text += f"; ONNX Runtime without its optimisations, by {own:.1e}"
+        if not error <= 2 * own:
+            raise MismatchError(text)
+    yield text
+
+    shapes = [f"--shape={k}={'x'.join(map(str, v.shape))}" for k, v in case.inputs.items()]
+    real = ["--inputs", inputs] if case.is_voice else []
+    call(executable, "compile", case.file, "--target", "m4", *shapes, *real, "-o", folder)
+    steps = stats(executable, folder)["steps"]
+    if case.is_voice:
+        yield json.dumps([(s["device"], s["ops"], s["multiply_accumulates"]) for s in steps])
+        return
+    yield check_steps(steps)
+    error = float(np.linalg.norm(ours(folder, "sim") - expected) / np.linalg.norm(expected))
+    if not error <= _COMPILED_TOLERANCE:
+        raise MismatchError(f"compiled, off by {error:.2%} on the simulator")
+    yield f"compiled, off by {error:.2%} on the simulator"
+
+
+def compare(executable: Path, cache: Path) -> int:
+    """Counts the models that have a mismatch."""
+    mismatches = 0
+    for name, make in CASES.items():
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                for line in _checks(executable, make(cache), Path(scratch)):
+                    print(f"{name}: {line}", flush=True)
+        except (CommandError, MismatchError) as error:
+            mismatches += 1
+            print(f"MISMATCH {name}: {error}", flush=True)
+    print(f"onnx: {mismatches} mismatches in {len(CASES)} models")
+    return mismatches
