@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include <llvm/ADT/StringRef.h>
@@ -76,15 +78,48 @@ class Helpers {
   void run(int64_t count, llvm::function_ref<void(int64_t)> task) {
     const auto loop = std::make_shared<Loop>(count, task);
     const bool hasThreads = getpid() == process_ && !isTaken_.exchange(true);
-    for (int64_t i = 0; hasThreads && i < std::min<int64_t>(count_, count - 1); ++i) {
-      pool_->async([loop] { loop->work(); });
-    }
+    if (hasThreads) offer(loop, std::min<int64_t>(count_, count - 1));
     loop->work();
     if (hasThreads) isTaken_ = false;
     loop->finish();
   }
 
  private:
+  void offer(const std::shared_ptr<Loop>& loop, int64_t wanted) {
+    {
+      const std::lock_guard lock(mutex_);
+      latest_ = loop;
+    }
+    ++offers_;
+    while (awake_ < wanted) {
+      ++awake_;
+      pool_->async([this] { help(); });
+    }
+  }
+
+  /// It stays a moment for the next loop, since waking a thread takes as long as many a loop does.
+  void help() {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::microseconds moment(200);
+    int64_t seen = 0;
+    for (auto end = Clock::now() + moment; offers_ != seen || Clock::now() < end;) {
+      if (offers_ == seen) {
+        std::this_thread::yield();
+        continue;
+      }
+      seen = offers_;
+      std::unique_lock lock(mutex_);
+      const std::shared_ptr<Loop> loop = latest_;
+      lock.unlock();
+      loop->work();
+      end = Clock::now() + moment;
+    }
+    --awake_;
+  }
+
+  std::mutex mutex_;
+  std::shared_ptr<Loop> latest_;
+  std::atomic<int64_t> offers_ = 0, awake_ = 0;
   const int count_ = threadCount() - 1;
   const pid_t process_ = getpid();
   ThreadPool* const pool_ = new ThreadPool(llvm::hardware_concurrency(std::max(count_, 1)));

@@ -1,13 +1,11 @@
 #include "formats/onnx/onnx_file.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 
-#include <fcntl.h>
-#include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "formats/onnx/raw_data.h"
 #include "ir/tensor/elements.h"
 #include "support/diagnostics.h"
 #include "support/limits.h"
@@ -93,8 +91,7 @@ Tensor fromTypedField(const onnx_proto::Tensor& stored, DType dtype, const Shape
   }
 }
 
-[[noreturn]] void failNoOnnx(const fs::path& path, bool isParsed) {
-  const MappedFile file = fs::is_regular_file(path) ? MappedFile::open(path) : MappedFile();
+[[noreturn]] void failNoOnnx(const fs::path& path, const MappedFile& file, bool isParsed) {
   const std::string start = llvm::StringRef(file.text()).take_front(64).ltrim().lower();
   const auto [found, fix] =
       file.isGitLfsPointer() ? std::pair("a Git LFS pointer", "fetch the file with `git lfs pull`")
@@ -126,21 +123,15 @@ std::string onnxTypeName(std::int64_t code) {
 
 OnnxFile::OnnxFile(const fs::path& path) : path_(fs::absolute(path)) {
   const Location location = Location::inFile(path.string());
-  std::error_code unknown;
-  if (const auto size = fs::file_size(path, unknown); !unknown && size > limits::textBytes) {
-    fail(location, Code::limitExceeded, "the file has {} bytes, above protobuf's limit of {}", size,
-         limits::textBytes);
+  const MappedFile file = MappedFile::open(path);
+  if (file.bytes.size() > limits::textBytes) {
+    fail(location, Code::limitExceeded, "the file has {} bytes, above protobuf's limit of {}",
+         file.bytes.size(), limits::textBytes);
   }
-  const auto failReading = [&](int cause) {
-    fail(location, Code::unreadableFile, "cannot read it: {}", std::strerror(cause));
-  };
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) failReading(errno);
-  google::protobuf::io::FileInputStream stream(descriptor, /*block_size=*/1 << 16);
-  stream.SetCloseOnDelete(true);
-  const bool isParsed = model_.ParseFromZeroCopyStream(&stream);
-  if (stream.GetErrno() != 0) failReading(stream.GetErrno());
-  if (!isParsed || !model_.has_graph() || model_.opsets().empty()) failNoOnnx(path, isParsed);
+  std::vector<RawData> raw;
+  const bool isParsed = parseAroundRawData(file.text(), model_, raw);
+  if (!isParsed || !model_.has_graph() || model_.opsets().empty()) failNoOnnx(path, file, isParsed);
+  raw_ = readRawData(path, raw);
 }
 
 Sources OnnxFile::sources() const {
@@ -164,10 +155,13 @@ const Tensor& OnnxFile::load(const onnx_proto::Tensor& stored, const Location& l
 
   const int64_t bytes = byteSize(*dtype, elementCount(shape));
   Tensor tensor;
-  if (stored.place() == 1 || stored.has_raw()) {
+  const auto read = raw_.find(&stored);
+  if (stored.place() == 1 || read != raw_.end() || stored.has_raw()) {
     MappedFile data;
     if (stored.place() == 1) {
       data = externalData(stored, bytes, location);
+    } else if (read != raw_.end()) {
+      data = read->second;
     } else {
       // It is part of `model_`, which is ours to change.
       const std::shared_ptr<std::string> raw(const_cast<onnx_proto::Tensor&>(stored).release_raw());

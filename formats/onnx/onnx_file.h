@@ -22,7 +22,7 @@ std::string onnxTypeName(std::int64_t code);
 
 class OnnxFile {
  public:
-  /// Streams the file, so its weights are in memory once. Throws Error.
+  /// Its weights are then in memory once. Throws Error.
   explicit OnnxFile(const std::filesystem::path& path);
 
   const onnx_proto::Model& model() const { return model_; }
@@ -39,6 +39,8 @@ class OnnxFile {
 
   std::filesystem::path path_;
   onnx_proto::Model model_;
+  /// Of the main graph's initializers.
+  std::map<const onnx_proto::Tensor*, MappedFile> raw_;
   std::map<std::filesystem::path, MappedFile> external_;
   std::map<const onnx_proto::Tensor*, Tensor> loaded_;
 };

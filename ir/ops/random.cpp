@@ -6,6 +6,7 @@
 #include <limits>
 #include <random>
 
+#include "ir/operation.h"
 #include "ir/ops/requested_shape.h"
 #include "ir/ops/seeds.h"
 #include "ir/schema/op_table.h"
@@ -37,7 +38,7 @@ class Draws {
  private:
   static uint64_t seedOf(const Call& call) {
     if (call.integer("seed") != freshSeed) return static_cast<uint64_t>(call.integer("seed"));
-    return SeedScope::next();
+    return SeedScope::next(call.op().location.offset);
   }
 
   std::mt19937_64 engine_;

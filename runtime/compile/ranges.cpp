@@ -68,8 +68,7 @@ Ranges measureRanges(const Program& program, const Tensors& inputs, const RangeO
   ranges.compiled = inspect(plan, compiled);
   const ir::Function& function = source.steps[0].program.module().function();
   const Tensors expected = referenceOf(function, conformed);
-  if (!drawsRandomNumbers(function))
-    ranges.compiled = errorsOf(expected, simulate(plan, conformed));
+  ranges.compiled = errorsOf(expected, simulate(plan, conformed));
   const bool isWrong = llvm::any_of(ranges.compiled, [&](const OutputError& output) {
     return output.error > (ir::isFloat(expected.at(output.name).dtype()) ? faultTolerance : 0) ||
            passes::extentOf(expected.at(output.name)).hasNan;

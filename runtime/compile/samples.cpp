@@ -111,8 +111,6 @@ std::optional<Samples> samplesFor(const Module& source, const CompileOptions& op
                                   const Tensors& states) {
   const std::unique_ptr<Module> joined = passes::withChainsJoined(source);
   const Function& function = (joined ? *joined : source).function();
-  if (drawsRandomNumbers(function))
-    return giveUp(function, options, "it draws random numbers", "make them inputs");
   Tensors filled;
   for (const Value& input : function.body.params()) {
     const auto state = states.find(input.name);

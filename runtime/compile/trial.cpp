@@ -1,6 +1,7 @@
 #include "runtime/compile/trial.h"
 
 #include "ir/eval/interpreter.h"
+#include "ir/ops/seeds.h"
 #include "passes/analysis/ranges/extent.h"
 #include "target/sim/chip_arithmetic.h"
 
@@ -22,14 +23,8 @@ std::map<std::string, std::string> resultsOf(const Plan& plan) {
 
 }  // namespace
 
-bool drawsRandomNumbers(const Function& function) {
-  bool draws = false;
-  function.body.walk(
-      [&](const Operation& op) { draws |= op.def() && op.def()->effect == Effect::random; });
-  return draws;
-}
-
 Tensors referenceOf(const Function& function, const Tensors& inputs) {
+  const SeedScope sameDraws;
   WideArithmetic wide;
   return Interpreter(function).run(inputs, wide);
 }
@@ -39,6 +34,7 @@ Tensors simulate(const Plan& plan, const Tensors& inputs) {
     bool keepsWeights() const override { return false; }
   } onCpu;
   target::ChipArithmetic onAne(plan.target.value_or(Chip::m1));
+  const SeedScope sameDraws;
   Tensors values = inputs;
   for (const Step& step : plan.steps) {
     const Function& function = step.program.module().function();

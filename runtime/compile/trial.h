@@ -8,9 +8,7 @@
 namespace milane::runtime {
 
 // Inputs conform to the ports. Results are the outputs, and the last value of each state.
-
-/// Its results differ from run to run, so they cannot be compared.
-bool drawsRandomNumbers(const ir::Function& function);
+// Random ops draw the same numbers in each of these runs.
 
 /// In fp32, whatever it declares.
 Tensors referenceOf(const ir::Function& function, const Tensors& inputs);

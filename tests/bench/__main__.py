@@ -28,6 +28,8 @@ _ROWS = {
     "run-gpt2": ("running", "gpt2"),
     "run-whisper": ("running", "whisper"),
     "run-resnet": ("running", "resnet"),
+    "run-onnx": ("onnx_runtime", "measure"),
+    "python": ("calling", "measure"),
     "sim-gpt2": ("running", "simulated_gpt2"),
     "sim-whisper": ("running", "simulated_whisper"),
 }

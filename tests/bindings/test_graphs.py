@@ -3,9 +3,10 @@
 import inspect
 import pickle
 
-import milane
 import numpy as np
 import pytest
+
+import milane
 from milane import ops
 
 
@@ -15,7 +16,9 @@ def run(graph, **inputs):
 
 def test_operators_and_subscripts_agree_with_numpy():
     def formula(x):
-        return (np.arange(3) * 2.0 - x[..., ::-1] / np.float32(4) + (-x)[1, 1:2] ** 2) @ np.ones((3, 2))
+        return (np.arange(3) * 2.0 - x[..., ::-1] / np.float32(4) + (-x)[1, 1:2] ** 2) @ np.ones(
+            (3, 2)
+        )
 
     g = milane.Graph()
     x = g.input("x", np.float32, (2, 3))
@@ -67,7 +70,13 @@ def test_a_later_finding_names_the_line_that_made_the_op():
 
 @pytest.mark.parametrize(
     "slip",
-    [bool, lambda x: x[None], lambda x: x + object(), lambda x: x + np.array([2**40]), lambda x: x + 1j],
+    [
+        bool,
+        lambda x: x[None],
+        lambda x: x + object(),
+        lambda x: x + np.array([2**40]),
+        lambda x: x + 1j,
+    ],
 )
 def test_slips_are_errors(slip):
     with pytest.raises(milane.Error):

@@ -9,9 +9,10 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import milane
 import numpy as np
 import pytest
+
+import milane
 from milane import ops
 
 CHECKPOINT = Path(os.environ["CHECKPOINT"])
@@ -86,7 +87,12 @@ def test_wrong_options_say_what_is_right():
 
 @pytest.mark.parametrize(
     "form",
-    [np.asfortranarray, np.ndarray.tolist, lambda x: x.astype(">f4"), lambda x: x.repeat(2, 1)[:, ::2]],
+    [
+        np.asfortranarray,
+        np.ndarray.tolist,
+        lambda x: x.astype(">f4"),
+        lambda x: x.repeat(2, 1)[:, ::2],
+    ],
 )
 def test_every_layout_gives_the_same_answer(form):
     assert error_of(milane.open(dense()).run({"x": form(X)})["y"]) < 1e-6
@@ -134,7 +140,9 @@ def test_warnings_go_through_warnings():
 
 
 def test_a_long_run_lets_other_threads_in_and_stops_on_ctrl_c():
-    endless = graph_of(lambda x: milane.while_loop([x], lambda v: v < 1, lambda v: v * v)[0], shape=())
+    endless = graph_of(
+        lambda x: milane.while_loop([x], lambda v: v < 1, lambda v: v * v)[0], shape=()
+    )
     session = milane.Session(milane.open(endless))
     heard = []
 

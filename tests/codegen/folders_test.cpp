@@ -273,7 +273,7 @@ TEST_F(Folders, ACompiledFolderDescribesItsStepsAndReadsBack) {
   const std::string port = "dtype:fp16,shape:[1,3,2,40]";
   const std::string layout =
       ",layout:{batches:1,channels:3,depth:1,height:2,width:40,batchStride:768,planeStride:256,"
-      "depthStride:256,rowStride:128,interleave:1,bytes:768}";
+      "depthStride:768,rowStride:128,interleave:1,bytes:768}";
   EXPECT_EQ(
       json,
       fmt::format(
@@ -299,7 +299,7 @@ TEST_F(Folders, ADamagedManifestNamesItsFault) {
   expectRefused("1,", "0,", "version must be at least 1");
   expectRefused("target", "chip", "target must be a string, but is missing");
   expectRefused("[]", "3", "outputs must be an array, but is 3");
-  expectRefused("\"x\"", R"("\u001b")", "inputs[0].name must be a MIL identifier");
+  expectRefused("\"x\"", R"("\u001b")", "inputs[0].name must be printable");
   expectRefused("[7]}", R"([7]}, {"name": "x"})", "inputs[1].name must be unique");
   expectRefused("fp16", "half", "inputs[0].dtype");
   expectRefused("[7]", "[-1]", "inputs[0].shape[0] must be a size or null");

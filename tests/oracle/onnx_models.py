@@ -1,6 +1,7 @@
 """Real ONNX models against ONNX Runtime: as they are read, and compiled, on the simulator."""
 
 import json
+import math
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -29,10 +30,13 @@ class Case:
     inputs: dict[str, Array]
     # Its length depends on the data, so part of it stays on the CPU.
     is_voice: bool = False
+    # A value that rounding changes completely. Both sides then get ONNX Runtime's.
+    chaotic: str = ""
 
 
-def session(file: Path, *, threads: int = 0, optimises: bool = True) -> Any:
+def session(file: Path, *, threads: int = 0, optimises: bool = True, profile: str = "") -> Any:
     options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = bool(profile), profile
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     if not optimises:
@@ -65,7 +69,9 @@ def _kokoro(_: Path) -> Case:
         "speed": np.ones(1, np.float32),
     }
     file = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
-    return Case(Path(file), inputs, is_voice=True)
+    # The phase of a spectrum, in which many bins are all but zero.
+    phase = "/decoder/decoder/generator/Where_1_output_0"
+    return Case(Path(file), inputs, is_voice=True, chaotic=phase)
 
 
 def _exported(load: Callable[[], pretrained.Source]) -> Callable[[Path], Case]:
@@ -96,6 +102,40 @@ def worst_difference(found: Array, expected: Array) -> float:
     return float(np.abs(found - expected).max() / np.abs(expected).max())
 
 
+def _with_value_pinned(case: Case, file: Path) -> Path:
+    model = onnx.load(case.file)
+    model.graph.output.add().name = case.chaotic
+    onnx.save(model, file)
+    [value] = session(file).run([case.chaotic], case.inputs)
+    model.graph.output.pop()
+    model.graph.node.remove(next(n for n in model.graph.node if case.chaotic in n.output))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(value, case.chaotic))
+    onnx.save(model, file)
+    return file
+
+
+def _multiply_accumulates(case: Case, scratch: Path) -> int:
+    """From the shapes in ONNX Runtime's profile, since those of a voice depend on the data."""
+    profiled = session(case.file, optimises=False, profile=str(scratch / "profile"))
+    profiled.run(None, case.inputs)
+    total = 0
+    for event in json.loads(Path(profiled.end_profiling()).read_text()):
+        op = event.get("args", {}).get("op_name")
+        if op not in ("Conv", "ConvTranspose", "MatMul", "Gemm", "LSTM"):
+            continue
+        x, weight, *_, y = (
+            next(iter(typed.values()))
+            for typed in event["args"]["input_type_shape"] + event["args"]["output_type_shape"][:1]
+        )
+        if op == "LSTM":
+            total += 4 * math.prod(y) * (x[-1] + y[-1])
+        elif op.startswith("Conv"):
+            total += math.prod(y if op == "Conv" else x) * math.prod(weight[1:])
+        else:
+            total += math.prod(y) * x[-1]
+    return total
+
+
 def _checks(executable: Path, case: Case, scratch: Path) -> Iterator[str]:
     inputs, results, folder = scratch / "in.npz", scratch / "out.npz", scratch / "compiled"
     save_arrays(inputs, case.inputs)
@@ -109,20 +149,26 @@ def _checks(executable: Path, case: Case, scratch: Path) -> Iterator[str]:
     [expected] = session(case.file).run([name], case.inputs)
     error = worst_difference(ours(case.file, "cpu"), expected)
     text = f"as read, off by {error:.1e} of the largest element"
+    if case.chaotic:
+        own = worst_difference(
+            session(case.file, optimises=False).run([name], case.inputs)[0], expected
+        )
+        yield f"{text}; ONNX Runtime without its optimisations, by {own:.1e}"
+        pinned = _with_value_pinned(case, scratch / "pinned.onnx")
+        error = worst_difference(ours(pinned, "cpu"), session(pinned).run([name], case.inputs)[0])
+        text = f"with {case.chaotic} pinned, off by {error:.1e}"
     if not error <= _READ_TOLERANCE:
-        [plain] = session(case.file, optimises=False).run([name], case.inputs)
-        own = worst_difference(plain, expected)
-        text += f"; ONNX Runtime without its optimisations, by {own:.1e}"
-        if not error <= 2 * own:
-            raise MismatchError(text)
+        raise MismatchError(text)
     yield text
 
     shapes = [f"--shape={k}={'x'.join(map(str, v.shape))}" for k, v in case.inputs.items()]
-    real = ["--inputs", inputs] if case.is_voice else []
-    call(executable, "compile", case.file, "--target", "m4", *shapes, *real, "-o", folder)
+    unmeasured = ["--no-measure"] if case.is_voice else []
+    call(executable, "compile", case.file, "--target", "m4", *shapes, *unmeasured, "-o", folder)
     steps = stats(executable, folder)["steps"]
     if case.is_voice:
-        yield json.dumps([(s["device"], s["ops"], s["multiply_accumulates"]) for s in steps])
+        on_ane = [step["multiply_accumulates"] for step in steps if step["device"] == "ane"]
+        share = sum(on_ane) / _multiply_accumulates(case, scratch)
+        yield f"{share:.1%} of the work is in {len(on_ane)} ANE steps, of {len(steps)} steps"
         return
     yield check_steps(steps)
     error = float(np.linalg.norm(ours(folder, "sim") - expected) / np.linalg.norm(expected))

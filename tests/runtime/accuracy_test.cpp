@@ -271,6 +271,18 @@ TEST(Accuracy, AModelThatNoMadeUpInputRunsIsStillCompiled) {
   EXPECT_EQ(codes, std::vector<std::string>{"not-measured"});
 }
 
+TEST(Accuracy, AModelThatDrawsRandomNumbersIsMeasuredOnTheSameDraws) {
+  Graph g;
+  const Value x = g.input("x", fp32, {4, 8});
+  const auto noise = [&] { return g.op("random_normal", {{"shape", Shape{4, 8}}}).front(); };
+  const Value first = noise();
+  g.output("y", linear(x + first, random({8, 8}, 1)) + noise());
+  std::vector<OutputError> errors;
+  compile(g, {.onAccuracy = [&](const Accuracy& accuracy) { errors = accuracy.outputs; }});
+  ASSERT_EQ(errors.size(), 1U);
+  EXPECT_LT(errors[0].error, 0.002);
+}
+
 TEST(Accuracy, ASessionReportsAnOverflow) {
   Graph g;
   g.output("y", square(g.input("x", fp16, {1})));

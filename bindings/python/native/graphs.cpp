@@ -87,7 +87,8 @@ void bindOperators(nb::class_<Value>& values) {
   }
   values.def("__neg__", [](nb::handle x) { return binaryOp("mul", x, nb::int_(-1)); })
       .def("__invert__", [](nb::handle x) { return binaryOp("logical_not", x, nb::none()); })
-      .def("__getitem__", subscripted, "As in numpy, with integers, slices and `...`.")
+      .def("__getitem__", subscripted, "index"_a.none(),
+           "As in numpy, with integers, slices and `...`.")
       .def("__bool__", [](const Value&) -> bool {
         fail(callerLocation(), Code::graphMisuse,
              "a Value has no truth until the model runs; use milane.cond or ops.select");
