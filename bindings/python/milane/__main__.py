@@ -7,7 +7,7 @@ from typing import NoReturn
 
 
 def main() -> NoReturn:
-    command = Path(__file__).with_name("milane")
+    command = str(Path(__file__).with_name("milane"))
     os.execv(command, [command, *sys.argv[1:]])
 
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 # A numpy array, a tensor of PyTorch on the CPU, a milane.Tensor, or numbers in lists.
 Array: TypeAlias = npt.ArrayLike
 Arrays: TypeAlias = Mapping[str, Array]
+# What milane gives back. It is read-only, so `copy` it to change it.
+Result: TypeAlias = npt.NDArray[Any]
 # Anything that an op takes. A float array takes the type of the Value beside it.
 Argument: TypeAlias = Union["Value", Sequence["Value"], Array, None]
 # MIL's name, such as "fp16", or a type of numpy.

@@ -66,7 +66,7 @@ nb::handle madeBy(const Make& make) noexcept {
 MILANE_ANNOTATED(AnyArray, "milane.types.Array");
 MILANE_ANNOTATED(AnyArgument, "milane.types.Argument");
 MILANE_ANNOTATED(AnyDType, "milane.types.DType");
-MILANE_ANNOTATED(NumpyArray, "numpy.typing.NDArray[typing.Any]");
+MILANE_ANNOTATED(NumpyArray, "milane.types.Result");
 MILANE_ANNOTATED(ShapeTuple, "tuple[int, ...]");
 
 inline ShapeTuple shapeTuple(const Shape& shape) {
