@@ -22,7 +22,7 @@ Shapes chosenShapes(const Function& function, const InputShapes& given) {
   }
   const auto agreements = [](const Shapes& entry, const Shapes& with) {
     return llvm::count_if(entry,
-                          [&](const auto& shape) { return llvm::is_contained(with, shape); });
+                          [&](const auto& shape) { return std::ranges::count(with, shape) > 0; });
   };
   const auto fit = [&](const Shapes& entry) {
     return std::pair(agreements(entry, chosen), agreements(entry, flexibility.defaults));
@@ -183,6 +183,7 @@ void warnOfFlexibleInputs(const Function& function, Diagnostics& diagnostics) {
   for (const Value& input : function.body.params()) {
     if (isStatic(input.shape())) continue;
     Shape example = input.shape();
+    if (std::ranges::count(example, unknownSize) > 1 && example[0] == unknownSize) example[0] = 1;
     std::ranges::replace(example, unknownSize, 128);
     diagnostics
         .warning(input.location, Code::flexibleInput,

@@ -97,7 +97,8 @@ ModelFile flattenPipeline(proto::Model pipeline, const Location& file) {
 
 void refillPipeline(proto::Model& pipeline, const proto::Model& flat) {
   proto::Description all;
-  all.ParseFromString(flat.description());
+  if (!all.ParseFromString(flat.description()))
+    fail({}, Code::internal, "the description of the pipeline's stages cannot be read back");
   const auto& functions = flat.program().functions();
   for (const Stage& stage : stagesOf(pipeline)) {
     const auto function = std::find_if(functions.begin(), functions.end(), [&](const auto& named) {

@@ -8,6 +8,7 @@
 #include "ir/names.h"
 #include "ir/op_builder.h"
 #include "ir/verify/verifier.h"
+#include "support/diagnostics.h"
 
 namespace milane::grammar {
 namespace {
@@ -92,7 +93,8 @@ void joinStages(Module& module, proto::Model& pipeline, Diagnostics& diagnostics
   Joiner joiner(whole);
   for (const auto& stage : module.functions) joiner.append(*stage);
   proto::Description description;
-  description.ParseFromString(pipeline.description());
+  if (!description.ParseFromString(pipeline.description()))
+    fail(module.location, Code::badPackage, "the description of the pipeline is damaged");
   joiner.finish(description);
   verify(*joined);
   module.joined = joined;

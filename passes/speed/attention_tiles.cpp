@@ -85,7 +85,7 @@ void cutKeys(const std::vector<Operation*>& chain, int64_t runCount, OpBuilder& 
       parts[i] = binary(use, operands[i], total).build(builder);
   };
   const Value* previous = nullptr;
-  for (const Operation* op : llvm::makeArrayRef(chain).drop_back()) {
+  for (const Operation* op : std::span(chain).first(chain.size() - 1)) {
     if (op->is(Op::softmax)) {
       reduceAndApply(Op::reduce_max, Op::maximum, Op::sub);
       for (Value*& part : parts) part = builder.create(Op::exp, {{"x", part}});

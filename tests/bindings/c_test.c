@@ -1,10 +1,10 @@
 // milane/c.h, from plain C99. The argument is a folder from write_checkpoint.
+#include "milane/c.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "milane/c.h"
 
 #define EXPECT(truth) expect((truth), #truth, __LINE__)
 #define OK(call) EXPECT((call) == MILANE_OK)
@@ -117,7 +117,8 @@ static void eachThreadHasItsLastError(void) {
   milane_model* model = NULL;
   pthread_t thread;
   FAILS(milane_open("absent.mil", NULL, &model), MILANE_ERROR, "absent.mil");
-  EXPECT(pthread_create(&thread, NULL, failElsewhere, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  EXPECT(pthread_create(&thread, NULL, failElsewhere, NULL) == 0 &&
+         pthread_join(thread, NULL) == 0);
   EXPECT(model == NULL && strcmp(milane_last_error_code(), "unreadable-file") == 0);
 }
 
@@ -135,7 +136,8 @@ static void generates(const char* folder) {
   fclose(file);
 
   const milane_options options = {.size = sizeof options, .context = 8};
-  const milane_sampling sampling = {.size = sizeof sampling, .on_token = stopAtOnce, .user = &heard};
+  const milane_sampling sampling = {
+      .size = sizeof sampling, .on_token = stopAtOnce, .user = &heard};
   milane_model* model = NULL;
   milane_text* text = NULL;
   size_t count = 0;

@@ -56,12 +56,18 @@ Results split(const Node& node) {
   return parts;
 }
 
-/// Any border along one axis, by the place that each element comes from. A negative width cuts, and
+/// Any border along one axis. A negative width cuts, and
 /// does so before the other side is filled.
-Term borderByIndex(const Term& whole, int64_t axis, const Term& front, const Term& back,
-                   std::string_view mode, const Term& value) {
+Term borderAlong(const Term& whole, int64_t axis, const Term& front, const Term& back,
+                 std::string_view mode, const Term& value) {
   const Term before = maximum(front, 0), after = maximum(back, 0);
   const Term x = whole.slice({{axis, before - front, whole.size(axis) + back - after}});
+  if (mode == "constant") {
+    const auto border = [&](const Term& width) {
+      return value.expand(concat({x.sizes(0, axis), width, x.sizes(axis + 1, x.rank())}));
+    };
+    return concat({border(before), x, border(after)}, axis);
+  }
   const Term size = x.size(axis), last = size - 1;
   const Term places = countTo(size + before + after) - before;
   if (mode == "wrap") return x.gather(axis, binary(Op::mod, places, size));
@@ -69,9 +75,7 @@ Term borderByIndex(const Term& whole, int64_t axis, const Term& front, const Ter
     const Term turns = binary(Op::mod, places + last, maximum(last * 2, 1));
     return x.gather(axis, (turns - last).apply(Op::abs));
   }
-  const Term nearest = clamp(places, 0, last), copies = x.gather(axis, nearest);
-  return mode == "edge" ? copies
-                        : select(equal(places, nearest).along(axis, x.rank()), copies, value);
+  return x.gather(axis, clamp(places, 0, last));
 }
 
 /// `widths` has a pair for each axis.
@@ -88,8 +92,8 @@ Term bordered(const Term& given, const Term& widths, std::string_view mode, cons
   Term x = given.wide();
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (entries[2 * axis] == 0 && entries[2 * axis + 1] == 0) continue;
-    x = borderByIndex(x, axis, widths.entry(2 * axis), widths.entry(2 * axis + 1), mode,
-                      value.wide());
+    x = borderAlong(x, axis, widths.entry(2 * axis), widths.entry(2 * axis + 1), mode,
+                    value.wide());
   }
   return x.cast(given.dtype());
 }
