@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/eval/exact_integers.h"
 #include "ir/ports.h"
 #include "passes/simplify/simplify.h"
 #include "target/sim/chip_arithmetic.h"
@@ -35,6 +36,7 @@ class DoubtingArithmetic : public target::ChipArithmetic {
 StepRunner::StepRunner(const ir::Module& module, std::optional<Chip> simulated)
     : joined_(passes::withChainsJoined(module)),
       simulated_(simulated),
+      isOnnx_(module.origin.isOnnx),
       inputs_(ir::inputPorts(module.function())),
       results_(ir::outputPorts(module.function())),
       device_(std::in_place_type<ir::Interpreter>, (joined_ ? *joined_ : module).function()) {
@@ -66,6 +68,8 @@ StepRunner::StepRunner(const ir::Function& function, const std::string& name,
 Tensors StepRunner::interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe,
                               const WarningHandler& onDoubt) const {
   const auto& interpreter = std::get<ir::Interpreter>(device_);
+  if (ir::ExactIntegers exact; !simulated_ && isOnnx_)
+    return interpreter.run(inputs, exact, observe);
   if (!simulated_) return interpreter.run(inputs, observe);
   DoubtingArithmetic arithmetic(*simulated_, onDoubt);
   return interpreter.run(inputs, arithmetic, observe);

@@ -54,6 +54,8 @@ class StepRunner {
   llvm::StringMap<const ir::Value*> parameters_, outputs_;
   std::optional<Chip> simulated_;
   bool hasHalves_ = false;
+  /// Its int32 stands for int64, and so may not wrap around.
+  bool isOnnx_ = false;
   std::vector<Port> inputs_, results_;
   std::variant<ir::Interpreter, ane::LoadedProgram, coreml::LoadedFunction> device_;
   std::optional<coreml::ComputePlan> computePlan_;

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "grammar/onnx/term.h"
+#include "ir/eval/exact_integers.h"
 #include "ir/eval/known_values.h"
 
 namespace milane::grammar::onnx {
@@ -34,6 +35,7 @@ std::optional<Tensor> Emitter::folded(const Operation& op) {
     datum = KnownValues().datumOf(result);
   }
   if (!datum) return std::nullopt;
+  if (given >= 0) requireExact(StaticCall(op), std::get<Tensor>(*datum));
   if (size > trifle) allowance_ -= size;
   return std::get<Tensor>(*std::move(datum));
 }

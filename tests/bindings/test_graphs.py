@@ -30,6 +30,17 @@ def test_operators_and_subscripts_agree_with_numpy():
     np.testing.assert_array_equal(outputs["mask"], (given > 1) & (given != 4))
 
 
+def test_integers_divide_as_in_numpy():
+    g = milane.Graph()
+    x = g.input("x", "int32", (2,))
+    g.output("true", x / 2)
+    g.output("floor", x // 2)
+    assert {k: v.tolist() for k, v in run(g, x=[-7, 7]).items()} == {
+        "true": [-3.5, 3.5],
+        "floor": [-4, 3],
+    }
+
+
 def test_ops_take_settings_lists_and_types():
     g = milane.Graph()
     x = g.input("x", "fp32", (None, 4))
@@ -88,7 +99,7 @@ def test_a_weight_that_changes_later_stays_as_it_was():
     x, weight = g.input("x", "fp32", (100,)), np.zeros(100, np.float32)
     for factor in (2, 3):
         weight[:] = factor
-        x = x * weight
+        x = x * np.broadcast_to(weight, (100,))  # A view that is read-only.
     g.output("y", x)
     assert run(g, x=np.ones(100))["y"][0] == 6
 

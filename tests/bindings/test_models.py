@@ -3,6 +3,8 @@
 import gc
 import os
 import signal
+import subprocess
+import sys
 import threading
 import warnings
 import weakref
@@ -126,6 +128,7 @@ def test_weights_keep_a_type_that_numpy_lacks(tmp_path):
     milane.save_safetensors({"a.w": milane.Tensor([1.5], "bf16")}, tmp_path / "w.safetensors")
     weights = milane.Weights(tmp_path / "w.safetensors").scope("a")
     assert (weights["w"].dtype, np.asarray(weights["w"]).tolist()) == ("bf16", [1.5])
+    assert list(weights) == ["w"]
     with pytest.raises(milane.Error, match=r"test_models\.py"):
         weights["absent"]
 
@@ -158,6 +161,20 @@ def test_a_long_run_lets_other_threads_in_and_stops_on_ctrl_c():
         session.run({"x": 0})
     assert heard == ["usage"]
     assert session.run({"x": 2})["y"] == 2
+
+
+def test_python_may_end_while_a_daemon_thread_runs_a_model():
+    script = """if True:
+        import milane, threading, time
+        g = milane.Graph()
+        g.output("y", g.input("x", "fp32", ()) + 1)
+        model = milane.open(g)
+        def work():
+            while True: model.run({"x": 1})
+        for _ in range(4): threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.05)"""
+    ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, timeout=60)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def test_threads_share_a_model():

@@ -86,6 +86,7 @@ TEST_F(Onnx, TheLimitsOfInt64KeepTheirMeaningInASlice) {
   };
   EXPECT_EQ(sliced(1, INT64_MAX, 1), (std::vector{2, 3}));
   EXPECT_EQ(sliced(INT64_MAX, INT64_MIN, -1), (std::vector{3, 2, 1}));
+  EXPECT_EQ(sliced(-10, INT64_MIN, -1), std::vector{1});
   EXPECT_EQ(sliced(-1, -INT64_MAX, -2), (std::vector{3, 1}));
 }
 
@@ -93,6 +94,30 @@ TEST_F(Onnx, AnyOtherIntegerBeyondInt32IsAnError) {
   G graph = G().input("x", DType::int64, {1});
   graph.integers("k", {int64_t{1} << 40}).node("Add", {"x", "k"}, {"y"}).output("y");
   EXPECT_TRUE(refuses(graph, "unsupported-onnx", "node '/y' (Add): 'k' holds an integer near"));
+}
+
+TEST_F(Onnx, SoIsAResultBeyondInt32) {
+  const auto squared = [](G graph) { return graph.node("Mul", {"x", "x"}, {"y"}).output("y"); };
+  const G graph = squared(G().input("x", DType::int64, {1}));
+  EXPECT_EQ(y(graph, {{"x", Tensor({1}, Shape{46340})}}).values<int>()[0], 46340 * 46340);
+  EXPECT_TRUE(failsWith([&] { y(graph, {{"x", Tensor({1}, Shape{50000})}}); }, "unsupported-onnx",
+                        "near 2500000000"));
+  EXPECT_TRUE(refuses(squared(G().integers("x", {50000})), "unsupported-onnx", "near 2500000000"));
+}
+
+TEST_F(Onnx, AZeroThatIsComputedCopiesTheSizeInItsPlace) {
+  G graph = G().input("x", fp32, {2, 3, 4}).input("s", DType::int64, {1}).integers("rest", {-1});
+  graph.node("Concat", {"s", "rest"}, {"to"}, {{"axis", 0}}).node("Reshape", {"x", "to"}, {"y"});
+  const Tensors inputs{{"x", Tensor::zeros(fp32, {2, 3, 4})}, {"s", Tensor({1}, Shape{0})}};
+  EXPECT_EQ(y(graph.output("y"), inputs).shape(), (Shape{2, 12}));
+}
+
+TEST_F(Onnx, NoWindowOfAPoolStartsBeyondTheInput) {
+  const G::Attributes window{{"kernel_shape", Shape{2}}, {"strides", Shape{3}}, {"ceil_mode", 1}};
+  const G graph =
+      G().input("x", fp32, {1, 1, "n"}).node("MaxPool", {"x"}, {"y"}, window).output("y");
+  EXPECT_TRUE(refuses(graph, "unsupported-onnx", "--shape"));
+  EXPECT_EQ(Model(read(graph, {{"x", {1, 1, 6}}})).outputs()[0].shape, (Shape{1, 1, 2}));
 }
 
 TEST_F(Onnx, IntegersDivideTowardsZero) {

@@ -31,6 +31,18 @@ def dense(array: Any) -> npt.NDArray[Any] | None:
     return np.array(found, found.dtype.newbyteorder("="), order="C")
 
 
+def is_frozen(array: Any) -> bool:
+    """It is read-only, and so is all that it is a view of."""
+    while isinstance(array, np.ndarray):
+        if array.flags.writeable:
+            return False
+        array = array.base
+    try:
+        return array is None or memoryview(array).readonly
+    except TypeError:
+        return False
+
+
 def mil_name(dtype: Any) -> str:
     name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
     return name.replace("bfloat", "bf").replace("float", "fp")

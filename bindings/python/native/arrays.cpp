@@ -49,8 +49,8 @@ void bindTensor(nb::module_& module) {
       .def(
           "__init__",
           [](Tensor* self, const AnyArray& array, const std::optional<AnyDType>& dtype) {
-            const Tensor given = tensorFrom(array, Use::later);
-            new (self) Tensor(dtype ? narrowed(given, dtypeFrom(*dtype)) : given);
+            new (self) Tensor(dtype ? constantFrom(array, dtypeFrom(*dtype))
+                                    : tensorFrom(array, Use::later));
           },
           "array"_a, "dtype"_a = nb::none())
       .def_prop_ro("dtype", &Tensor::dtype)
@@ -88,6 +88,11 @@ void bindWeights(nb::module_& module) {
            })
       .def("__contains__", &Weights::contains)
       .def("keys", &Weights::names)
+      .def("__len__", [](const Weights& self) { return self.names().size(); })
+      .def("__iter__",
+           [](const Weights& self) {
+             return nb::typed<nb::iterator, std::string>(nb::iter(nb::cast(self.names())));
+           })
       .def_prop_ro("metadata", &Weights::metadata);
   module.def(
       "save_safetensors",
@@ -115,15 +120,19 @@ Tensor tensorFrom(nb::handle array, Use use) {
   const Tensor view =
       Tensor::view(*dtype, Shape(dense->shape_ptr(), dense->shape_ptr() + dense->ndim()),
                    {static_cast<const std::byte*>(dense->data()), dense->nbytes()}, dense);
-  nb::ndarray<nb::device::cpu> writable;
-  return use == Use::later && (!isShared || nb::try_cast(array, writable, false)) ? copyOf(view)
-                                                                                  : view;
+  if (use == Use::thisCall) return view;
+  return isShared && nb::cast<bool>(imported("milane.types", "is_frozen")(array)) ? view
+                                                                                  : copyOf(view);
 }
 
 Tensors tensorsFrom(const AnyArrays& arrays, Use use) {
   Tensors tensors;
   for (const auto& [name, array] : arrays) tensors.emplace(name, tensorFrom(array, use));
   return tensors;
+}
+
+Tensor constantFrom(nb::handle array, DType dtype) {
+  return narrowed(tensorFrom(array, Use::later), dtype);
 }
 
 Tensor constantFrom(nb::handle array) {

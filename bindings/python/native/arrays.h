@@ -16,6 +16,8 @@ Tensor tensorFrom(nb::handle array, Use use);
 Tensors tensorsFrom(const AnyArrays& arrays, Use use);
 /// For a graph: numpy's own defaults, float64 and int64, become fp32 and int32.
 Tensor constantFrom(nb::handle array);
+/// Throws Error if a value would change by more than rounding.
+Tensor constantFrom(nb::handle array, DType dtype);
 /// MIL's name for a type, or anything that `numpy.dtype` takes.
 DType dtypeFrom(nb::handle given);
 

@@ -1,13 +1,38 @@
 #include "calls.h"
 
+#include <atomic>
 #include <chrono>
 #include <set>
+#include <thread>
 
 #include "support/diagnostics.h"
 #include "support/interruption.h"
 #include "support/on_exit.h"
 
 namespace milane::python {
+namespace {
+
+// Python ends a daemon thread that asks for the GIL during shutdown, in a way that C++ does not
+// survive. So such a thread stops for good before it asks, and Python waits for that.
+std::atomic<bool> isEnding = false;
+std::atomic<int> threadsInCalls = 0;
+thread_local int callDepth = 0;
+thread_local bool endsPython = false;
+
+void stopIfEnding() {
+  if (!isEnding || endsPython) return;
+  --threadsInCalls;
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
+void stopOtherThreads() {
+  isEnding = endsPython = true;
+  const nb::gil_scoped_release released;
+  for (int waits = 0; threadsInCalls > 0 && waits < 5000; ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+}  // namespace
 
 Where callerLine() {
   static auto* const files = new std::set<std::string>;
@@ -33,14 +58,21 @@ void withoutGil(llvm::function_ref<void()> work, const void* exclusive) {
   static auto* const inUse = new std::set<const void*>;
   if (exclusive && !inUse->insert(exclusive).second)
     fail(callerLocation(), Code::usage, "another call is still using this object");
-  const OnExit leave([&] { inUse->erase(exclusive); });
+  if (callDepth++ == 0) ++threadsInCalls;
+  const OnExit leave([&] {
+    inUse->erase(exclusive);
+    if (--callDepth == 0) --threadsInCalls;
+  });
 
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds patience(50);
   auto next = Clock::now() + patience;
   const nb::gil_scoped_release released;
+  stopIfEnding();
+  const OnExit beforeTheGil(stopIfEnding);
   interruptibly(
       [&] {
+        stopIfEnding();
         if (Clock::now() < next) return;
         const nb::gil_scoped_acquire gil;
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -56,7 +88,8 @@ std::function<void(std::string_view)> shownOn(tools::Progress& progress) {
   };
 }
 
-void translateErrors() {
+void installHooks() {
+  imported("atexit", "register")(nb::cpp_function(stopOtherThreads));
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
       std::rethrow_exception(thrown);

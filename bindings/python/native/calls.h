@@ -35,7 +35,8 @@ auto patiently(const Work& work, const void* exclusive = nullptr) {
 /// Shows each activity on the terminal, if there is one.
 std::function<void(std::string_view)> shownOn(tools::Progress& progress);
 
-/// Makes C++'s errors arrive as those of errors.py.
-void translateErrors();
+/// Makes C++'s errors arrive as those of errors.py, and lets Python end while other threads are in
+/// calls.
+void installHooks();
 
 }  // namespace milane::python

@@ -21,9 +21,16 @@ NamedArguments argumentsFrom(const nb::dict& given) {
   return arguments;
 }
 
-Value binaryOp(const char* op, nb::handle x, nb::handle y) {
-  return ir::GraphBuilder::apply(op, {{"x", argumentFrom(x)}, {"y", argumentFrom(y)}}, callerLine())
-      .front();
+Value binaryOp(std::string_view op, nb::handle x, nb::handle y) {
+  const Where where = callerLine();
+  const auto operand = [&](nb::handle given) -> Argument {
+    // MIL's division of integers truncates, and numpy's does not.
+    Value value;
+    if (op != "real_div" || !nb::try_cast(given, value) || !ir::isInteger(value.dtype()))
+      return argumentFrom(given);
+    return ir::GraphBuilder::apply("cast", {{"x", value}, {"dtype", fp32}}, where).front();
+  };
+  return ir::GraphBuilder::apply(op, {{"x", operand(x)}, {"y", operand(y)}}, where).front();
 }
 
 Subscript::Entry entryFrom(nb::handle given) {
@@ -83,7 +90,9 @@ void bindOperators(nb::class_<Value>& values) {
                                  {"__le__", "less_equal"},
                                  {"__gt__", "greater"},
                                  {"__ge__", "greater_equal"}}) {
-    values.def(name, [op = op](nb::handle x, const AnyArgument& y) { return binaryOp(op, x, y); });
+    values.def(
+        name, [op = op](nb::handle x, const AnyArgument& y) { return binaryOp(op, x, y); },
+        nb::is_operator());
   }
   values.def("__neg__", [](nb::handle x) { return binaryOp("mul", x, nb::int_(-1)); })
       .def("__invert__", [](nb::handle x) { return binaryOp("logical_not", x, nb::none()); })
@@ -127,12 +136,8 @@ void bindGraph(nb::class_<Graph>& graphs) {
       .def(
           "constant",
           [](Graph& g, const AnyArray& array, const std::optional<AnyDType>& dtype) {
-            const Tensor elements = constantFrom(array);
-            const DType wanted = dtype ? dtypeFrom(*dtype) : elements.dtype();
-            if (wanted == elements.dtype()) return g.constant(elements, callerLine());
-            return elements.shape().empty()
-                       ? g.constant(elements.values<double>().front(), wanted, callerLine())
-                       : g.constant(elements, wanted, callerLine());
+            return g.constant(dtype ? constantFrom(array, dtypeFrom(*dtype)) : constantFrom(array),
+                              callerLine());
           },
           "array"_a, "dtype"_a = nb::none())
       .def(

@@ -155,7 +155,8 @@ void bindSession(nb::module_& module) {
           "name"_a, "The address of a port's IOSurfaceRef; 0 if it is in ordinary memory.")
       .def(
           "run_in_place", [](Session& self) { patiently([&] { self.runInPlace(warn); }, &self); },
-          "Runs on what was written, and leaves the results to be read.")
+          "Runs on what the ports hold, which is at first zeros, and leaves the results to be "
+          "read.")
       .def(
           "enqueue",
           [=](Session& self, const Events& waits, const Events& signals) {

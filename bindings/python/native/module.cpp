@@ -7,7 +7,7 @@ NB_MODULE(_native, module) {
   using namespace milane::python;
   // A model that a script keeps to its end is no leak.
   nb::set_leak_warnings(false);
-  translateErrors();
+  installHooks();
   module.attr("version") = MILANE_VERSION;
   bindArrays(module);
   bindPrograms(module);

@@ -22,6 +22,11 @@ class Pool {
     const bool roundsUp = node.flag("ceil_mode") && !window_.isSame();
     const bool isKnown = isStatic(Ints(x.shape()).subspan(2));
     leavesRoundingToMil_ = roundsUp && !isKnown && !isDilated_;
+    for (int64_t axis = 0; axis < window_.rank(); ++axis) {
+      // MIL would keep a window that starts beyond the input, and wants equal pads.
+      leavesRoundingToMil_ &= window_.strides[axis] <= window_.taps[axis] &&
+                              window_.pads[2 * axis] == window_.pads[2 * axis + 1];
+    }
     if (isDilated_ || isKnown) window_.settle(x);
     for (int64_t axis = 0; roundsUp && !leavesRoundingToMil_ && axis < window_.rank(); ++axis) {
       const int64_t stride = window_.strides[axis];

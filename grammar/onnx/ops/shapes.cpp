@@ -24,21 +24,33 @@ Results sizeOf(const Node& node) {
   return concat({node.emitter().integers({1}), x.sizes()}).reduce(Op::reduce_prod, {0}, false);
 }
 
+/// Each of its entries is a constant, or a size of some tensor.
+bool listsSizes(const Value& list, int depth = 8) {
+  const Operation* op = list.producer();
+  if (!op || depth == 0) return false;
+  if (op->is(Op::const_) || op->is(Op::shape)) return true;
+  return op->def()->movesElements && llvm::all_of(op->operands(), [&](const Operand& operand) {
+           return listsSizes(*operand.value(), depth - 1);
+         });
+}
+
 Results reshape(const Node& node) {
   const Term x = node[0];
   node.requireFits(node.has(1) ? 1 : 0);
   const Term wanted = node[1];
   const PartialInts entries = wanted.knownEntries();
-  // A size that is computed from others is 0 only for an empty tensor, but an input may mean it.
-  const bool isGiven = !wanted->producer();
-  if (node.flag("allowzero") || (!isGiven && !llvm::is_contained(entries, 0)))
+  // A 0 copies a size of `x`. MIL agrees on which only if the rank stays.
+  const bool mayBeZero =
+      std::ssize(entries) != x.rank() && !listsSizes(*static_cast<Value*>(wanted));
+  if (node.flag("allowzero") || (!mayBeZero && !llvm::is_contained(entries, 0)))
     return x.reshape(wanted);
   Terms sizes{node.emitter().integers({})};
   for (int64_t i = 0; i < std::ssize(entries); ++i) {
     const Term size = wanted.entry(i);
-    sizes.push_back(entries[i] == 0           ? x.size(i)
-                    : isGiven && i < x.rank() ? select(equal(size, 0), x.size(i), size)
-                                              : size);
+    sizes.push_back(entries[i] == 0 ? x.size(i)
+                    : mayBeZero && !entries[i] && i < x.rank()
+                        ? select(equal(size, 0), x.size(i), size)
+                        : size);
   }
   return x.reshape(concat(sizes));
 }

@@ -22,8 +22,13 @@ Results slice(const Node& node) {
       "its starts, ends, axes and steps must be equally long");
   std::vector<Term::Range> ranges;
   ranges.reserve(count);
-  for (int64_t i = 0; i < count; ++i)
-    ranges.push_back({axes[i], starts.entry(i), ends.entry(i), steps[i]});
+  for (int64_t i = 0; i < count; ++i) {
+    // Going back from before the first element gives that one, where Python gives none.
+    const bool mayStartBefore = steps[i] < 0 && starts.knownEntries()[i].value_or(-2) < -1;
+    const Term start = starts.entry(i);
+    ranges.push_back({axes[i], mayStartBefore ? maximum(start, 0 - x.size(axes[i])) : start,
+                      ends.entry(i), steps[i]});
+  }
   return x.slice(ranges);
 }
 
