@@ -37,7 +37,7 @@ std::string spelled(std::string_view name) {
   std::string identifier;
   for (std::size_t i = 0; i < name.size(); ++i) {
     const bool isPlain = llvm::isAlnum(name[i]) || name[i] == '_';
-    if (isPlain && !(i == 0 && hasBadStart) && !name.substr(i).starts_with(escapeStart)) {
+    if (isPlain && (i > 0 || !hasBadStart) && !name.substr(i).starts_with(escapeStart)) {
       identifier += name[i];
     } else {
       identifier.append(escapeStart).append(llvm::toHex(name.substr(i, 1))).append(escapeEnd);

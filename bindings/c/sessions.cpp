@@ -56,9 +56,9 @@ milane_status milane_session_new(const milane_model* model, milane_session** ses
 void milane_session_free(milane_session* session) { delete session; }
 
 milane_status milane_select(milane_session* session, const char* function,
-                            const milane_shape* shapes, size_t shape_count) {
+                            const milane_shape* shapes, size_t shapeCount) {
   return guarded([&] {
-    const InputShapes sizes = shapesFrom(shapes, shape_count);
+    const InputShapes sizes = shapesFrom(shapes, shapeCount);
     given(session, "session")->session.select(function ? function : "", sizes);
     session->model = session->model.select(function ? function : "", sizes);
   });

@@ -19,7 +19,7 @@ milane_status milane_text_new(const milane_model* model, milane_text** text) {
 
 void milane_text_free(milane_text* text) { delete text; }
 
-milane_status milane_generate(milane_text* text, const int32_t* prompt, size_t prompt_count,
+milane_status milane_generate(milane_text* text, const int32_t* prompt, size_t promptCount,
                               const milane_sampling* sampling, int32_t* tokens, size_t most,
                               size_t* count) {
   return guarded([&] {
@@ -37,7 +37,7 @@ milane_status milane_generate(milane_text* text, const int32_t* prompt, size_t p
       };
     }
     const Tokens made =
-        given(text, "text")->text.generate(given(prompt, prompt_count, "prompt"), options);
+        given(text, "text")->text.generate(given(prompt, promptCount, "prompt"), options);
     std::ranges::copy(made, room.begin());
     *count = made.size();
   });

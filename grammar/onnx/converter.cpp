@@ -134,8 +134,9 @@ Terms Converter::convertNested(const onnx_proto::Graph& graph, Scope& outer,
 
 void Converter::convert(const NodeList& nodes, Scope& scope) {
   const Location around = emitter.location;
+  nodesLeft_ -= nodes.size();
   // A graph that a function takes as an attribute can get past the survey.
-  if (scope.depth > deepestNesting || (nodesLeft_ -= nodes.size()) < 0) {
+  if (scope.depth > deepestNesting || nodesLeft_ < 0) {
     fail(around, Code::limitExceeded, "nested graphs come to more than {} levels or {} nodes",
          deepestNesting, mostNodes);
   }

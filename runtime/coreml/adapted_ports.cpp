@@ -108,7 +108,7 @@ PortChanges adaptFunction(ir::Function& function) {
     value = builder.reshape(builder.cast(value, type.dtype), type.shape);
     std::string name = port.name;
     if (std::ranges::count(inputs, name, &Port::name) != 0)
-      name = changes.renamedOutputs[port.name] = names.fresh(name + "_output");
+      name = changes.renamedOutputs[port.name] = names.fresh(fmt::format("{}_output", port.name));
     while (body.terminator().operand(port.name)) body.terminator().removeOperand(port.name);
     body.addOutput(name, value);
   }

@@ -135,7 +135,8 @@ struct Predictor::Impl {
   }
 
   void makeState() {
-    stateApi.reset(new StateApi{api});
+    // Its members refer to each other, so it may not be copied into place.
+    stateApi.reset(new StateApi{api});  // NOLINT(modernize-make-unique)
     Id made = api.foundation.autoreleased(stateApi->newState(function->model.get()));
     if (!made) ane::failDevice(function->location, "Core ML made no state for this program");
     state = std::make_unique<const Retained>(api.runtime, made);

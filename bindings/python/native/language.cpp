@@ -17,6 +17,9 @@ Tokens tokensFrom(const AnyArray& tokens) {
   return tokensOf({{"tokens", tensorFrom(tokens, Use::thisCall)}});
 }
 
+/// Another thread may change the original while a call is without the GIL.
+Adapter snapshotOf(const Adapter& adapter) { return adapter; }
+
 void bindAdapter(nb::module_& module) {
   nb::class_<Adapter>(module, "Adapter", "A LoRA: each adapted matrix is W + alpha / rank * B A.")
       .def(
@@ -74,8 +77,7 @@ void bindCheckpoint(nb::module_& module) {
       .def(
           "loss",
           [](const Checkpoint& self, const Adapter& given, Count length) {
-            const Adapter adapter = given;  // NOLINT(performance-unnecessary-copy-initialization):
-                                            // another thread may change it.
+            const Adapter adapter = snapshotOf(given);
             return patiently([&] { return self.loss(adapter, length); }, &self);
           },
           "adapter"_a, "length"_a,
@@ -83,8 +85,7 @@ void bindCheckpoint(nb::module_& module) {
       .def(
           "bake",
           [](Checkpoint& self, const Adapter& given, bool merges) {
-            const Adapter adapter =
-                given;  // NOLINT(performance-unnecessary-copy-initialization): as above.
+            const Adapter adapter = snapshotOf(given);
             patiently([&] { self.bake(adapter, merges); }, &self);
           },
           "adapter"_a, nb::kw_only(), "merge"_a = true, "Puts `adapter` into both functions.");

@@ -139,7 +139,7 @@ Term hardmax(const Term& x, int64_t axis) {
 
 Results dropout(const Node& node) {
   node.ignore({"ratio", "seed"});
-  if (node.has(2) && node.number(2) != 0 && !(node.has(1) && node.number(1) == 0))
+  if (node.has(2) && node.number(2) != 0 && (!node.has(1) || node.number(1) != 0))
     node.refuse("a dropout that is training");
   return {node[0], node.wants(1) ? node.emitter().fill(node[0].sizes(), boolean, 1) : Term()};
 }

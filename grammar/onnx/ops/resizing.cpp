@@ -99,7 +99,8 @@ class Resizer {
     bool isMultiple = true, isConsistent = true;
     for (const Axis& axis : axes_) {
       const std::optional<double> scale = knownNumber(axis.scale), count = knownNumber(axis.count);
-      if (axis.index < rank - 2 || !scale || !(*scale > 0 && *scale < INT32_MAX)) return {};
+      const bool isFactor = scale && *scale > 0 && *scale < INT32_MAX;
+      if (axis.index < rank - 2 || !isFactor) return {};
       factors[axis.index - rank + 2] = static_cast<int64_t>(*scale);
       counts[axis.index - rank + 2] = static_cast<int64_t>(count.value_or(unknownSize));
       isMultiple &= *scale == std::floor(*scale);

@@ -136,7 +136,7 @@ void milane_session_free(milane_session* session);
 /// Makes later calls use `function`, or the default one if that is null, with the first of its sets
 /// of shapes that agrees with `shapes`. Functions share the states that have one name and one type.
 milane_status milane_select(milane_session* session, const char* function,
-                            const milane_shape* shapes, size_t shape_count);
+                            const milane_shape* shapes, size_t shapeCount);
 
 milane_status milane_port_count(const milane_session* session, milane_side side, size_t* count);
 milane_status milane_get_port(const milane_session* session, milane_side side, size_t index,
@@ -175,7 +175,7 @@ milane_status milane_text_new(const milane_model* model, milane_text** text);
 void milane_text_free(milane_text* text);
 /// Adds `prompt` to the text, and puts up to `most` new tokens in `tokens`. It stops early after an
 /// end token. The last new token is not added, so start the next prompt with it.
-milane_status milane_generate(milane_text* text, const int32_t* prompt, size_t prompt_count,
+milane_status milane_generate(milane_text* text, const int32_t* prompt, size_t promptCount,
                               const milane_sampling* sampling, int32_t* tokens, size_t most,
                               size_t* count);
 /// Empties it.
