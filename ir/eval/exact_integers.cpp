@@ -46,9 +46,13 @@ void requireExact(const Call& call, const Tensor& result) {
   AsReals reals(call);
   const Datum rough =
       op.is(Op::cast) ? *reals.datumOf(*op.operand("x")) : Call(op, reals).evaluate().front();
-  // Beyond 2^31 by more than fp32's rounding.
-  for (const float value : Elements<float>(std::get<Tensor>(rough))) {
-    if (std::isfinite(value) && std::abs(value) > 0x1p31F) {
+  const Elements<float> estimates(std::get<Tensor>(rough));
+  const Elements<int32_t> given(result);
+  for (int64_t i = 0; i < result.size(); ++i) {
+    const float value = estimates[i];
+    // Just at the limit, fp32 cannot tell, but a result that has wrapped has the other sign.
+    const bool hasWrapped = std::abs(value - static_cast<float>(given[i])) > 0x1p31F;
+    if (std::isfinite(value) && (std::abs(value) > 0x1p31F || hasWrapped)) {
       fail(op.location, Code::unsupportedOnnx,
            "this gives an integer near {:.0f}, and MIL's integers are int32", value);
     }

@@ -5,6 +5,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/eval/interpreter.h"
+#include "ir/ops/seeds.h"
 #include "ir/ports.h"
 #include "passes/analysis/cost/work.h"
 #include "passes/analysis/ranges/extent.h"
@@ -79,6 +80,7 @@ void addSample(Samples& samples, const Function& function, const Tensors& given)
   for (const Caution caution : {Caution::none, Caution::positive, Caution::timid, Caution::zeros}) {
     try {
       Tensors inputs = completed(function, given, samples.inputs.size(), caution);
+      const SeedScope sameDraws;
       Impatient impatient;
       Tensors results = isWhole && !samples.areMadeUp ? referenceOf(function, inputs)
                                                       : interpreter.run(inputs, impatient);

@@ -33,10 +33,10 @@ def test_operators_and_subscripts_agree_with_numpy():
 def test_integers_divide_as_in_numpy():
     g = milane.Graph()
     x = g.input("x", "int32", (2,))
-    g.output("true", x / 2)
+    g.output("real", x / 2)
     g.output("floor", x // 2)
     assert {k: v.tolist() for k, v in run(g, x=[-7, 7]).items()} == {
-        "true": [-3.5, 3.5],
+        "real": [-3.5, 3.5],
         "floor": [-4, 3],
     }
 

@@ -102,7 +102,7 @@ TEST_F(Onnx, SoIsAResultBeyondInt32) {
   EXPECT_EQ(y(graph, {{"x", Tensor({1}, Shape{46340})}}).values<int>()[0], 46340 * 46340);
   EXPECT_TRUE(failsWith([&] { y(graph, {{"x", Tensor({1}, Shape{50000})}}); }, "unsupported-onnx",
                         "near 2500000000"));
-  EXPECT_TRUE(refuses(squared(G().integers("x", {50000})), "unsupported-onnx", "near 2500000000"));
+  EXPECT_TRUE(refuses(squared(G().integers("x", {50000})), "unsupported-onnx", "2500000000"));
 }
 
 TEST_F(Onnx, AZeroThatIsComputedCopiesTheSizeInItsPlace) {

@@ -425,7 +425,10 @@ TEST_F(Checkpoint, SurvivesBeingKilledWhileSaving) {
   trainer.save(file);
   const Tensors saved = trainer.weights();
   advance(trainer, 1);
-  const rlim_t size = std::filesystem::file_size(file);
+  // The header's length varies with the random state.
+  trainer.save(file.string() + ".whole");
+  const rlim_t size = std::filesystem::file_size(file.string() + ".whole");
+  std::filesystem::remove(file.string() + ".whole");
   for (const rlim_t written : {rlim_t{0}, rlim_t{9}, size / 2, size - 1}) {
     const pid_t child = fork();
     ASSERT_GE(child, 0);
