@@ -140,8 +140,8 @@ TEST_F(Onnx, ANegativePadCutsBeforeTheOtherSideWraps) {
   EXPECT_EQ(y(graph, {{"x", reals({4}, {0, 1, 2, 3})}}), reals({5}, {1, 2, 3, 1, 2}));
 }
 
-TEST_F(Onnx, APadMayCutAllThatThereWas) {
-  G graph = G().input("x", fp32, {2}).integers("pads", {-2, 1}).weight("v", reals({}, {7}));
+TEST_F(Onnx, APadMayCutMoreThanThereWas) {
+  G graph = G().input("x", fp32, {2}).integers("pads", {-3, 2}).weight("v", reals({}, {7}));
   graph.node("Pad", {"x", "pads", "v"}, {"y"}).output("y");
   EXPECT_EQ(y(graph, {{"x", reals({2}, {0, 1})}}), reals({1}, {7}));
 }

@@ -30,8 +30,8 @@ class Case:
     inputs: dict[str, Array]
     # Its length depends on the data, so part of it stays on the CPU.
     is_voice: bool = False
-    # A value that rounding changes completely. Both sides then get ONNX Runtime's.
-    chaotic: str = ""
+    # Values that magnify rounding. A second comparison gives both sides ONNX Runtime's.
+    chaotic: tuple[str, ...] = ()
 
 
 def session(file: Path, *, threads: int = 0, optimises: bool = True, profile: str = "") -> Any:
@@ -69,9 +69,9 @@ def _kokoro(_: Path) -> Case:
         "speed": np.ones(1, np.float32),
     }
     file = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
-    # The phase of a spectrum, in which many bins are all but zero.
-    phase = "/decoder/decoder/generator/Where_1_output_0"
-    return Case(Path(file), inputs, is_voice=True, chaotic=phase)
+    # The spectrum of sines of thousands of radians, and its phase, in bins that are all but zero.
+    spectrum = tuple(f"/decoder/decoder/generator/{op}_output_0" for op in ("Sqrt", "Where_1"))
+    return Case(Path(file), inputs, is_voice=True, chaotic=spectrum)
 
 
 def _exported(load: Callable[[], pretrained.Source]) -> Callable[[Path], Case]:
@@ -102,14 +102,16 @@ def worst_difference(found: Array, expected: Array) -> float:
     return float(np.abs(found - expected).max() / np.abs(expected).max())
 
 
-def _with_value_pinned(case: Case, file: Path) -> Path:
+def _with_values_pinned(case: Case, file: Path) -> Path:
     model = onnx.load(case.file)
-    model.graph.output.add().name = case.chaotic
+    for name in case.chaotic:
+        model.graph.output.add().name = name
     onnx.save(model, file)
-    [value] = session(file).run([case.chaotic], case.inputs)
-    model.graph.output.pop()
-    model.graph.node.remove(next(n for n in model.graph.node if case.chaotic in n.output))
-    model.graph.initializer.append(onnx.numpy_helper.from_array(value, case.chaotic))
+    values = session(file).run(list(case.chaotic), case.inputs)
+    for name, value in zip(case.chaotic, values, strict=True):
+        model.graph.output.pop()
+        model.graph.node.remove(next(n for n in model.graph.node if name in n.output))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
     onnx.save(model, file)
     return file
 
@@ -118,19 +120,23 @@ def _multiply_accumulates(case: Case, scratch: Path) -> int:
     """From the shapes in ONNX Runtime's profile, since those of a voice depend on the data."""
     profiled = session(case.file, optimises=False, profile=str(scratch / "profile"))
     profiled.run(None, case.inputs)
+    graph = onnx.load(case.file).graph
+    sizes = {tensor.name: tensor.dims for tensor in graph.initializer}
+    convolutions = (node for node in graph.node if node.op_type.startswith("Conv"))
+    weights = {f"{node.name}_kernel_time": sizes[node.input[1]] for node in convolutions}
     total = 0
     for event in json.loads(Path(profiled.end_profiling()).read_text()):
         op = event.get("args", {}).get("op_name")
         if op not in ("Conv", "ConvTranspose", "MatMul", "Gemm", "LSTM"):
             continue
-        x, weight, *_, y = (
+        x, *_, y = (
             next(iter(typed.values()))
             for typed in event["args"]["input_type_shape"] + event["args"]["output_type_shape"][:1]
         )
         if op == "LSTM":
             total += 4 * math.prod(y) * (x[-1] + y[-1])
         elif op.startswith("Conv"):
-            total += math.prod(y if op == "Conv" else x) * math.prod(weight[1:])
+            total += math.prod(y if op == "Conv" else x) * math.prod(weights[event["name"]][1:])
         else:
             total += math.prod(y) * x[-1]
     return total
@@ -154,9 +160,9 @@ def _checks(executable: Path, case: Case, scratch: Path) -> Iterator[str]:
             session(case.file, optimises=False).run([name], case.inputs)[0], expected
         )
         yield f"{text}; ONNX Runtime without its optimisations, by {own:.1e}"
-        pinned = _with_value_pinned(case, scratch / "pinned.onnx")
+        pinned = _with_values_pinned(case, scratch / "pinned.onnx")
         error = worst_difference(ours(pinned, "cpu"), session(pinned).run([name], case.inputs)[0])
-        text = f"with {case.chaotic} pinned, off by {error:.1e}"
+        text = f"with its chaotic values pinned, off by {error:.1e}"
     if not error <= _READ_TOLERANCE:
         raise MismatchError(text)
     yield text

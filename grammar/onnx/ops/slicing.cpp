@@ -61,18 +61,21 @@ Results split(const Node& node) {
   return parts;
 }
 
-/// Any border along one axis. A negative width cuts, and
-/// does so before the other side is filled.
+/// Any border along one axis. A negative width cuts, before the other side copies from the rest.
 Term borderAlong(const Term& whole, int64_t axis, const Term& front, const Term& back,
                  std::string_view mode, const Term& value) {
   const Term before = maximum(front, 0), after = maximum(back, 0);
-  const Term x = whole.slice({{axis, before - front, whole.size(axis) + back - after}});
+  const auto cut = [&](const Term& x) {
+    return x.slice({{axis, before - front, maximum(x.size(axis) + back - after, 0)}});
+  };
   if (mode == "constant") {
     const auto border = [&](const Term& width) {
-      return value.expand(concat({x.sizes(0, axis), width, x.sizes(axis + 1, x.rank())}));
+      return value.expand(
+          concat({whole.sizes(0, axis), width, whole.sizes(axis + 1, whole.rank())}));
     };
-    return concat({border(before), x, border(after)}, axis);
+    return cut(concat({border(before), whole, border(after)}, axis));
   }
+  const Term x = cut(whole);
   const Term size = x.size(axis), last = size - 1;
   const Term places = countTo(size + before + after) - before;
   if (mode == "wrap") return x.gather(axis, binary(Op::mod, places, size));
