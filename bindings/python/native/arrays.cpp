@@ -117,7 +117,7 @@ Tensor tensorFrom(nb::handle array, Use use) {
          "expected an array of real numbers or bools, but found {}",
          nb::cast<std::string>(imported("reprlib", "repr")(array)));
   }
-  const Tensor view =
+  Tensor view =
       Tensor::view(*dtype, Shape(dense->shape_ptr(), dense->shape_ptr() + dense->ndim()),
                    {static_cast<const std::byte*>(dense->data()), dense->nbytes()}, dense);
   if (use == Use::thisCall) return view;
