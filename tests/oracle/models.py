@@ -5,7 +5,8 @@ import math
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -137,19 +138,25 @@ def _checks(
             yield f"{package.name}: {_check_palettes(executable, package, source)}"
 
 
+def holds(label: str, checks: Callable[[Path], Iterator[str]]) -> bool:
+    """Gives `checks` a scratch folder, and prints what they say or why they fail."""
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            for line in checks(Path(scratch)):
+                print(f"{label}: {line}", flush=True)
+    except (CommandError, MismatchError) as error:
+        print(f"MISMATCH {label}: {error}", flush=True)
+        return False
+    return True
+
+
 def compare(executable: Path, cache: Path) -> int:
     """Counts the packages that have a mismatch."""
     cases = [*((name, False) for name in SOURCES), (PALETTISED, True)]
     mismatches = 0
     for name, palettised in cases:
         converted = convert(name, cache, palettised=palettised)
-        label = converted.folder.name
-        try:
-            with tempfile.TemporaryDirectory() as scratch:
-                for line in _checks(executable, converted, Path(scratch), palettised=palettised):
-                    print(f"{label}: {line}", flush=True)
-        except (CommandError, MismatchError) as error:
-            mismatches += 1
-            print(f"MISMATCH {label}: {error}", flush=True)
+        checks = partial(_checks, executable, converted, palettised=palettised)
+        mismatches += not holds(converted.folder.name, checks)
     print(f"models: {mismatches} mismatches in {len(cases)} packages")
     return mismatches

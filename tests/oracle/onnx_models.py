@@ -2,9 +2,9 @@
 
 import json
 import math
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ import torch
 from huggingface_hub import hf_hub_download
 
 from oracle import pretrained
-from oracle.command import CommandError, save_arrays
+from oracle.command import save_arrays
 from oracle.mil import Array
-from oracle.models import MismatchError, call, check_steps, stats
+from oracle.models import MismatchError, call, check_steps, holds, stats
 
 # As a share of the largest element, and of the output's length.
 _READ_TOLERANCE = 1e-3
@@ -187,12 +187,6 @@ def compare(executable: Path, cache: Path) -> int:
     """Counts the models that have a mismatch."""
     mismatches = 0
     for name, make in CASES.items():
-        try:
-            with tempfile.TemporaryDirectory() as scratch:
-                for line in _checks(executable, make(cache), Path(scratch)):
-                    print(f"{name}: {line}", flush=True)
-        except (CommandError, MismatchError) as error:
-            mismatches += 1
-            print(f"MISMATCH {name}: {error}", flush=True)
+        mismatches += not holds(name, partial(_checks, executable, make(cache)))
     print(f"onnx: {mismatches} mismatches in {len(CASES)} models")
     return mismatches
