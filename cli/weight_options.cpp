@@ -42,14 +42,10 @@ Option WeightArguments::option() {
   return option;
 }
 
-CompressOptions WeightArguments::options(tools::Progress& progress) const {
-  return {.form = form,
-          .overrides = overrides,
-          .onReport =
-              [](const Compression& compression) { print(tools::compressionText(compression)); },
-          .onProgress =
-              [&progress](std::string_view activity) { progress.show(std::string(activity)); },
-          .onWarning = report};
+CompressOptions WeightArguments::options() const {
+  return {.form = form, .overrides = overrides, .onReport = [](const Compression& compression) {
+            print(tools::compressionText(compression));
+          }};
 }
 
 }  // namespace milane::cli

@@ -3,7 +3,6 @@
 
 #include "milane/compress.h"
 #include "option.h"
-#include "tools/progress.h"
 
 namespace milane::cli {
 
@@ -13,8 +12,8 @@ struct WeightArguments {
   std::vector<std::pair<std::string, WeightForm>> overrides{};
 
   Option option();
-  /// They print the report. `progress` must outlive them.
-  CompressOptions options(tools::Progress& progress) const;
+  /// They print the report.
+  CompressOptions options() const;
 };
 
 }  // namespace milane::cli

@@ -9,6 +9,7 @@
 #include "grammar/text/encoding.h"
 #include "grammar/text/parser_base.h"
 #include "grammar/text/shorthand.h"
+#include "ir/build_info.h"
 #include "ir/spelling.h"
 #include "ir/tensor/elements.h"
 #include "ir/verify/omitted_defaults.h"
@@ -50,10 +51,8 @@ void describeOrigin(ir::Module& module) {
                          home / "analytics" / formats::compiledDescriptionName});
   }
   if (module.functions.size() < 2) return;
-  const ir::Literal* info = findAttribute(module.attributes, "buildInfo");
-  const ir::Literal* named = info ? info->entry(ir::defaultFunctionKey) : nullptr;
-  if (named && named->tensor && named->type == ir::Type(DType::string, {})) {
-    origin.defaultFunction = ir::stringsOf(*named->tensor).front();
+  if (const auto named = noteOf(module, ir::defaultFunctionKey)) {
+    origin.defaultFunction = *named;
   } else if (text.filename() == "model.mil") {
     origin.defaultFunction =
         formats::CompiledDescription::read(home).file.description.default_function();

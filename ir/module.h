@@ -63,10 +63,6 @@ struct Module {
                                       std::span<const std::string_view> names,
                                       const Location& location);
 
-/// Text has no place for the default function, so a folder that milane writes names it under this
-/// key of `buildInfo`.
-inline constexpr std::string_view defaultFunctionKey = "milane-default-function";
-
 /// Visits every literal of the module: attributes at every level, and members of containers.
 void forEachLiteral(Module& module, llvm::function_ref<void(Literal&)> visit);
 

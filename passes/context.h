@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "ir/build_info.h"
 #include "milane/chip.h"
 #include "milane/passes.h"
 #include "passes/vocabulary.h"
@@ -28,6 +29,9 @@ struct PassContext {
   Diagnostics diagnostics{};
   /// Where a value can either be rewritten a little or go to the CPU, it is rewritten.
   bool avoidsCpu = false;
+  /// Where it is false, no rewrite gives a weight new elements.
+  bool mayCopyWeights = true;
+  ir::Integers integers = ir::Integers::wrapping;
   /// Null outside `compile`, which takes one function at a time.
   Treatment* treatment = nullptr;
 

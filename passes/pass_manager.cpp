@@ -4,6 +4,7 @@
 #include <chrono>
 #include <optional>
 
+#include "ir/build_info.h"
 #include "ir/clone.h"
 #include "ir/names.h"
 #include "ir/verify/verifier.h"
@@ -93,6 +94,7 @@ void runPipeline(Pipeline pipeline, Module& module, PassContext& context,
   const std::vector<std::string_view> chosen(options.only.begin(), options.only.end());
   if (!chosen.empty()) pipeline = {chosen};
   takeOptions(options, context);
+  context.integers = integersOf(module);
   if (options.verify) warnOfUnknownInputs(module, options.verifyInputs, context.diagnostics);
   std::vector<const Pass*> passes;
   passes.reserve(pipeline.passes.size());

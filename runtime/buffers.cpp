@@ -78,8 +78,7 @@ void HostBuffer::access(const std::function<void(const PortMemory&)>& use) {
   if (bits == 0 || bits % 8 != 0) refuse(fmt::format("is {}, so it takes a Tensor", port().dtype));
   // Tensors are immutable, and earlier results may share this one.
   const Tensor old = read();
-  RawBuffer copy(old.dtype(), old.shape());
-  std::ranges::copy(old.bytes(), copy.bytes());
+  RawBuffer copy(old);
   Shape strides = denseStrides(old.shape());
   for (int64_t& stride : strides) stride *= bits / 8;
   use({old.dtype(),

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/eval/exact_integers.h"
+#include "ir/build_info.h"
 #include "ir/ports.h"
-#include "passes/simplify/simplify.h"
+#include "passes/cpu_form.h"
 #include "target/sim/chip_arithmetic.h"
 
 namespace milane::runtime {
@@ -34,15 +34,15 @@ class DoubtingArithmetic : public target::ChipArithmetic {
 }  // namespace
 
 StepRunner::StepRunner(const ir::Module& module, std::optional<Chip> simulated)
-    : joined_(passes::withChainsJoined(module)),
+    : form_(simulated ? passes::withChainsJoined(module) : passes::cpuForm(module)),
       simulated_(simulated),
-      isOnnx_(module.origin.isOnnx),
       inputs_(ir::inputPorts(module.function())),
       results_(ir::outputPorts(module.function())),
-      device_(std::in_place_type<ir::Interpreter>, (joined_ ? *joined_ : module).function()) {
+      device_(std::in_place_type<ir::Interpreter>, (form_ ? *form_ : module).function(),
+              integersOf(module)) {
   std::ranges::copy_if(inputs_, std::back_inserter(results_), &Port::isState);
   hasHalves_ = std::ranges::count(inputs_, fp16, &Port::dtype) > 0;
-  const ir::Block& body = (joined_ ? *joined_ : module).function().body;
+  const ir::Block& body = (form_ ? *form_ : module).function().body;
   for (const ir::Value& input : body.params()) parameters_[input.name] = &input;
   for (const ir::Operand& output : body.outputs()) outputs_[output.param] = output.value();
   body.walk([&](const ir::Operation& op) {
@@ -68,8 +68,6 @@ StepRunner::StepRunner(const ir::Function& function, const std::string& name,
 Tensors StepRunner::interpret(const Tensors& inputs, const ir::Interpreter::Observer& observe,
                               const WarningHandler& onDoubt) const {
   const auto& interpreter = std::get<ir::Interpreter>(device_);
-  if (ir::ExactIntegers exact; !simulated_ && isOnnx_)
-    return interpreter.run(inputs, exact, observe);
   if (!simulated_) return interpreter.run(inputs, observe);
   DoubtingArithmetic arithmetic(*simulated_, onDoubt);
   return interpreter.run(inputs, arithmetic, observe);

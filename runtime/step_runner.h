@@ -50,12 +50,10 @@ class StepRunner {
 
  private:
   /// What runs in the place of the module, if anything does.
-  std::unique_ptr<const ir::Module> joined_;
+  std::unique_ptr<const ir::Module> form_;
   llvm::StringMap<const ir::Value*> parameters_, outputs_;
   std::optional<Chip> simulated_;
   bool hasHalves_ = false;
-  /// Its int32 stands for int64, and so may not wrap around.
-  bool isOnnx_ = false;
   std::vector<Port> inputs_, results_;
   std::variant<ir::Interpreter, ane::LoadedProgram, coreml::LoadedFunction> device_;
   std::optional<coreml::ComputePlan> computePlan_;

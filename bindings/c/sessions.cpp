@@ -88,11 +88,9 @@ milane_status milane_write(milane_session* session, const char* name, milane_dty
     if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
       throw Misuse("'sizes' holds a negative one");
     PortBuffer& buffer = bufferNamed(session, name);
-    ir::RawBuffer copy(type, shape);
-    const std::size_t bytes = ir::byteSize(type, ir::elementCount(shape));
-    std::ranges::copy(given(static_cast<const std::byte*>(elements), bytes, "elements"),
-                      copy.bytes());
-    buffer.write(copy.finish());
+    const std::size_t count = ir::byteSize(type, ir::checkedElementCount(shape));
+    const std::span bytes = given(static_cast<const std::byte*>(elements), count, "elements");
+    buffer.write(ir::RawBuffer(type, shape, bytes).finish());
     session->written.insert(&buffer);
   });
 }

@@ -136,7 +136,7 @@ void run(const CompileArguments& arguments) {
   options.onWarning = report;
   options.onProgress = [&](std::string_view activity) { progress.show(std::string(activity)); };
   std::optional<CompressOptions> compressing;
-  if (arguments.weights.isGiven) compressing = arguments.weights.options(progress);
+  if (arguments.weights.isGiven) compressing = arguments.weights.options();
   source = models::prepare(source, checkpoint ? &*checkpoint : nullptr, compressing, options);
   options.passes = watcher.options(checkpoint ? std::vector<Tensors>() : options.inputs);
   if (options.measures && watcher.isIdle()) options.passes.afterEach = {};

@@ -54,13 +54,15 @@ void run(const OptArguments& arguments) {
   const std::vector<Tensors> inputs = watcher.inputsFor(source);
   Program optimized = source;
   if (arguments.weights.isGiven) {
-    CompressOptions options = arguments.weights.options(progress);
+    CompressOptions options = arguments.weights.options();
     options.target = arguments.target;
     options.inputs = inputs;
     options.tolerance = arguments.tolerance;
     options.measures = !arguments.noMeasure;
     options.shapes = arguments.shapes;
     options.passes = watcher.options(inputs);
+    options.onProgress = [&](std::string_view activity) { progress.show(std::string(activity)); };
+    options.onWarning = report;
     optimized = compress(source, options);
   }
   if (!arguments.weights.isGiven || !arguments.shapes.empty()) {

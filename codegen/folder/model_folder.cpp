@@ -3,8 +3,8 @@
 #include "codegen/folder/own_files.h"
 #include "codegen/folder/weight_writer.h"
 #include "codegen/text/printer.h"
+#include "ir/build_info.h"
 #include "ir/clone.h"
-#include "ir/tensor/elements.h"
 #include "ir/weights/weight_placement.h"
 #include "support/diagnostics.h"
 #include "support/files/atomic_output.h"
@@ -17,15 +17,8 @@ using namespace ir;
 
 void noteDefaultFunction(Module& module) {
   const std::string& name = module.origin.defaultFunction;
-  if (module.functions.size() < 2 || name.empty() || name == "main") return;
-  const Type text(DType::string, {});
-  auto info = std::ranges::find(module.attributes, "buildInfo", &Attribute::name);
-  if (info == module.attributes.end()) {
-    info = module.attributes.insert(info, {"buildInfo", {Type::dict(text, text)}});
-  }
-  if (info->value.type != Type::dict(text, text) || info->value.entry(defaultFunctionKey)) return;
-  info->value.members.push_back(Literal::of(stringTensor(defaultFunctionKey)));
-  info->value.members.push_back(Literal::of(stringTensor(name)));
+  if (module.functions.size() > 1 && !name.empty() && name != "main")
+    addNote(module, defaultFunctionKey, name);
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ std::optional<Tensor> Emitter::folded(const Operation& op) {
     datum = KnownValues().datumOf(result);
   }
   if (!datum) return std::nullopt;
-  if (given >= 0) requireExact(StaticCall(op), std::get<Tensor>(*datum));
+  if (given >= 0) requireExact(StaticCall(op), {*datum});
   if (size > trifle) allowance_ -= size;
   return std::get<Tensor>(*std::move(datum));
 }

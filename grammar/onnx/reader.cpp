@@ -4,6 +4,7 @@
 
 #include "grammar/onnx/converter.h"
 #include "grammar/onnx/element_types.h"
+#include "ir/build_info.h"
 #include "ir/flexibility.h"
 #include "ir/names.h"
 #include "ir/ports.h"
@@ -119,6 +120,7 @@ std::unique_ptr<Module> readOnnx(const std::filesystem::path& path,
   module->origin.path = path.string();
   module->origin.files = file.sources();
   module->origin.isOnnx = true;
+  demandExactIntegers(*module);
   verify(*module);
   return module;
 }

@@ -11,7 +11,7 @@
 namespace milane::ir {
 namespace {
 
-/// Shows the operands `x` and `y` of an op as fp32.
+/// Shows the operands `x`, `y` and `weight` of an op as fp32.
 class AsReals final : public Environment {
  public:
   explicit AsReals(const Call& call) : call_(call) {}
@@ -28,7 +28,8 @@ class AsReals final : public Environment {
 
  private:
   bool isOperand(const Value& value) const {
-    return &value == call_.op().operand("x") || &value == call_.op().operand("y");
+    return &value == call_.op().operand("x") || &value == call_.op().operand("y") ||
+           &value == call_.op().operand("weight");
   }
 
   const Call& call_;
@@ -36,13 +37,16 @@ class AsReals final : public Environment {
 
 }  // namespace
 
-void requireExact(const Call& call, const Tensor& result) {
-  constexpr Op growing[] = {Op::add,    Op::sub,         Op::mul,        Op::pow,
-                            Op::matmul, Op::reduce_prod, Op::reduce_sum, Op::reduce_sum_square,
-                            Op::cumsum, Op::cast};
+void requireExact(const Call& call, const Data& results) {
+  constexpr Op growing[] = {Op::add,         Op::sub,        Op::mul,
+                            Op::pow,         Op::matmul,     Op::linear,
+                            Op::abs,         Op::square,     Op::reduce_l1_norm,
+                            Op::reduce_prod, Op::reduce_sum, Op::reduce_sum_square,
+                            Op::cumsum,      Op::cast};
   const Operation& op = call.op();
-  if (result.dtype() != int32 || llvm::none_of(growing, [&](Op kind) { return op.is(kind); }))
-    return;
+  if (llvm::none_of(growing, [&](Op kind) { return op.is(kind); })) return;
+  const auto& result = std::get<Tensor>(results.front());
+  if (result.dtype() != int32) return;
   AsReals reals(call);
   const Datum rough =
       op.is(Op::cast) ? *reals.datumOf(*op.operand("x")) : Call(op, reals).evaluate().front();
@@ -57,13 +61,6 @@ void requireExact(const Call& call, const Tensor& result) {
            "this gives an integer near {:.0f}, and MIL's integers are int32", value);
     }
   }
-}
-
-Data ExactIntegers::evaluate(Call& call) {
-  Data results = call.evaluate();
-  const Tensor* only = results.size() == 1 ? std::get_if<Tensor>(&results.front()) : nullptr;
-  if (only) requireExact(call, *only);
-  return results;
 }
 
 }  // namespace milane::ir

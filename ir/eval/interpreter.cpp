@@ -1,5 +1,6 @@
 #include "ir/eval/interpreter.h"
 
+#include "ir/eval/exact_integers.h"
 #include "ir/ports.h"
 #include "ir/schema/call.h"
 #include "ir/schema/signature.h"
@@ -22,6 +23,13 @@ const Tensor& constantOf(const Value& value) {
   if (const Tensor* tensor = value.constant()) return *tensor;
   fail(value.location, Code::weightsNotLoaded,
        "this constant is needed, but the program was read without its weights");
+}
+
+/// `linear` reads its weight either way round, so a transposed copy would only take memory.
+bool needsNoTurning(const Value& constant) {
+  if (!constant.hasOneUse()) return false;
+  const Operand& use = constant.uses().front();
+  return use.user().is(Op::linear) && use.param == "weight" && untransposed(*constant.constant());
 }
 
 }  // namespace
@@ -60,7 +68,8 @@ std::optional<Datum> Interpreter::Run::datumOf(const Value& value) {
   if (const DType held = heldAs(constant.dtype()); held != constant.dtype())
     return constant.to(held);
   if (!Deferred::of(constant)) return constant;
-  return arithmetic_.keepsWeights() ? Deferred::kept(constant) : evaluated(constant);
+  if (!arithmetic_.keepsWeights()) return evaluated(constant);
+  return needsNoTurning(value) ? constant : Deferred::kept(constant);
 }
 
 Data Interpreter::Run::runBlock(const Block& block, Data arguments) {
@@ -94,6 +103,7 @@ void Interpreter::Run::execute(const Operation& op) {
     const auto table = arithmetic_.keepsWeights() ? interpreter_.tables_.lookup(&op) : nullptr;
     if (table) std::call_once(table->isExpanded, [&] { table->results = call.evaluate(); });
     results = table ? table->results : arithmetic_.evaluate(call);
+    if (interpreter_.integers_ == Integers::exact) requireExact(call, results);
   } catch (const Error& error) {
     rethrowAt(error, op.location);
   }
@@ -120,8 +130,8 @@ Tensors Interpreter::Run::outputs() {
   return outputs;
 }
 
-Interpreter::Interpreter(const Function& function)
-    : function_(function), inputs_(inputPorts(function)) {
+Interpreter::Interpreter(const Function& function, Integers integers)
+    : function_(function), integers_(integers), inputs_(inputPorts(function)) {
   function.body.walk([&](const Operation& op) {
     if (!op.def()) fail(op.location, Code::cannotRun, "cannot run unknown op '{}'", op.name());
     const Operation* table = op.is(Op::gather) ? op.operand("x")->producer() : nullptr;

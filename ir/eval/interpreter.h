@@ -7,6 +7,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include "ir/build_info.h"
 #include "ir/eval/arithmetic.h"
 #include "ir/module.h"
 #include "milane/program.h"
@@ -19,7 +20,7 @@ class Interpreter {
   using Observer = std::function<void(const Operation&, const Data& results)>;
 
   /// `function` is verified, and must outlive this unchanged. Throws Error if an op is opaque.
-  explicit Interpreter(const Function& function);
+  explicit Interpreter(const Function& function, Integers integers = Integers::wrapping);
 
   /// Returns the outputs and the last value of each state. Throws Error for bad inputs, or at the
   /// op that cannot run on them. Several threads may call it at once.
@@ -33,6 +34,7 @@ class Interpreter {
   void findLastUses(const Block& block, std::vector<const Value*>& usedFromOutside);
 
   const Function& function_;
+  Integers integers_;
   std::vector<Port> inputs_;
   /// The values that nothing needs once an op has run.
   llvm::DenseMap<const Operation*, llvm::SmallVector<const Value*, 2>> lastUses_;

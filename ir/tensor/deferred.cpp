@@ -288,6 +288,17 @@ Tensor evaluated(const Tensor& x) {
   return Deferred::of(x) ? resultOf(Deferred::of(x)->recipe, x.shape()) : x;
 }
 
+std::optional<Tensor> untransposed(const Tensor& x) {
+  if (!Deferred::of(x) || rankOf(x.shape()) != 2) return std::nullopt;
+  const Recipe& recipe = Deferred::of(x)->recipe;
+  const Window& window = recipe.window;
+  if (recipe.factors || recipe.dtype != recipe.source.dtype() || recipe.source.size() != x.size() ||
+      window.shape != x.shape() || window.strides != Shape{1, x.shape()[0]}) {
+    return std::nullopt;
+  }
+  return recipe.source.reshaped({x.shape()[1], x.shape()[0]});
+}
+
 const void* sourceOf(const Tensor& x) {
   return identityOf(Deferred::of(x) ? Deferred::of(x)->recipe.source : x);
 }

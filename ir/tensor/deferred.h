@@ -46,6 +46,9 @@ bool anyRun(const Tensor& x, llvm::function_ref<bool(std::span<const std::byte>)
 /// A copy that is not deferred, and whose memory goes when it does.
 Tensor evaluated(const Tensor& x);
 
+/// The matrix whose transposition `x` puts off, if that is all that it does.
+std::optional<Tensor> untransposed(const Tensor& x);
+
 /// Tensors of one type and size that have the same identity have the same bytes.
 const void* identityOf(const Tensor& x);
 

@@ -1,5 +1,6 @@
 #include "ir/tensor/elements.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -23,6 +24,11 @@ RawBuffer::RawBuffer(DType dtype, Shape shape)
 RawBuffer::RawBuffer(DType dtype, Shape shape, Unfilled)
     : dtype_(dtype), shape_(std::move(shape)), size_(checkedElementCount(shape_)) {
   allocate(false);
+}
+
+RawBuffer::RawBuffer(DType dtype, Shape shape, std::span<const std::byte> bytes)
+    : RawBuffer(dtype, std::move(shape), Unfilled{}) {
+  std::ranges::copy(bytes, memory_.get());
 }
 
 void RawBuffer::allocate(bool isZeroed) {

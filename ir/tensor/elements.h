@@ -44,6 +44,10 @@ class RawBuffer {
  public:
   RawBuffer(DType dtype, Shape shape);
   RawBuffer(DType dtype, Shape shape, Unfilled);
+  /// It starts as a copy of `bytes`, which are as many as it holds.
+  RawBuffer(DType dtype, Shape shape, std::span<const std::byte> bytes);
+  explicit RawBuffer(const Tensor& start)
+      : RawBuffer(start.dtype(), start.shape(), start.bytes()) {}
 
   const Shape& shape() const { return shape_; }
   int64_t size() const { return size_; }

@@ -26,11 +26,8 @@ Tensor Tensor::view(DType dtype, Shape shape, std::span<const std::byte> bytes,
          countOf(count, "element"), countOf(std::ssize(bytes), "byte"));
   }
   const int alignment = std::max(bitWidth(dtype) / 8, 1);
-  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment != 0) {
-    RawBuffer aligned(dtype, std::move(shape));
-    std::ranges::copy(bytes, aligned.bytes());
-    return aligned.finish();
-  }
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment != 0)
+    return RawBuffer(dtype, std::move(shape), bytes).finish();
   Tensor tensor;
   tensor.dtype_ = dtype;
   tensor.shape_ = std::move(shape);

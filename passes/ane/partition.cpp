@@ -6,6 +6,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
 
+#include "ir/build_info.h"
 #include "ir/clone.h"
 #include "ir/names.h"
 #include "ir/schema/op_def.h"
@@ -19,13 +20,6 @@
 
 namespace milane::passes {
 namespace {
-
-/// Apple's compiler is reported to want this attribute, whatever it holds.
-Attribute buildInfo() {
-  const Literal key = Literal::of(stringTensor("milane-version"));
-  const Literal value = Literal::of(stringTensor(MILANE_VERSION));
-  return {"buildInfo", {.type = Type::dict(key.type, value.type), .members = {key, value}}};
-}
 
 /// What is computed from constants alone for a parameter that must be constant, as a dilated weight
 /// must, with each step on the way.
@@ -112,7 +106,8 @@ class Partitioner {
     if (step.module) return step;
     step.module = std::make_unique<Module>();
     step.module->version = version_;
-    step.module->attributes.push_back(buildInfo());
+    // Apple's compiler is reported to want a `buildInfo`, whatever it holds.
+    addNote(*step.module, "milane-version", MILANE_VERSION);
     step.body = &step.module->addFunction("main", source_.opset, source_.location).body;
     return step;
   }

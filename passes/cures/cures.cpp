@@ -61,6 +61,7 @@ bool applyCures(Function& function, PassContext& context) {
   rescale(patient);
   if (treatment->level >= Treatment::Level::precision) centreKeys(patient);
   refineActivations(patient);
+  if (treatment->needsCure && treatment->cures.empty()) throw NoCure{};
   removeDeadCode(function);
   return true;
 }

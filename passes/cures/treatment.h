@@ -15,6 +15,9 @@
 
 namespace milane::passes {
 
+/// Ends an attempt that would only repeat the last one.
+struct NoCure {};
+
 struct Treatment {
   /// Each includes those before it.
   enum class Level {
@@ -36,6 +39,8 @@ struct Treatment {
   /// Values whose ops were left to the CPU only after they had been lowered.
   std::set<std::string> stranded;
   bool keepsIslands = false;
+  /// If `cures` finds none, it throws NoCure.
+  bool needsCure = false;
   /// The power of two by which each weight is scaled, under the address of its twin in `weights`.
   /// Functions can share a weight only if they agree on that, so each hands its own to the next.
   std::map<const Tensor*, int> weightSteps;

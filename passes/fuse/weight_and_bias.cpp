@@ -110,6 +110,8 @@ Value* absorbIntoProduct(const Operation& layer, const Affine& affine, Rewriter&
   if (!bias.areWithin(largestBias) || (becomesLinear && !canBeLinear(layer, *channels))) {
     return nullptr;
   }
+  const bool copies = !affine.scale.is(1) || (becomesLinear && !weight->constant());
+  if (copies && !rewriter.context().mayCopyWeights) return nullptr;
   if (!affine.scale.is(1)) {
     if (!weight->constant() || !weight->hasOneUse()) return nullptr;
     const Tensor& old = *weight->constant();

@@ -37,6 +37,7 @@ Patterns joined(std::initializer_list<std::span<const Pattern>> lists);
 /// Tells the driver what changed, so that it looks again only there.
 class Rewriter : public OpBuilder {
  public:
+  const PassContext& context() const { return context_; }
   const PassSettings& settings() const { return context_.settings; }
 
   /// Notes that the function's constants grow by `elements`, or shrink. Returns false instead if

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallPtrSet.h>
 
+#include "ir/eval/exact_integers.h"
 #include "ir/eval/known_values.h"
 #include "ir/tensor/deferred.h"
 #include "passes/simplify/simplify.h"
@@ -69,6 +70,7 @@ bool fold(Operation& op, Rewriter& rewriter) {
     Call call(op, values);
     if (!isWithinBudget(op, call.infer(), rewriter)) return false;
     results = call.evaluate();
+    if (rewriter.context().integers == Integers::exact) requireExact(call, results);
   } catch (const Error&) {
     return false;  // It may be on a path that never runs. If it does run, it fails there.
   } catch (const NotKnown&) {

@@ -1,8 +1,6 @@
 #include "passes/simplify/simplify.h"
 
-#include "ir/clone.h"
 #include "ir/names.h"
-#include "passes/rewrite/match.h"
 
 namespace milane::passes {
 
@@ -22,19 +20,6 @@ bool simplify(Function& function, PassContext& context) {
     if (!applyPatterns(function, patterns, context)) break;
   }
   return hasChanged;
-}
-
-std::unique_ptr<Module> withChainsJoined(const Module& module) {
-  constexpr int longChain = 16;
-  int links = 0;
-  module.function().body.walk([&](const Operation& op) {
-    const auto continues = [&](const Operand& use) { return soleProducer(use.value(), op.kind()); };
-    links += op.isAmong({Op::concat, Op::slice_update}) && llvm::any_of(op.operands(), continues);
-  });
-  if (links < longChain) return nullptr;
-  std::unique_ptr<Module> copy = clone(module);
-  applyPatterns(copy->function(), joined({joinPatterns(), updatePatterns()}), {});
-  return copy;
 }
 
 void inlineSmallConstants(Function& function) {

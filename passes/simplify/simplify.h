@@ -16,11 +16,6 @@ Patterns simplifyPatterns();
 /// Common subexpressions. Returns whether it found any.
 bool mergeCommonOps(Function& function);
 
-/// Run as it is written, a chain of concats or of updates copies its tensor once for each link. If
-/// the one function of `module` has a long chain, this gives a copy in which it is one op; else
-/// null.
-std::unique_ptr<Module> withChainsJoined(const Module& module);
-
 /// Axes, flags and scalars are easier to read inside the op that uses them.
 void inlineSmallConstants(Function& function);
 

@@ -45,8 +45,8 @@ class Splitter {
     if (op.is(Op::stack)) return stackToConcat(op);
     if (isHigh) return lowerRank(op, cutter_);
     if (isWide) return shrinkWindow(op, cutter_);
-    if (pieces > mostPieces || isBetterOnCpu(op)) return {};
-    return cutLongAxis(op, cutter_);
+    if (pieces > mostPieces) return {};
+    return isBetterOnCpu(op) ? bundleParts(op) : cutLongAxis(op, cutter_);
   }
 
   int64_t piecesNeededBy(const Operation& op) const {
@@ -70,6 +70,29 @@ class Splitter {
     return startsOnCpu || llvm::none_of(op.result()->uses(), [&](const Operand& use) {
              return use.user().def() && fitsAneButForSize(use.user(), chip_);
            });
+  }
+
+  /// concat(x...) -> concat(concat(x...)...), where a port for each part would take further steps.
+  Values bundleParts(const Operation& op) {
+    const std::optional<Join> join = joinOf(&op);
+    if (!join || join->interleaves || std::ssize(join->parts) <= target::mostPorts) return {};
+    std::vector<Values> bundles;
+    int64_t room = 0;
+    for (Value* part : join->parts) {
+      const Operation* source = part->producer();
+      if (!source || !isStatic(part->shape()) || !fitsAne(*source, chip_)) return {};
+      const int64_t size = part->shape()[join->axis];
+      if (size > room || bundles.empty()) {
+        bundles.emplace_back();
+        room = cutter_.pieceLength();
+      }
+      bundles.back().push_back(part);
+      room -= size;
+    }
+    if (bundles.size() == 1 || bundles.size() == join->parts.size()) return {};
+    Values pieces;
+    for (const Values& bundle : bundles) pieces.push_back(cutter_.join(bundle, join->axis));
+    return {cutter_.join(pieces, join->axis)};
   }
 
   /// stack(x...) -> concat(reshape(x)...), which has cures.

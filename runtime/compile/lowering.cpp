@@ -1,5 +1,6 @@
 #include "runtime/compile/lowering.h"
 
+#include "ir/build_info.h"
 #include "ir/clone.h"
 #include "ir/ports.h"
 #include "passes/ane/buffer_ports.h"
@@ -86,6 +87,7 @@ std::vector<Step> Lowering::cut(Function& function) {
   for (auto& [onAne, step, causes] :
        passes::partition(function, module_->version, context_.target, options_.stepBytes)) {
     if (onAne && options_.interleave) passes::useBufferPorts(*step, buffer);
+    if (!onAne && integersOf(*module_) == Integers::exact) demandExactIntegers(*step);
     steps.push_back({onAne ? Device::ane : Device::cpu, Program(std::move(step)), causes});
     if (!options_.aneOnly || isTrial) continue;
     for (Diagnostic& cause : causes) {

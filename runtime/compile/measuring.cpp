@@ -19,6 +19,8 @@ struct Trial {
   /// The worst of them, and the sample that gave it.
   OutputError worst{};
   std::size_t sample = 0;
+  /// Found when they are first needed.
+  std::optional<std::vector<Inspection::Fault>> faults{};
 };
 
 class Measurer {
@@ -56,14 +58,15 @@ class Measurer {
   }
 
   /// The faults that reach an output on the worst sample.
-  std::vector<Inspection::Fault> faultsOf(const Trial& trial) const {
+  const std::vector<Inspection::Fault>& faultsOf(Trial& trial) const {
+    if (trial.faults) return *trial.faults;
     const Plan& plan = trial.attempt.plan;
     Inspection inspection(plan.target.value_or(Chip::m1), samples_.inputs[trial.sample],
                           options_.tolerance);
     inspect(plan, inspection);
     std::erase_if(inspection.faults,
                   [](const Inspection::Fault& fault) { return !fault.reachesOutput; });
-    return std::move(inspection.faults);
+    return trial.faults.emplace(std::move(inspection.faults));
   }
 
  private:
@@ -98,17 +101,18 @@ class Measurer {
   }
 
   /// Finer arithmetic is taken unless it is clearly worse, since one sample's error is partly luck.
-  bool consider(Treatment treatment) {
+  bool consider(Treatment treatment) try {
     const bool hasNewPins =
         treatment.loud != best_.attempt.treatment.loud || treatment.keepsIslands;
+    treatment.needsCure = !hasNewPins;
     Attempt attempt = compiled(std::move(treatment));
-    if (!hasNewPins && attempt.treatment.cures.empty()) {
-      return false;
-    }
+    attempt.treatment.needsCure = false;
     Trial trial = measure(std::move(attempt));
     const bool isBetter = trial.worst.error <= best_.worst.error * (hasNewPins ? 1 : 2);
     if (isBetter) best_ = std::move(trial);
     return isBetter;
+  } catch (const passes::NoCure&) {
+    return false;
   }
 
   /// A sum that passes the ceiling and later comes back shows only on the simulator.

@@ -4,13 +4,11 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "ir/eval/interpreter.h"
-#include "ir/ops/seeds.h"
 #include "ir/ports.h"
 #include "passes/analysis/cost/work.h"
 #include "passes/analysis/ranges/extent.h"
+#include "passes/cpu_form.h"
 #include "passes/cures/made_up_inputs.h"
-#include "passes/simplify/simplify.h"
 #include "runtime/compile/trial.h"
 
 namespace milane::runtime {
@@ -75,15 +73,12 @@ void addSample(Samples& samples, const Function& function, const Tensors& given)
   const bool isWhole = llvm::all_of(inputPorts(function), [&](const Port& port) {
     return port.isState || given.contains(port.name);
   });
-  const Interpreter interpreter(function);
   std::optional<std::pair<Tensors, Tensors>> found;
   for (const Caution caution : {Caution::none, Caution::positive, Caution::timid, Caution::zeros}) {
     try {
       Tensors inputs = completed(function, given, samples.inputs.size(), caution);
-      const SeedScope sameDraws;
-      Impatient impatient;
       Tensors results = isWhole && !samples.areMadeUp ? referenceOf(function, inputs)
-                                                      : interpreter.run(inputs, impatient);
+                                                      : referenceOf(function, inputs, Impatient());
       const bool hasNan = llvm::any_of(
           results, [](const auto& result) { return passes::extentOf(result.second).hasNan; });
       if (!found || !hasNan) found = {std::move(inputs), std::move(results)};

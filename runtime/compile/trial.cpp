@@ -23,9 +23,8 @@ std::map<std::string, std::string> resultsOf(const Plan& plan) {
 
 }  // namespace
 
-Tensors referenceOf(const Function& function, const Tensors& inputs) {
+Tensors referenceOf(const Function& function, const Tensors& inputs, WideArithmetic&& wide) {
   const SeedScope sameDraws;
-  WideArithmetic wide;
   return Interpreter(function).run(inputs, wide);
 }
 

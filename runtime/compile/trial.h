@@ -1,6 +1,7 @@
 // Trying a plan on the simulator, and holding it against its source.
 #pragma once
 
+#include "ir/eval/arithmetic.h"
 #include "milane/accuracy.h"
 #include "passes/analysis/ranges/inspection.h"
 #include "runtime/compile/plan.h"
@@ -11,7 +12,8 @@ namespace milane::runtime {
 // Random ops draw the same numbers in each of these runs.
 
 /// In fp32, whatever it declares.
-Tensors referenceOf(const ir::Function& function, const Tensors& inputs);
+Tensors referenceOf(const ir::Function& function, const Tensors& inputs,
+                    ir::WideArithmetic&& wide = {});
 
 /// With its ANE steps on the simulator of its chip. It refuses no input for its range.
 Tensors simulate(const Plan& plan, const Tensors& inputs);

@@ -105,6 +105,41 @@ TEST_F(Onnx, SoIsAResultBeyondInt32) {
   EXPECT_TRUE(refuses(squared(G().integers("x", {50000})), "unsupported-onnx", "2500000000"));
 }
 
+TEST_F(Onnx, AndStaysOneInWhateverIsMadeOfTheModel) {
+  const Program program =
+      read(G().input("x", DType::int64, {1}).node("Mul", {"x", "x"}, {"y"}).output("y"));
+  compile(program).save(scratch / "compiled");
+  save(optimize(program), scratch / "text");
+  savePackage(program, scratch / "p.mlpackage");
+  for (const char* name : {"m.onnx", "compiled", "text", "p.mlpackage"}) {
+    for (const Device device : {Device::cpu, Device::sim}) {
+      const Model model = Model::open(scratch / name, {.device = device});
+      EXPECT_EQ(model.run({{"x", Tensor({1}, Shape{-7})}}).at("y").values<int>()[0], 49);
+      EXPECT_TRUE(failsWith([&] { model.run({{"x", Tensor({1}, Shape{50000})}}); },
+                            "unsupported-onnx", "near 2500000000"))
+          << name;
+    }
+  }
+}
+
+TEST_F(Onnx, NorIsSuchAResultFoldedAway) {
+  G graph = G().input("x", fp32, {"n"}).integers("k", {1 << 30}).node("Shape", {"x"}, {"size"});
+  const Program program = read(graph.node("Mul", {"size", "k"}, {"y"}).output("y"));
+  const InputShapes shapes{{"x", {4}}};
+  const Tensors inputs{{"x", Tensor::zeros(fp32, {4})}};
+  for (const Model& model : {Model(optimize(program, {.shapes = shapes}), {.device = Device::cpu}),
+                             compile(program, {.device = Device::cpu, .shapes = shapes})}) {
+    EXPECT_TRUE(failsWith([&] { model.run(inputs); }, "unsupported-onnx", "near 4294967296"));
+  }
+}
+
+TEST_F(Onnx, EinsumStretchesAnAxisThatItSumsOver) {
+  G graph = G().input("a", fp32, {2, 1}).input("b", fp32, {3, 2});
+  graph.node("Einsum", {"a", "b"}, {"y"}, {{"equation", "ij,jk->ik"}}).output("y");
+  EXPECT_EQ(y(graph, {{"a", reals({2, 1}, {1, 10})}, {"b", reals({3, 2}, {1, 2, 3, 4, 5, 6})}}),
+            reals({2, 2}, {9, 12, 90, 120}));
+}
+
 TEST_F(Onnx, AZeroThatIsComputedCopiesTheSizeInItsPlace) {
   G graph = G().input("x", fp32, {2, 3, 4}).input("s", DType::int64, {1}).integers("rest", {-1});
   graph.node("Concat", {"s", "rest"}, {"to"}, {{"axis", 0}}).node("Reshape", {"x", "to"}, {"y"});

@@ -48,10 +48,10 @@ std::string textOf(const Tensor& tensor) {
 
 void noteTolerances(const Function& function, const Conditioning& conditioning, RandomRun& run) {
   for (const Operand& output : function.body.outputs()) {
-    run.tolerances[output.param] = conditioning.tolerance(*output.value());
+    run.tolerances[output.param] = conditioning.finalTolerance(*output.value());
   }
   for (const Value& input : function.body.params()) {
-    if (!input.type.isTensor()) run.tolerances[input.name] = conditioning.tolerance(input);
+    if (!input.type.isTensor()) run.tolerances[input.name] = conditioning.finalTolerance(input);
   }
 }
 

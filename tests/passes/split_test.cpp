@@ -402,6 +402,16 @@ TEST(Split, CutsCompressedWeightsBetweenTheirBlocks) {
   EXPECT_EQ(s.countOf("constexpr_blockwise_shift_scale"), 8);
 }
 
+TEST(Split, BundlesTheManyPartsOfAnOversizeOutput) {
+  const target::Limits limits = target::limitsOf(Chip::m1);
+  Subject s;
+  std::vector<NamedArgument> arguments{{"axis", 1}};
+  for (int i = 0; i < 300; ++i) arguments.emplace_back("values", s.computed({1, 100}));
+  s.expectCured(s.builder.createOp(Op::concat, arguments).result(), limits);
+  EXPECT_EQ(s.main.body.rbegin()->operandList("values").size(), 2);
+  EXPECT_EQ(s.countOversize(limits), 1);
+}
+
 TEST(Split, FitsAVocabularyOnEachChip) {
   constexpr int64_t words = 151936;
   for (const Chip target : {Chip::m1, Chip::m4}) {

@@ -21,6 +21,14 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t defaultSeeds = 300;
 
+/// Its output is one element, which three noisy runs happen not to move.
+TEST(RandomPrograms, AToleranceDoesNotRestOnLuck) {
+  constexpr std::uint64_t seed = 679914;
+  const Scratch scratch;
+  RandomTrial trial{scratch / "model"};
+  EXPECT_NO_THROW(trial.run(randomProgram(seed), seed));
+}
+
 TEST(RandomPrograms, SurviveOptimizeAndCompile) {
   const Scratch scratch;
   const ScopedVariable library("MILANE_ANE_LIBRARY", aneDoublePath());

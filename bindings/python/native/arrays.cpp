@@ -30,12 +30,6 @@ std::optional<DType> elementTypeOf(const Dense& array) {
   return std::nullopt;
 }
 
-Tensor copyOf(const Tensor& tensor) {
-  ir::RawBuffer copy(tensor.dtype(), tensor.shape());
-  std::ranges::copy(tensor.bytes(), copy.bytes());
-  return copy.finish();
-}
-
 /// Throws Error if a value would change by more than rounding.
 Tensor narrowed(const Tensor& tensor, DType dtype) {
   if (const auto misfit = ir::firstMisfit(tensor, dtype))
@@ -121,8 +115,9 @@ Tensor tensorFrom(nb::handle array, Use use) {
       Tensor::view(*dtype, Shape(dense->shape_ptr(), dense->shape_ptr() + dense->ndim()),
                    {static_cast<const std::byte*>(dense->data()), dense->nbytes()}, dense);
   if (use == Use::thisCall) return view;
-  return isShared && nb::cast<bool>(imported("milane.types", "is_frozen")(array)) ? view
-                                                                                  : copyOf(view);
+  return isShared && nb::cast<bool>(imported("milane.types", "is_frozen")(array))
+             ? view
+             : ir::RawBuffer(view).finish();
 }
 
 Tensors tensorsFrom(const AnyArrays& arrays, Use use) {
@@ -172,7 +167,7 @@ NumpyArrays arraysApartFrom(Tensors outputs, const Tensors& inputs) {
     for (const auto& input : inputs) {
       const std::span theirs = input.second.bytes();
       if (!isBefore(start, theirs.data()) && isBefore(start, theirs.data() + theirs.size()))
-        output = copyOf(output);
+        output = ir::RawBuffer(output).finish();
     }
   }
   return arraysFrom(outputs);

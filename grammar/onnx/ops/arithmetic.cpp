@@ -9,28 +9,9 @@
 namespace milane::grammar::onnx {
 namespace {
 
-/// In ONNX such a result may well be an int64.
-void requireNoOverflow(const Node& node, Op op, const Term& x, const Term& y) {
-  if (x.dtype() != int32 || !x->constant() || !y->constant()) return;
-  const std::optional<Shape> shape = broadcastShapes(x.shape(), y.shape());
-  if (!shape || elementCount(*shape) > std::max(x->constant()->size(), y->constant()->size()))
-    return;
-  const Tensor exact =
-      zipElements<double>(*x->constant(), *y->constant(), *shape, [&](double a, double b) {
-        return op == Op::add   ? a + b
-               : op == Op::sub ? a - b
-               : op == Op::mul ? a * b
-                               : std::trunc(std::pow(a, b));
-      });
-  if (const auto misfit = firstMisfit(exact, int32))
-    node.refuse(fmt::format("its result {:.0f}, since MIL's integers are int32", *misfit));
-}
-
 template <Op op>
 Results arithmetic(const Node& node) {
-  const Term x = node[0].wide(), y = node[1].wide();
-  if (op != Op::real_div) requireNoOverflow(node, op, x, y);
-  return binary(op, x, y).cast(node[0].dtype());
+  return binary(op, node[0].wide(), node[1].wide()).cast(node[0].dtype());
 }
 
 template <Op op>
@@ -63,7 +44,6 @@ Results overAll(const Node& node) {
 Results power(const Node& node) {
   const Term x = node[0].wide(), y = node[1].wide();
   const DType common = x.dtype() == y.dtype() || isFloat(x.dtype()) ? x.dtype() : fp32;
-  if (common == int32) requireNoOverflow(node, Op::pow, x, y);
   return binary(Op::pow, x.cast(common), y.cast(common)).cast(node[0].dtype());
 }
 

@@ -95,6 +95,25 @@ Labelled contract(const Labelled& a, const Labelled& b, std::string_view needed)
   return {product.reshape(sizes), batch + rows + columns};
 }
 
+/// `matmul` does not stretch the axis that it sums over. Such a factor can leave the sum instead.
+void dropStretchedAxes(std::vector<Labelled>& operands, std::string_view wanted) {
+  std::string longer;
+  for (const Labelled& operand : operands) {
+    for (int64_t axis = 0; axis < operand.x.rank(); ++axis) {
+      if (operand.x.extent(axis) != 1) longer += operand.letters[axis];
+    }
+  }
+  for (Labelled& operand : operands) {
+    for (int64_t axis = operand.x.rank() - 1; axis >= 0; --axis) {
+      const char letter = operand.letters[axis];
+      if (operand.x.extent(axis) == 1 && llvm::is_contained(longer, letter) &&
+          !llvm::is_contained(wanted, letter)) {
+        operand.sumOver(axis);
+      }
+    }
+  }
+}
+
 /// With an ellipsis written as `count` characters that end in 1, so that broadcast axes agree.
 std::string spelledOut(llvm::StringRef term, int64_t count) {
   const auto [before, after] = term.split("...");
@@ -141,6 +160,7 @@ Results einsum(const Node& node) {
     return std::ranges::count(all, letter) > 0 && std::ranges::count(wanted, letter) == 1;
   }));
 
+  dropStretchedAxes(operands, wanted);
   Labelled result = operands.front();
   const auto neededFrom = [&](std::size_t first) {
     std::string letters = wanted;

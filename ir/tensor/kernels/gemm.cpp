@@ -15,6 +15,7 @@ namespace {
 
 /// A longer sum is made of parts of at most so many terms. Changing this changes rounding.
 constexpr int64_t deepestSlab = 512;
+constexpr int64_t shortSlab = 64;
 constexpr int64_t narrowestSlab = 128;
 constexpr int64_t widestSlab = 256;
 constexpr int64_t slabElements = deepestSlab * narrowestSlab;
@@ -44,9 +45,14 @@ void readBlock(MatrixView matrix, IndexRange rows, IndexRange columns, float* ta
                            target, stride, rows.size(), columns.size());
   }
   vectorised([=](auto) {
-    for (int64_t row = 0; row < rows.size(); ++row) {
-      copyShort(matrix.data + (rows.first + row) * matrix.stride + columns.first, columns.size(),
-                target + row * stride);
+    // The processor does not foresee reads that are a page apart.
+    constexpr int64_t lead = 16, perLine = 16;
+    const auto start = [&](int64_t row) { return matrix.data + row * matrix.stride; };
+    for (int64_t row = rows.first; row < rows.last; ++row) {
+      const float* ahead = start(std::min(row + lead, rows.last - 1));
+      for (int64_t i = columns.first; i <= columns.last; i += perLine)
+        __builtin_prefetch(ahead + i, 0, 2);
+      copyShort(start(row) + columns.first, columns.size(), target + (row - rows.first) * stride);
     }
   });
 }
@@ -87,7 +93,11 @@ class Multiplication {
     if (rows_ == 0 || columns_ == 0) return;
     const int64_t parts = std::max<int64_t>(partsOf(product_.inner, deepestSlab), 1);
     const int64_t depth = partsOf(product_.inner, parts);
-    const int64_t width = depth * widestSlab <= slabElements ? widestSlab : narrowestSlab;
+    // For a few rows against a weight, packing is much of the work, and a panel should stay in the
+    // cache of the core that packed it.
+    const bool isShort = !isTurned_ && rows_ <= widestSlab && columns_ >= 4 * shortSlab;
+    const int64_t widest = depth * widestSlab <= slabElements ? widestSlab : narrowestSlab;
+    const int64_t width = isShort ? shortSlab : widest;
     const auto doColumns = [&](int64_t slab) {
       const IndexRange columns{slab * width, std::min((slab + 1) * width, columns_)};
       for (int64_t part = 0; part < parts; ++part) {
@@ -97,7 +107,8 @@ class Multiplication {
     // With many slabs, each thread takes whole ones. Else they share the work of each.
     constexpr int64_t many = 12;
     const int64_t slabs = partsOf(columns_, width);
-    if (slabs >= many) return parallelItems(slabs, costOfProduct(rows_, width, depth), doColumns);
+    if (isShort || slabs >= many)
+      return parallelItems(slabs, costOfProduct(rows_, width, depth), doColumns);
     for (int64_t slab = 0; slab < slabs; ++slab) doColumns(slab);
   }
 

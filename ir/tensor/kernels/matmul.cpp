@@ -1,5 +1,6 @@
 #include "ir/tensor/kernels/matmul.h"
 
+#include "ir/tensor/deferred.h"
 #include "ir/tensor/elements.h"
 #include "ir/tensor/kernels/gemm.h"
 #include "ir/tensor/kernels/strided.h"
@@ -84,6 +85,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor* bias) {
   Buffer<float> result(std::move(shape), Unfilled{});
   if (result.size() == 0) return result.finish();
   const Elements<float> offsets(bias ? *bias : scalarTensor(fp32, 0));
+  const std::optional<Tensor> turned = untransposed(weight);
+  const Elements<float> stored(turned.value_or(weight));
   multiply({result.size() / outputs,
             outputs,
             inputs,
@@ -91,7 +94,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor* bias) {
             outputs,
             {offsets.data(), 0, bias ? 1 : 0}},
            {Elements<float>(x).data(), inputs},
-           MatrixView{Elements<float>(weight).data(), inputs, true});
+           MatrixView{stored.data(), stored.shape()[1], !turned});
   return result.finish();
 }
 

@@ -85,9 +85,7 @@ Tensor extract(const Tensor& x, const Window& window) {
 
 Tensor overwrite(const Tensor& x, const Window& window, const Tensor& update) {
   const DType dtype = addressable(x.dtype());
-  const Tensor before = x.to(dtype);
-  RawBuffer result(dtype, x.shape());
-  std::ranges::copy(before.bytes(), result.bytes());
+  RawBuffer result(x.to(dtype));
   copyWindow(update.to(dtype).bytes().data(), Window::whole(window.shape), result.bytes(), window,
              sizeOf(dtype));
   return result.finish().to(x.dtype());

@@ -11,6 +11,7 @@ namespace {
 using namespace ir;
 
 constexpr int noisyRuns = 3;
+constexpr int furtherRuns = 9;
 constexpr double noise = 0x1p-9;
 constexpr double safetyFactor = 3;
 
@@ -86,7 +87,9 @@ Data Conditioning::Run::runBlock(const Block& block, Data arguments) {
   return outputs;
 }
 
-Conditioning::Conditioning(Dice& dice) : noisy_(noisyRuns, Run(&dice)) {}
+Conditioning::Conditioning(Dice& dice) : noisy_(noisyRuns, Run(&dice)) {
+  noisy_.insert(noisy_.end(), furtherRuns, Run(ownDice_.get()));
+}
 
 void Conditioning::bind(const Value& input, const Tensor& tensor) {
   const auto datum = [&]() -> Datum {
@@ -133,11 +136,20 @@ double Conditioning::peak(const Value& value) const {
   return largest;
 }
 
-double Conditioning::tolerance(const Value& value) const {
+double Conditioning::toleranceBy(std::span<const Run> runs, double factor,
+                                 const Value& value) const {
   double spread = 0;
-  for (const Run& run : noisy_)
-    spread = std::max(spread, distance(run.at(value), exact_.at(value)));
-  return safetyFactor * spread + (isFloat(value.dtype()) ? noise * peak(value) : 0);
+  for (const Run& run : runs) spread = std::max(spread, distance(run.at(value), exact_.at(value)));
+  return factor * spread + (isFloat(value.dtype()) ? noise * peak(value) : 0);
+}
+
+double Conditioning::tolerance(const Value& value) const {
+  return toleranceBy(std::span(noisy_).first(noisyRuns), safetyFactor, value);
+}
+
+double Conditioning::finalTolerance(const Value& output) const {
+  const double further = toleranceBy(std::span(noisy_).last(furtherRuns), safetyFactor / 2, output);
+  return std::max(tolerance(output), std::min(further, peak(output) / 16));
 }
 
 bool Conditioning::isSound(const Value& value) const {

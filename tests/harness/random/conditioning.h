@@ -5,11 +5,16 @@
 // tolerance is three times the most that any element moved, plus 2^-9 of its largest element. So it
 // follows cancellation and depth, and is about 1% of the largest element for a short chain of ops.
 //
+// Three samples of one element may all be small by chance. So the tolerance that an output is held
+// to is at least one and a half times the most that nine further runs moved it.
+//
 // Samples can miss a jump or a pole, so ops that have one are checked against it directly.
 //
 // Whole numbers that fp32 arithmetic makes of integers get no noise, since they are exact.
 #pragma once
 
+#include <memory>
+#include <span>
 #include <vector>
 
 #include <llvm/ADT/DenseMap.h>
@@ -39,6 +44,7 @@ class Conditioning {
   double peak(const ir::Value& value) const;
   /// 0 for integers and bools, unless the runs disagree.
   double tolerance(const ir::Value& value) const;
+  double finalTolerance(const ir::Value& output) const;
   /// It is far from both ends of fp16's range, and its tolerance is a small part of it.
   bool isSound(const ir::Value& value) const;
 
@@ -70,6 +76,10 @@ class Conditioning {
   bool keepsFromSteps(const ir::Value& x, double step, double phase) const;
   bool hasClearWinners(const ir::Operation& op) const;
 
+  double toleranceBy(std::span<const Run> runs, double factor, const ir::Value& value) const;
+
+  /// For the further runs, which must not change the program of a seed.
+  std::unique_ptr<Dice> ownDice_ = std::make_unique<Dice>(0);
   Run exact_{nullptr};
   std::vector<Run> noisy_;
   llvm::DenseMap<const ir::Value*, bool> isWhole_;

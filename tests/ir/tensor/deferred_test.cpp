@@ -90,6 +90,19 @@ TEST(Deferred, GivesTheBytesOfTheSameStepsTakenAtOnce) {
   EXPECT_GT(stillDeferred, 100);
 }
 
+TEST(Deferred, TellsAMereTranspositionFromAnyOtherStep) {
+  Dice dice(1);
+  const Tensor plain = noise(dice, {512, 512}, fp32);
+  const Tensor turned = transposed(defer(plain), Shape{1, 0});
+  EXPECT_EQ(untransposed(turned).value_or(Tensor()).bytes().data(), plain.bytes().data());
+  const Tensor part = extract(turned, Window::whole(turned.shape()).slice(1, 0, 256));
+  for (const Tensor& other :
+       {plain, defer(plain), part, turned.to(fp16), turned.reshaped({256, 1024}),
+        scaled(turned, scalarTensor(DType::fp64, 2))}) {
+    EXPECT_FALSE(untransposed(other));
+  }
+}
+
 TEST(Deferred, RunsCoverTheElementsThatItTakesAndNoOthers) {
   std::vector<float> values(600UL * 500);
   values[599 * 500 + 250] = 7;

@@ -105,6 +105,7 @@ TEST_P(VectorKernels, ProductsMatchTheirDefinition) {
     expectProduct(400, 5, 70, variant);
     expectProduct(3, 3400, 20, variant);
     expectProduct(140, 270, 9, variant);
+    expectProduct(5, 300, 600, variant);
   }
 }
 
