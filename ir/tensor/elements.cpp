@@ -3,12 +3,26 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <mutex>
 
 #include <sys/mman.h>
 
 #include "support/diagnostics.h"
 
 namespace milane::ir {
+namespace {
+
+/// glibc keeps free memory up to twice the largest block that it has ever freed. With less, each op
+/// of a run would fault its pages in anew, which takes a third of the time.
+void keepFreedMemory() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    void* volatile block = std::malloc(16 << 20);
+    std::free(block);
+  });
+}
+
+}  // namespace
 
 int64_t checkedElementCount(Ints shape) {
   if (!isStatic(shape)) fail({}, Code::badTensor, "a tensor cannot have shape {}", intsText(shape));
@@ -43,6 +57,7 @@ void RawBuffer::allocate(bool isZeroed) {
     memory_ = {std::move(small), bytes};
     return;
   }
+  if (constexpr int64_t large = 128 << 10; size >= large) keepFreedMemory();
   auto* const bytes = static_cast<std::byte*>(isZeroed ? std::calloc(size, 1) : std::malloc(size));
   if (!bytes) {
     fail({}, Code::cannotRun, "out of memory: {} {} needs {} bytes", dtype_, shapeText(shape_),
