@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include <llvm/ADT/StringRef.h>
 #include <unistd.h>
@@ -20,6 +21,10 @@ namespace milane::inline support {
 namespace {
 
 using std::int64_t;
+using Clock = std::chrono::steady_clock;
+
+/// How long a thread stays awake with nothing to do. Waking it takes as long as many a loop does.
+constexpr std::chrono::microseconds moment(200);
 
 int threadCount() {
   constexpr int mostThreads = 1024;
@@ -37,31 +42,45 @@ int threadCount() {
 /// The caller waits only for tasks that have begun, so a helper that comes late costs nothing.
 class Loop {
  public:
-  Loop(int64_t count, llvm::function_ref<void(int64_t)> task) : count_(count), task_(task) {}
+  Loop(int64_t count, int threads, llvm::function_ref<void(int64_t)> task)
+      : count_(count), task_(task), taken_(std::min<int64_t>(threads, count)) {}
 
-  /// Takes tasks until none is left. They are taken in order, so none below a failed one is missed.
-  void work() {
-    for (int64_t index = next_++; index < count_; index = next_++) {
-      try {
-        if (index < failedAt_) task_(index);
-      } catch (...) {
-        const std::lock_guard lock(mutex_);
-        if (index < failedAt_) failure_ = std::current_exception();
-        failedAt_ = std::min(index, failedAt_.load());
-      }
-      if (++done_ == count_) done_.notify_one();
+  /// Each thread starts on a share of its own, whose data the last loop may have left in its cache,
+  /// and then helps with the others.
+  void work(int64_t thread) {
+    const int64_t shares = std::ssize(taken_);
+    for (int64_t i = 0; i < shares; ++i) {
+      const int64_t share = (thread + i) % shares;
+      const int64_t first = share * count_ / shares, last = (share + 1) * count_ / shares;
+      for (int64_t index = first + taken_[share]++; index < last; index = first + taken_[share]++)
+        run(index);
     }
   }
 
   void finish() {
+    for (const auto end = Clock::now() + moment; done_ < count_ && Clock::now() < end;)
+      std::this_thread::yield();
     for (int64_t done = done_; done < count_; done = done_) done_.wait(done);
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
  private:
+  void run(int64_t index) {
+    try {
+      if (index < failedAt_) task_(index);
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (index < failedAt_) failure_ = std::current_exception();
+      failedAt_ = std::min(index, failedAt_.load());
+    }
+    if (++done_ == count_) done_.notify_one();
+  }
+
   const int64_t count_;
   const llvm::function_ref<void(int64_t)> task_;
-  std::atomic<int64_t> next_ = 0, done_ = 0, failedAt_ = count_;
+  /// How many tasks of each share.
+  std::vector<std::atomic<int64_t>> taken_;
+  std::atomic<int64_t> done_ = 0, failedAt_ = count_;
   std::mutex mutex_;
   std::exception_ptr failure_;
 };
@@ -76,11 +95,14 @@ class Helpers {
   }
 
   void run(int64_t count, llvm::function_ref<void(int64_t)> task) {
-    const auto loop = std::make_shared<Loop>(count, task);
-    const bool hasThreads = getpid() == process_ && !isTaken_.exchange(true);
-    if (hasThreads) offer(loop, std::min<int64_t>(count_, count - 1));
-    loop->work();
-    if (hasThreads) isTaken_ = false;
+    if (count_ == 0 || isTaken_.exchange(true) || getpid() != process_) {
+      for (int64_t index = 0; index < count; ++index) task(index);
+      return;
+    }
+    const auto loop = std::make_shared<Loop>(count, count_ + 1, task);
+    offer(loop, std::min<int64_t>(count_, count - 1));
+    loop->work(0);
+    isTaken_ = false;
     loop->finish();
   }
 
@@ -92,15 +114,11 @@ class Helpers {
     }
     ++offers_;
     while (awake_ < wanted) {
-      ++awake_;
-      pool_->async([this] { help(); });
+      pool_->async([this, thread = ++awake_] { help(thread); });
     }
   }
 
-  /// It stays a moment for the next loop, since waking a thread takes as long as many a loop does.
-  void help() {
-    using Clock = std::chrono::steady_clock;
-    constexpr std::chrono::microseconds moment(200);
+  void help(int64_t thread) {
     int64_t seen = 0;
     for (auto end = Clock::now() + moment; offers_ != seen || Clock::now() < end;) {
       if (offers_ == seen) {
@@ -111,7 +129,7 @@ class Helpers {
       std::unique_lock lock(mutex_);
       const std::shared_ptr<Loop> loop = latest_;
       lock.unlock();
-      loop->work();
+      loop->work(thread);
       end = Clock::now() + moment;
     }
     --awake_;

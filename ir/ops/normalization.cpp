@@ -46,7 +46,13 @@ Tensor scaledAndShifted(const Call& call, Tensor normalised, Ints axes) {
 
 Tensor evaluateLayerNorm(const Call& call) {
   const Shape axes = namedAxes(call);
-  return scaledAndShifted(call, standardised(call.tensor("x"), axes, call.real("epsilon")), axes);
+  const Tensor& x = call.tensor("x");
+  if (axes == Shape{call.rank("x") - 1} && x.size() > 0 && call.has("gamma") && call.has("beta")) {
+    return standardisedRows(x, x.shape().back(), call.real("epsilon"),
+                            Elements<float>(call.tensor("gamma")).data(),
+                            Elements<float>(call.tensor("beta")).data());
+  }
+  return scaledAndShifted(call, standardised(x, axes, call.real("epsilon")), axes);
 }
 
 constexpr int64_t channelAxis[] = {1};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 
 #include "ir/tensor/kernels/tiles.h"
 #include "ir/tensor/kernels/transposition.h"
@@ -15,7 +16,7 @@ namespace {
 
 /// A longer sum is made of parts of at most so many terms. Changing this changes rounding.
 constexpr int64_t deepestSlab = 512;
-constexpr int64_t shortSlab = 64;
+constexpr int64_t shortSlab = Upcoming::shortRow;
 constexpr int64_t narrowestSlab = 128;
 constexpr int64_t widestSlab = 256;
 constexpr int64_t slabElements = deepestSlab * narrowestSlab;
@@ -80,11 +81,14 @@ void store(const Product& product, Addend addend, IndexRange rows, IndexRange co
 
 class Multiplication {
  public:
-  /// If `isTurned`, the factors are those of the result's transpose.
-  Multiplication(const Product& product, MatrixView left, ReadBlock right, bool isTurned)
+  /// If `isTurned`, the factors are those of the result's transpose. `stored` is what `right`
+  /// reads, if that lies in memory.
+  Multiplication(const Product& product, MatrixView left, ReadBlock right, bool isTurned,
+                 std::optional<MatrixView> stored)
       : product_(product),
         left_(left),
         right_(right),
+        stored_(stored),
         isTurned_(isTurned),
         rows_(isTurned ? product.columns : product.rows),
         columns_(isTurned ? product.rows : product.columns) {}
@@ -101,7 +105,8 @@ class Multiplication {
     const auto doColumns = [&](int64_t slab) {
       const IndexRange columns{slab * width, std::min((slab + 1) * width, columns_)};
       for (int64_t part = 0; part < parts; ++part) {
-        doSlab({part * depth, std::min((part + 1) * depth, product_.inner)}, columns);
+        const IndexRange terms{part * depth, std::min((part + 1) * depth, product_.inner)};
+        doSlab(terms, columns, isShort ? following(terms, columns) : Upcoming());
       }
     };
     // With many slabs, each thread takes whole ones. Else they share the work of each.
@@ -113,7 +118,16 @@ class Multiplication {
   }
 
  private:
-  void doSlab(IndexRange terms, IndexRange columns) const {
+  /// The slab that this thread is likely to pack after that one.
+  Upcoming following(IndexRange terms, IndexRange columns) const {
+    const bool isLast = terms.last == product_.inner;
+    const int64_t row = isLast ? 0 : terms.last, column = isLast ? columns.last : columns.first;
+    if (!stored_ || stored_->isTransposed || column == columns_) return {};
+    return {stored_->data + row * stored_->stride + column, stored_->stride,
+            std::min(terms.size(), product_.inner - row)};
+  }
+
+  void doSlab(IndexRange terms, IndexRange columns, Upcoming upcoming) const {
     float* const slab = Workspace::ofThisThread().slab;
     const int64_t depth = terms.size();
     parallelItems(partsOf(columns.size(), panelWidth_), 4 * depth * panelWidth_, [&](int64_t i) {
@@ -126,11 +140,13 @@ class Multiplication {
     const int64_t height = std::min(blockHeight, roundedUp(partsOf(rows_, 8), tileHeight));
     parallelItems(partsOf(rows_, height),
                   costOfProduct(height, roundedUp(columns.size(), 8), depth), [&](int64_t i) {
-                    doBlock({i * height, std::min((i + 1) * height, rows_)}, terms, columns, slab);
+                    doBlock({i * height, std::min((i + 1) * height, rows_)}, terms, columns, slab,
+                            upcoming.after(i * height / tileHeight, depth));
                   });
   }
 
-  void doBlock(IndexRange rows, IndexRange terms, IndexRange columns, const float* slab) const {
+  void doBlock(IndexRange rows, IndexRange terms, IndexRange columns, const float* slab,
+               Upcoming upcoming) const {
     Workspace& work = Workspace::ofThisThread();
     MatrixView left{work.left, terms.size()};
     if (left_.isTransposed) {
@@ -140,7 +156,7 @@ class Multiplication {
     }
     const int64_t stride = roundedUp(columns.size(), panelWidth_);
     multiplyTiles({rows.size(), columns.size(), terms.size(), left.data, left.stride, slab,
-                   work.sums, stride});
+                   work.sums, stride, upcoming});
     const Addend addend =
         terms.first == 0 ? product_.addend : Addend{product_.result, product_.resultStride, 1};
     if (!isTurned_) return store(product_, addend, rows, columns, {work.sums, stride});
@@ -151,6 +167,7 @@ class Multiplication {
   const Product& product_;
   MatrixView left_;
   ReadBlock right_;
+  std::optional<MatrixView> stored_;
   bool isTurned_;
   int64_t rows_, columns_;
   int64_t panelWidth_ = panelWidth();
@@ -169,11 +186,11 @@ void multiply(const Product& product, MatrixView left, MatrixView right) {
   const auto read = [&](IndexRange rows, IndexRange columns, float* target, int64_t stride) {
     readBlock(right, rows, columns, target, stride);
   };
-  Multiplication(product, left, read, isTurned).run();
+  Multiplication(product, left, read, isTurned, right).run();
 }
 
 void multiply(const Product& product, MatrixView left, ReadBlock right) {
-  Multiplication(product, left, right, false).run();
+  Multiplication(product, left, right, false, std::nullopt).run();
 }
 
 }  // namespace milane::ir

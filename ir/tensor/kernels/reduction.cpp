@@ -34,8 +34,21 @@ Tensor centred(const Tensor& x, Ints axes) {
   return result.finish();
 }
 
-/// `standardised` over the last axes, which hold `size` elements, while each row is in the cache.
-Tensor standardisedRows(const Tensor& x, int64_t size, double epsilon) {
+}  // namespace
+
+Shape collapsed(Shape shape, Ints axes) {
+  for (int64_t axis : axes) shape[axis] = 1;
+  return shape;
+}
+
+Tensor mean(const Tensor& x, Ints axes) {
+  const auto itself = [](double value) { return value; };
+  return isFloat(x.dtype()) ? meanOfTerms<float>(x, axes, itself)
+                            : meanOfTerms<double>(x, axes, itself);
+}
+
+Tensor standardisedRows(const Tensor& x, int64_t size, double epsilon, const float* gamma,
+                        const float* beta) {
   const Elements<float> input(x);
   Buffer<float> result(x.shape(), Unfilled{});
   parallelItems(x.size() / size, 2 * size, [&](int64_t row) {
@@ -48,22 +61,11 @@ Tensor standardisedRows(const Tensor& x, int64_t size, double epsilon) {
       const double variance = meanOf([=](int64_t i) { return double{out[i]} * out[i]; });
       const auto spread = static_cast<float>(std::sqrt(variance + epsilon));
       for (int64_t i = 0; i < size; ++i) out[i] /= spread;
+      for (int64_t i = 0; gamma && i < size; ++i) out[i] *= gamma[i];
+      for (int64_t i = 0; beta && i < size; ++i) out[i] += beta[i];
     });
   });
   return result.finish();
-}
-
-}  // namespace
-
-Shape collapsed(Shape shape, Ints axes) {
-  for (int64_t axis : axes) shape[axis] = 1;
-  return shape;
-}
-
-Tensor mean(const Tensor& x, Ints axes) {
-  const auto itself = [](double value) { return value; };
-  return isFloat(x.dtype()) ? meanOfTerms<float>(x, axes, itself)
-                            : meanOfTerms<double>(x, axes, itself);
 }
 
 Tensor standardised(const Tensor& x, Ints axes, double epsilon) {

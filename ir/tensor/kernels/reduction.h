@@ -41,5 +41,9 @@ Tensor mean(const Tensor& x, Ints axes);
 
 /// `(x - mean) / sqrt(variance + epsilon)`, with both taken over `axes`, in fp32.
 Tensor standardised(const Tensor& x, Ints axes, double epsilon);
+/// The same for each run of `size` elements, which is not 0. While a run is in the cache, it is
+/// also scaled by `gamma` and shifted by `beta`, unless they are null.
+Tensor standardisedRows(const Tensor& x, int64_t size, double epsilon, const float* gamma = nullptr,
+                        const float* beta = nullptr);
 
 }  // namespace milane::ir

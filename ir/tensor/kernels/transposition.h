@@ -18,6 +18,7 @@ inline void copyShort(const float* source, int64_t count, float* target) {
       std::memcpy(target + at, source + at, piece * sizeof(float));
     }
   };
+  if (count >= 64) return copyBy.operator()<64>();
   if (count >= 8) return copyBy.operator()<8>();
   if (count >= 4) return copyBy.operator()<4>();
   if (count >= 2) return copyBy.operator()<2>();
