@@ -62,14 +62,25 @@ def test_weights_are_compressed_by_one_keyword():
     assert "int8" in small.report and error_of(small.run({"x": X})["y"]) < 0.02
 
 
+class MlModel:
+    def get_spec(self): ...
+
+    def save(self, path):
+        self.path = Path(path)
+        dense().program().save_package(path)
+
+
+@pytest.mark.parametrize("change", [milane.optimize, milane.compress])
+def test_what_is_made_of_a_model_of_coremltools_can_be_saved_later(change, tmp_path):
+    source = MlModel()
+    program = change(source)
+    program.save_package(tmp_path / "changed.mlpackage")
+    assert error_of(milane.open(tmp_path / "changed.mlpackage").run({"x": X})["y"]) < 0.02
+    del program
+    assert not source.path.exists()
+
+
 def test_a_model_of_coremltools_leaves_no_files_behind(tmp_path):
-    class MlModel:
-        def get_spec(self): ...
-
-        def save(self, path):
-            self.path = Path(path)
-            dense().program().save_package(path)
-
     source = MlModel()
     model = milane.compile(source)
     milane.compile_package(source, tmp_path / "fast.mlpackage")

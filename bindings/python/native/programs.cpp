@@ -68,18 +68,26 @@ void bindPrograms(nb::module_& module) {
     std::ranges::transform(targets, chips.begin(), parseChip);
     return patiently([&] { return checkForAne(program, chips); });
   });
-  module.def("optimize", [](const Program& program, const InputShapes& shapes, nb::kwargs given) {
-    Keywords keywords(std::move(given));
-    const PassOptions passes = keywords.passOptions();
-    keywords.finish();
-    return patiently([&] { return optimize(program, {shapes, passes, warn}); });
-  });
-  module.def("compress", [](const Program& program, nb::kwargs given) {
-    Keywords keywords(std::move(given));
-    const CompressOptions options = keywords.compressOptions();
-    keywords.finish();
-    return patiently([&] { return compress(program, options); });
-  });
+  // The source may own a temporary package, which saving the result reads again.
+  const nb::keep_alive<0, 1> keepsSource;
+  module.def(
+      "optimize",
+      [](const Program& program, const InputShapes& shapes, nb::kwargs given) {
+        Keywords keywords(std::move(given));
+        const PassOptions passes = keywords.passOptions();
+        keywords.finish();
+        return patiently([&] { return optimize(program, {shapes, passes, warn}); });
+      },
+      keepsSource);
+  module.def(
+      "compress",
+      [](const Program& program, nb::kwargs given) {
+        Keywords keywords(std::move(given));
+        const CompressOptions options = keywords.compressOptions();
+        keywords.finish();
+        return patiently([&] { return compress(program, options); });
+      },
+      keepsSource);
   module.def("statistics", [](const Program& program, std::string_view target,
                               const std::string& function, const InputShapes& shapes) {
     return patiently([&] { return statistics(program, {parseChip(target), function, shapes}); });
