@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
+#include <llvm/ADT/StringRef.h>
 
 #include "terminal.h"
 
@@ -15,7 +16,8 @@ bool asksForHelp(std::string_view word) { return word == "-h" || word == "--help
 
 void give(const Option& option, const Words& values) {
   try {
-    for (const std::string& value : values) {
+    for (std::string value : values) {
+      std::erase(value, '\0');  // See `guard`.
       if (value.empty() && !option.isFlag()) throw UsageError("the value is empty");
       option.take(value);
     }
@@ -37,7 +39,7 @@ void declare(const Options& options, CLI::App& app) {
     if (option.isFlag()) {
       CLI::Option* added =
           app.add_flag_callback(option.names, [&] { give(option, {""}); }, option.help);
-      added->disable_flag_override();
+      added->disable_flag_override()->trigger_on_parse(option.isFinal);
       if (option.help.empty()) added->group("");  // CLI11's way to hide it.
       continue;
     }
@@ -46,7 +48,8 @@ void declare(const Options& options, CLI::App& app) {
     added->required(option.isRequired)->option_text(option.isPositional() ? " " : option.value);
     if (option.count != Option::Count::one) added->take_all();
     if (option.count == Option::Count::list) added->delimiter(',');
-    if (option.count == Option::Count::several && option.isPositional()) added->expected(1, -1);
+    if (option.count == Option::Count::several && option.isPositional())
+      added->expected(1, -1)->allow_extra_args();
   }
   for (const Option& option : options) {
     for (const std::string& other : option.needed) app.get_option(option.name())->needs(other);
@@ -55,7 +58,7 @@ void declare(const Options& options, CLI::App& app) {
 }
 
 /// Left to itself, CLI11 takes the next option for a missing value, keeps the `=` of `-o=FILE`, and
-/// reads the path `[a,b]` as a list unless it is told how many paths to expect.
+/// reads the path `[a,b]` as a list. No word can hold a NUL, so one at the end prevents that.
 void guard(Words& words, CLI::App& app) {
   const auto isOption = [](std::string_view word) {
     return word.size() > 1 && word[0] == '-' &&
@@ -70,9 +73,14 @@ void guard(Words& words, CLI::App& app) {
     }
     if (name.size() == 2 && *word != name) word->erase(2, 1);
   }
-  for (CLI::Option* option : app.get_options()) {
-    if (option->get_expected_max() > 1) option->expected(static_cast<int>(words.size()) + 1);
+  for (std::string& word : words) {
+    if (word.ends_with(']')) word += '\0';
   }
+}
+
+/// With one empty line at its end, whichever version of CLI11 wrote it.
+std::string helpOf(const CLI::App& app) {
+  return llvm::StringRef(app.help()).rtrim().str() + "\n\n";
 }
 
 }  // namespace
@@ -85,7 +93,7 @@ std::string overview() {
   for (const Command* command : commands) {
     app.add_subcommand(std::string(command->name), std::string(command->summary));
   }
-  return app.help() +
+  return helpOf(app) +
          "Example:\n"
          "  milane compile encoder.mlmodelc -o encoder.ane\n"
          "  milane run encoder.ane --inputs in.npz -o out.npz\n\n"
@@ -111,7 +119,7 @@ void runCommandLine(std::span<char*> words) {
   declare(invocation.options, app);
   Words rest(words.begin() + 1, words.end());
   if (std::any_of(rest.begin(), std::ranges::find(rest, "--"), asksForHelp)) {
-    return print(app.help() + std::string(command->details) + "\n");
+    return print(helpOf(app) + std::string(command->details) + "\n");
   }
   const auto tail = std::ranges::find(invocation.options, Option::Count::rest, &Option::count);
   if (tail != invocation.options.end()) {

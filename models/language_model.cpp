@@ -102,6 +102,7 @@ struct LanguageModel::Impl {
                                 .run(inputs, once)
                                 .at("logits")
                                 .to(fp32);
+      if (result.size() < count * vocabulary) failNoLanguageModel();
       cursor = next;
       for (std::int64_t row = 0; row < count; ++row, ++done) {
         const Logits logits(

@@ -41,6 +41,9 @@ struct Model::Impl {
 struct runtime::ModelAccess {
   static const Plans& plansOf(const Model& model) { return model.impl_->plans; }
   static const Plan& planOf(const Model& model) { return model.impl_->plan(model.selected()); }
+  static const std::string& functionOf(const Model& model) {
+    return plansOf(model).all[model.selected()].function;
+  }
   /// Every plan, as it is once it has been loaded.
   static Plans loadAll(const Model& model);
   /// The same steps on another device. Throws Error, or DeviceError.

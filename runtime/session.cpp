@@ -37,20 +37,20 @@ struct Session::Impl {
 
   /// That of the plan at `index`, which then holds the latest value of each of its states.
   Frame& enter(std::size_t index) {
-    model.selected_ = index;
     if (current && current == frames[index].get()) return *current;
     if (!frames[index]) {
       const runtime::LoadedPlan& loaded = model.impl_->loaded(index);
       frames[index] = std::make_unique<Frame>(loaded.running, loaded.runners);
     }
     Frame& frame = *frames[index];
-    for (const Port& port : model.inputs()) {
+    for (const Port& port : model.impl_->plans.all[index].inputs) {
       if (!port.isState) continue;
       Frame*& holder = holders[{port.name, port.dtype, port.shape}];
       // A copy must wait for the runs that write the state.
       if (holder && holder != &frame) frame.takeState(port.name, *holder, [&] { finish(); });
       holder = &frame;
     }
+    model.selected_ = index;
     return *(current = &frame);
   }
 

@@ -22,12 +22,18 @@ ModelOptions modelOptionsFrom(const milane_options& from) {
   return options;
 }
 
+milane_options allOf(const milane_options* options) {
+  const milane_options all = grown(options);
+  if (all.reserved != 0) throw Misuse("the options' 'reserved' must be 0");
+  return all;
+}
+
 }  // namespace
 
 milane_status milane_open(const char* path, const milane_options* options, milane_model** model) {
   return guarded([&] {
     given(model, "model");
-    const milane_options all = grown(options);
+    const milane_options all = allOf(options);
     if (all.shape_count > 0 || all.context != 0 || all.weights != MILANE_WEIGHTS_UNCHANGED)
       throw Misuse("'shapes', 'context' and 'weights' are only for milane_compile");
     const ModelOptions chosen = modelOptionsFrom(all);
@@ -39,7 +45,7 @@ milane_status milane_compile(const char* path, const milane_options* options,
                              milane_model** model) {
   return guarded([&] {
     given(model, "model");
-    const milane_options all = grown(options);
+    const milane_options all = allOf(options);
     const ModelOptions chosen = modelOptionsFrom(all);
     CompileOptions compiling{.target = chosen.target,
                              .device = chosen.device,

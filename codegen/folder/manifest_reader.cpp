@@ -9,6 +9,7 @@
 #include "ir/spelling.h"
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
+#include "support/files/sources.h"
 #include "support/json.h"
 
 namespace milane::codegen {
@@ -45,10 +46,7 @@ ManifestStep readStep(const JsonNode& node, const fs::path& folder) {
   const std::string device = node["device"].string();
   if (device != "ane" && device != "cpu") node["device"].mustBe(R"("ane" or "cpu")");
   const fs::path path = node["path"].string();
-  if (path.empty() || path.is_absolute() || std::ranges::count(path, "..") > 0 ||
-      path.native().find('\0') != std::string::npos) {
-    node["path"].mustBe("a path inside the compiled folder");
-  }
+  if (!staysInside(path)) node["path"].mustBe("a path inside the compiled folder");
   return {device == "ane", nullptr, folder / path};
 }
 

@@ -4,6 +4,7 @@
 
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
+#include "support/files/sources.h"
 #include "support/json.h"
 
 namespace milane::formats {
@@ -19,12 +20,8 @@ void requireRegularFile(const fs::path& path) {
 }
 
 fs::path itemPath(const JsonNode& item) {
-  const std::string text = item["path"].string();
-  fs::path path(text);
-  if (path.empty() || path.is_absolute() || std::ranges::count(path, "..") > 0 ||
-      text.find('\0') != std::string::npos) {
-    item["path"].mustBe("a path inside the package");
-  }
+  fs::path path(item["path"].string());
+  if (!staysInside(path)) item["path"].mustBe("a path inside the package");
   return path;
 }
 

@@ -8,6 +8,7 @@
 #include "formats/onnx/raw_data.h"
 #include "ir/tensor/elements.h"
 #include "support/diagnostics.h"
+#include "support/files/sources.h"
 #include "support/limits.h"
 
 namespace milane::formats {
@@ -197,8 +198,7 @@ MappedFile OnnxFile::externalData(const onnx_proto::Tensor& stored, int64_t byte
   // A model that was saved on Windows has these.
   std::ranges::replace(name, '\\', '/');
   const fs::path relative = name;
-  if (name.empty() || relative.is_absolute() || std::ranges::count(relative, "..") > 0 ||
-      name.find_first_of(std::string_view("\0:", 2)) != std::string::npos) {
+  if (!staysInside(relative) || name.find(':') != std::string::npos) {
     failTensor(stored, location,
                fmt::format("has its data at '{}', which is not inside the model's folder", name));
   }

@@ -11,6 +11,7 @@
 #include "support/diagnostics.h"
 #include "support/files/atomic_output.h"
 #include "support/files/mapped_file.h"
+#include "support/files/sources.h"
 #include "support/json.h"
 
 namespace milane::formats {
@@ -188,11 +189,7 @@ std::map<std::string, std::vector<std::string>> readShardIndex(const fs::path& i
     const JsonNode map = JsonNode::parse(contents.text())["weight_map"];
     for (const std::string& name : map.keys()) {
       const std::string shard = map[name].string();
-      const fs::path path(shard);
-      if (shard.empty() || shard.find('\0') != std::string::npos || path.has_root_path() ||
-          std::find(path.begin(), path.end(), "..") != path.end()) {
-        map[name].mustBe("a path inside the index's folder");
-      }
+      if (!staysInside(shard)) map[name].mustBe("a path inside the index's folder");
       shards[shard].push_back(name);
     }
   } catch (const JsonError& error) {

@@ -81,6 +81,7 @@ Term Converter::constant(const onnx_proto::Tensor& stored, Operation& position) 
 
 Term Converter::constant(const Tensor& elements, Operation& position) {
   const DType dtype = heldAs(elements.dtype());
+  hasUnsigned |= isWideUnsigned(elements.dtype());
   const std::optional<double> misfit =
       dtype == elements.dtype() ? std::nullopt : firstMisfit(elements, dtype);
   if (misfit && dtype != int32) {

@@ -79,6 +79,8 @@ class Converter {
   bool isRead(std::string_view name) const { return survey_.isRead(name); }
 
   Emitter emitter;
+  /// Some int32 so far stands for a uint32 or a uint64.
+  bool hasUnsigned = false;
 
  private:
   void convert(const NodeList& nodes, Scope& scope);

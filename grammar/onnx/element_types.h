@@ -6,10 +6,14 @@
 
 namespace milane::grammar::onnx {
 
+inline bool isWideUnsigned(std::optional<DType> stored) {
+  return stored == DType::uint32 || stored == DType::uint64;
+}
+
 /// Wider integers become int32, and other floats fp32.
 inline DType heldAs(DType stored) {
   using enum DType;
-  if (stored == int64 || stored == uint32 || stored == uint64) return DType::int32;
+  if (stored == int64 || isWideUnsigned(stored)) return DType::int32;
   return stored == fp64 || stored == bf16 ? DType::fp32 : stored;
 }
 

@@ -28,6 +28,7 @@ std::optional<Tensor> Emitter::folded(const Operation& op) {
     const Tensor* elements = operand.value()->constant();
     given = elements && given >= 0 ? given + elements->size() : -1;
   }
+  if (given >= 0) requireExact(StaticCall(op));
   std::optional<Datum> datum;
   if (given >= size && op.def()->movesElements) {
     datum = StaticCall(op).evaluate().front();
@@ -35,7 +36,6 @@ std::optional<Tensor> Emitter::folded(const Operation& op) {
     datum = KnownValues().datumOf(result);
   }
   if (!datum) return std::nullopt;
-  if (given >= 0) requireExact(StaticCall(op), {*datum});
   if (size > trifle) allowance_ -= size;
   return std::get<Tensor>(*std::move(datum));
 }

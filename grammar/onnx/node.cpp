@@ -40,6 +40,7 @@ Node::Node(const onnx_proto::Node& proto, Scope& scope, int64_t opset)
 }
 
 const std::string& Node::op() const { return proto_.op(); }
+bool Node::mayBeUnsigned() const { return scope_.converter.hasUnsigned; }
 Emitter& Node::emitter() const { return scope_.converter.emitter; }
 
 Term Node::operator[](int64_t input) const {
@@ -156,6 +157,7 @@ std::string_view Node::choice(std::string_view name,
 
 DType Node::type(std::string_view name, std::optional<DType> byDefault) const {
   const int64_t code = integer(name, byDefault ? std::optional(0) : std::nullopt);
+  scope_.converter.hasUnsigned |= isWideUnsigned(formats::onnxElementType(code));
   return code == 0 && byDefault ? *byDefault : computedType(code, emitter().location);
 }
 

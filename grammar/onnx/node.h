@@ -30,6 +30,8 @@ class Node {
   /// The version of its domain that the model imports.
   int64_t opset() const { return opset_; }
   Emitter& emitter() const;
+  /// An int32 here may stand for a uint32 or a uint64.
+  bool mayBeUnsigned() const;
 
   // Inputs. An int64 that int32 cannot hold is an error, unless it is taken as a `bound`.
   int64_t inputCount() const { return std::ssize(inputs_); }

@@ -103,6 +103,10 @@ std::unique_ptr<Module> readOnnx(const std::filesystem::path& path,
 
   onnx::Converter converter(file, survey, function.body);
   converter.emitter.location = module->location;
+  for (const onnx_proto::Declaration& input : graph.inputs()) {
+    converter.hasUnsigned |=
+        onnx::isWideUnsigned(formats::onnxElementType(input.type().tensor().element_type()));
+  }
   onnx::Scope scope(converter, nullptr);
   scope.import(file.model().opsets());
   scope.declare(graph);

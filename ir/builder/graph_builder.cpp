@@ -273,6 +273,7 @@ GraphBuilder::Handle GraphBuilder::applyOperator(std::string_view name, const Ar
 Program GraphBuilder::program() const {
   for (const auto& check : shared_.checks) check();
   auto module = std::make_unique<Module>();
+  module->attributes = module_.attributes;
   for (const auto& builder : shared_.functions) {
     const Function& from = builder->function_;
     const bool isEmpty = builder->portNames_.empty() && from.body.begin() == from.body.end();

@@ -1,6 +1,7 @@
 // Graph::call. MIL has no op that calls a function, so the function's ops are copied.
 #include <algorithm>
 
+#include "ir/build_info.h"
 #include "ir/builder/graph_builder.h"
 #include "ir/clone.h"
 #include "ir/schema/call.h"
@@ -214,6 +215,7 @@ std::map<std::string, GraphBuilder::Handle> GraphBuilder::call(const Program& pr
   };
   try {
     atomically(copyFunction);
+    if (integersOf(program.module()) == Integers::exact) demandExactIntegers(module_);
   } catch (const Error& error) {
     throw blamedOn(location, error);
   }

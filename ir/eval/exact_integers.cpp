@@ -1,8 +1,6 @@
 #include "ir/eval/exact_integers.h"
 
-#include <cmath>
-
-#include <llvm/ADT/STLExtras.h>
+#include <utility>
 
 #include "ir/operation.h"
 #include "ir/tensor/elements.h"
@@ -11,55 +9,64 @@
 namespace milane::ir {
 namespace {
 
-/// Shows the operands `x`, `y` and `weight` of an op as fp32.
-class AsReals final : public Environment {
+/// Kernels compute integers in int64, and this keeps their results so.
+class Unnarrowed final : public Environment {
  public:
-  explicit AsReals(const Call& call) : call_(call) {}
+  explicit Unnarrowed(Environment& inner) : inner_(inner) {}
 
-  Type typeOf(const Value& value) override {
-    Type type = call_.environment().typeOf(value);
-    if (isOperand(value)) type.dtype = fp32;
-    return type;
-  }
-  std::optional<Datum> datumOf(const Value& value) override {
-    std::optional<Datum> datum = call_.environment().datumOf(value);
-    return datum && isOperand(value) ? std::get<Tensor>(*datum).to(fp32) : datum;
+  Type typeOf(const Value& value) override { return inner_.typeOf(value); }
+  std::optional<Datum> datumOf(const Value& value) override { return inner_.datumOf(value); }
+  DType heldAs(DType declared) const override {
+    return declared == int32 ? DType::int64 : declared;
   }
 
  private:
-  bool isOperand(const Value& value) const {
-    return &value == call_.op().operand("x") || &value == call_.op().operand("y") ||
-           &value == call_.op().operand("weight");
-  }
-
-  const Call& call_;
+  Environment& inner_;
 };
+
+bool mayOverflow(const Operation& op) {
+  using enum Op;
+  return op.resultCount() == 1 && op.result()->dtype() == int32 &&
+         op.isAmong({add,
+                     sub,
+                     mul,
+                     real_div,
+                     floor_div,
+                     pow,
+                     abs,
+                     square,
+                     cast,
+                     matmul,
+                     linear,
+                     cumsum,
+                     reduce_sum,
+                     reduce_prod,
+                     reduce_sum_square,
+                     reduce_l1_norm,
+                     reduce_l2_norm,
+                     scatter,
+                     scatter_along_axis,
+                     scatter_nd});
+}
 
 }  // namespace
 
-void requireExact(const Call& call, const Data& results) {
-  constexpr Op growing[] = {Op::add,         Op::sub,        Op::mul,
-                            Op::pow,         Op::matmul,     Op::linear,
-                            Op::abs,         Op::square,     Op::reduce_l1_norm,
-                            Op::reduce_prod, Op::reduce_sum, Op::reduce_sum_square,
-                            Op::cumsum,      Op::cast};
-  const Operation& op = call.op();
-  if (llvm::none_of(growing, [&](Op kind) { return op.is(kind); })) return;
-  const auto& result = std::get<Tensor>(results.front());
-  if (result.dtype() != int32) return;
-  AsReals reals(call);
-  const Datum rough =
-      op.is(Op::cast) ? *reals.datumOf(*op.operand("x")) : Call(op, reals).evaluate().front();
-  const Elements<float> estimates(std::get<Tensor>(rough));
-  const Elements<int32_t> given(result);
-  for (int64_t i = 0; i < result.size(); ++i) {
-    const float value = estimates[i];
-    // Just at the limit, fp32 cannot tell, but a result that has wrapped has the other sign.
-    const bool hasWrapped = std::abs(value - static_cast<float>(given[i])) > 0x1p31F;
-    if (std::isfinite(value) && (std::abs(value) > 0x1p31F || hasWrapped)) {
-      fail(op.location, Code::unsupportedOnnx,
-           "this gives an integer near {:.0f}, and MIL's integers are int32", value);
-    }
+std::optional<int64_t> overflowOf(const Call& call) {
+  if (!mayOverflow(call.op())) return std::nullopt;
+  Unnarrowed wide(call.environment());
+  const Data results = Call(call.op(), wide).evaluate();
+  for (const int64_t element : Elements<int64_t>(std::get<Tensor>(results.front()))) {
+    // A cast saturates, and int32's limits stand for int64's.
+    const bool isLimit = call.op().is(Op::cast) && (element == INT64_MAX || element == INT64_MIN);
+    if (!std::in_range<std::int32_t>(element) && !isLimit) return element;
+  }
+  return std::nullopt;
+}
+
+void requireExact(const Call& call) {
+  if (const std::optional<int64_t> element = overflowOf(call)) {
+    fail(call.op().location, Code::unsupportedOnnx,
+         "this gives an integer near {}, and MIL's integers are int32", *element);
   }
 }
 

@@ -5,7 +5,11 @@
 
 namespace milane::ir {
 
-/// Throws Error if the op's result is an int32 that has wrapped around or saturated.
-void requireExact(const Call& call, const Data& results);
+/// An element that the op gives in int64, and that its int32 result cannot hold. Throws as
+/// `Call::evaluate` does.
+std::optional<int64_t> overflowOf(const Call& call);
+
+/// Throws Error if there is one.
+void requireExact(const Call& call);
 
 }  // namespace milane::ir

@@ -103,7 +103,7 @@ void Interpreter::Run::execute(const Operation& op) {
     const auto table = arithmetic_.keepsWeights() ? interpreter_.tables_.lookup(&op) : nullptr;
     if (table) std::call_once(table->isExpanded, [&] { table->results = call.evaluate(); });
     results = table ? table->results : arithmetic_.evaluate(call);
-    if (interpreter_.integers_ == Integers::exact) requireExact(call, results);
+    if (interpreter_.integers_ == Integers::exact) requireExact(call);
   } catch (const Error& error) {
     rethrowAt(error, op.location);
   }

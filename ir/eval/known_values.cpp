@@ -4,6 +4,7 @@
 #include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/Support/SaveAndRestore.h>
 
+#include "ir/eval/exact_integers.h"
 #include "ir/schema/signature.h"
 #include "ir/tensor/kernels/map.h"
 
@@ -41,6 +42,8 @@ std::vector<Tensor> tryToRun(const Operation& op, GivenValues& given) try {
     if (!isSmall(*op.result(i)) || !compatible(types[i], op.result(i)->type)) return {};
     if (!isStatic(types[i].shape)) return {};
   }
+  // What an overflow means is up to the run.
+  if (overflowOf(call)) return {};
   std::vector<Tensor> results;
   for (Datum& result : call.evaluate()) results.push_back(std::get<Tensor>(std::move(result)));
   return results;

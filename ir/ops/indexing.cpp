@@ -212,21 +212,18 @@ Type inferScatter(const Call& call) {
   return call.type("data");
 }
 
-/// `In` is float, or int64 for int32, which then wraps at each step so that nothing overflows.
+/// `In` is float, or int64 for int32.
 template <class In>
 Tensor scatterAs(const Call& call, const Picks& picks) {
+  using Wrapping = std::conditional_t<std::is_integral_v<In>, std::uint64_t, float>;
   const auto with = [&](auto combine) {
-    return scattered<In>(
-        call.tensor("data"), picks, call.tensor("updates"), [&](In old, In update) {
-          using Stored = std::conditional_t<std::is_integral_v<In>, std::int32_t, float>;
-          return static_cast<Stored>(combine(old, update));
-        });
+    return scattered<In>(call.tensor("data"), picks, call.tensor("updates"), combine);
   };
   const std::string_view mode = call.text("mode");
   if (mode == "update") return with([](In, In update) { return update; });
-  if (mode == "add") return with(std::plus<In>());
-  if (mode == "sub") return with(std::minus<In>());
-  if (mode == "mul") return with(std::multiplies<In>());
+  if (mode == "add") return with(std::plus<Wrapping>());
+  if (mode == "sub") return with(std::minus<Wrapping>());
+  if (mode == "mul") return with(std::multiplies<Wrapping>());
   if (mode == "max") return with([](In a, In b) { return a < b || std::isnan(b) ? b : a; });
   if (mode == "min") return with([](In a, In b) { return b < a || std::isnan(b) ? b : a; });
   return with([&](In old, In update) {

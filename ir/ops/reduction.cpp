@@ -17,7 +17,7 @@ namespace milane::ir {
 namespace {
 
 using std::int32_t;
-using std::uint32_t;
+using std::uint64_t;
 
 constexpr auto itself = [](auto x) { return x; };
 constexpr auto magnitude = [](auto x) { return std::abs(x); };
@@ -32,9 +32,9 @@ Tensor foldReals(const Tensor& x, Ints axes, Term term, Combine combine = {}, do
 }
 
 template <class Term, class Combine = std::plus<>>
-Tensor fold(const Tensor& x, Ints axes, Term term, Combine combine = {}, uint32_t identity = 0) {
+Tensor fold(const Tensor& x, Ints axes, Term term, Combine combine = {}, uint64_t identity = 0) {
   if (isFloat(x.dtype())) return foldReals(x, axes, term, combine, identity);
-  const auto wrapped = [=](int64_t value) { return static_cast<uint32_t>(term(value)); };
+  const auto wrapped = [=](int64_t value) { return static_cast<uint64_t>(term(value)); };
   return reduce<int32_t>(x, axes, identity, wrapped, combine);
 }
 

@@ -35,7 +35,7 @@ Tensor runningSums(const Call& call) {
 
 Tensor evaluateCumsum(const Call& call) {
   return isFloat(call.dtype("x")) ? runningSums<float, double>(call)
-                                  : runningSums<int32_t, int64_t>(call);
+                                  : runningSums<int64_t, int64_t>(call);
 }
 
 Tensor evaluateBandPart(const Call& call) {

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "support/files/sources.h"
+
 namespace milane::ir {
 namespace {
 
@@ -29,9 +31,7 @@ std::string_view relativePath(const BlobReference& blob) {
 }
 
 bool isInsideModel(const BlobReference& blob) {
-  if (!blob.path.starts_with(modelPathPrefix)) return false;
-  const fs::path path(relativePath(blob));
-  return path.is_relative() && !path.empty() && std::ranges::count(path, "..") == 0;
+  return blob.path.starts_with(modelPathPrefix) && staysInside(relativePath(blob));
 }
 
 [[noreturn]] void failNoRecord(const MappedFile& file, const Literal& literal) {

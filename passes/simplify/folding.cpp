@@ -70,7 +70,7 @@ bool fold(Operation& op, Rewriter& rewriter) {
     Call call(op, values);
     if (!isWithinBudget(op, call.infer(), rewriter)) return false;
     results = call.evaluate();
-    if (rewriter.context().integers == Integers::exact) requireExact(call, results);
+    if (rewriter.context().integers == Integers::exact) requireExact(call);
   } catch (const Error&) {
     return false;  // It may be on a path that never runs. If it does run, it fails there.
   } catch (const NotKnown&) {

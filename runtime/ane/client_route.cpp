@@ -32,13 +32,15 @@ bool ClientModel::purge() const {
   return true;
 }
 
-Failure ClientModel::compile() const {
-  // Without these, the daemon looks for a model in Core ML's older format.
-  Id options = foundation_.dictionary({
-      {"kANEFModelType", foundation_.string("kANEFModelMIL")},
-      {"kANEFNetPlistFilenameKey", foundation_.string(std::string(codegen::modelFileName))},
+Id optionsForMil(const Foundation& foundation) {
+  return foundation.dictionary({
+      {"kANEFModelType", foundation.string("kANEFModelMIL")},
+      {"kANEFNetPlistFilenameKey", foundation.string(std::string(codegen::modelFileName))},
   });
-  return attempt(api_.compile, client_.get(), model_.get(), options, defaultQos);
+}
+
+Failure ClientModel::compile() const {
+  return attempt(api_.compile, client_.get(), model_.get(), optionsForMil(foundation_), defaultQos);
 }
 
 Failure ClientModel::load() {

@@ -28,6 +28,9 @@ struct ClientApi {
       optionalMethod<std::int8_t()>(model, "queueDepth");
 };
 
+/// For `compile`. Without them, the daemon looks for a model in Core ML's older format.
+Id optionsForMil(const Foundation& foundation);
+
 class ClientModel final : public RouteModel {
  public:
   ClientModel(const Frameworks& frameworks, const std::filesystem::path& folder,

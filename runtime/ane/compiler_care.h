@@ -11,8 +11,8 @@ namespace milane::ane {
 /// Has the daemon compile `model`, unless another thread is doing so for the same `key`.
 ///
 /// A failed compile restarts the service, and a burst of them stalls it. So no compile starts
-/// within 15 seconds of a failure in any process that shares milane's cache, and only a crash or an
-/// unknown error gets a second attempt.
+/// within 15 seconds of a failure in any process that shares milane's cache, and only a crash, a
+/// passing failure or an unknown error gets a second attempt.
 ///
 /// By some reports a process may compile only about 119 programs, after which compiles fail with no
 /// reason and the process then crashes. Others compile far more. So milane sets no limit, but from

@@ -4,11 +4,11 @@
 #include <vector>
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Parallel.h>
 #include <llvm/Support/SHA256.h>
 
 #include "support/diagnostics.h"
 #include "support/files/mapped_file.h"
+#include "support/parallel.h"
 
 namespace milane::ane {
 namespace {
@@ -18,19 +18,11 @@ namespace fs = std::filesystem;
 /// Weights run to gigabytes, so their pieces are hashed side by side.
 std::string digestInPieces(std::string_view bytes) {
   constexpr std::size_t pieceSize = 4 << 20;
-  struct Piece {
-    std::string_view bytes;
-    std::string digest{};
-  };
   if (bytes.size() <= pieceSize) return digest(bytes);
-  std::vector<Piece> pieces;
-  for (std::size_t at = 0; at < bytes.size(); at += pieceSize) {
-    pieces.push_back({bytes.substr(at, pieceSize)});
-  }
-  llvm::parallelForEach(pieces, [](Piece& piece) { piece.digest = digest(piece.bytes); });
-  std::string joined;
-  for (const Piece& piece : pieces) joined += piece.digest;
-  return joined;
+  std::vector<std::string> digests((bytes.size() + pieceSize - 1) / pieceSize);
+  parallelFor(std::ssize(digests),
+              [&](std::int64_t i) { digests[i] = digest(bytes.substr(i * pieceSize, pieceSize)); });
+  return llvm::join(digests, "");
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace milane::ane {
 
-/// Apple's compiler refused the program, or crashed on it.
+/// Apple's compiler refused the program, crashed on it, or failed with an unknown error.
 struct CompilerRefusal : DeviceError {
   using DeviceError::DeviceError;
 };

@@ -8,6 +8,7 @@
 #include "runtime/ane/errors.h"
 #include "runtime/ane/file_copies.h"
 #include "support/files/mapped_file.h"
+#include "support/files/sources.h"
 
 namespace milane::ane {
 namespace {
@@ -40,8 +41,7 @@ std::vector<std::string> weightFilesOf(llvm::StringRef text, const fs::path& fol
     const fs::path path = name;
     std::error_code ignored;
     // Any string may look like a path, and none may lead out of the folder.
-    if (path.is_relative() && std::count(path.begin(), path.end(), "..") == 0 &&
-        fs::is_regular_file(folder / path, ignored)) {
+    if (staysInside(path) && fs::is_regular_file(folder / path, ignored)) {
       names.push_back(name);
     }
   }

@@ -8,7 +8,6 @@
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/errors.h"
 #include "runtime/ane/events.h"
-#include "runtime/ane/packing.h"
 #include "runtime/ane/reported_ports.h"
 
 namespace milane::ane {
@@ -20,17 +19,6 @@ std::vector<Binding> bindingsOf(const std::vector<DevicePort>& ports,
   bindings.reserve(ports.size());
   for (const DevicePort& port : ports) bindings.push_back({port.symbol, surfaces[bindings.size()]});
   return bindings;
-}
-
-const Tensor& valueFor(const Port& port, const Tensors& values) {
-  const auto found = values.find(port.name);
-  if (found == values.end()) fail({}, Code::badInput, "input '{}' is missing", port.name);
-  const Tensor& value = found->second;
-  if (value.shape() != port.shape || value.dtype() == DType::string) {
-    fail({}, Code::badInput, "input '{}' is {} {}, but must be {} {}", port.name, value.dtype(),
-         ir::shapeText(value.shape()), port.dtype, ir::shapeText(port.shape));
-  }
-  return value;
 }
 
 /// Takes the port that each reported one names out of `declared`.
@@ -114,11 +102,6 @@ LoadedProgram::LoadedProgram(std::shared_ptr<const DeviceProgram> program,
   }
 }
 
-LoadedProgram::LoadedProgram(const std::filesystem::path& folder, std::vector<Port> inputs,
-                             std::vector<Port> outputs, Route route)
-    : LoadedProgram(std::make_shared<const DeviceProgram>(folder, route), "main", std::move(inputs),
-                    std::move(outputs)) {}
-
 int LoadedProgram::queueDepth() const { return program_->queueDepth(); }
 
 std::unique_ptr<Surface> LoadedProgram::makeSurface(const DevicePort& port) const {
@@ -161,30 +144,6 @@ QueuedRun LoadedProgram::enqueue(std::span<const SurfaceRef> inputs,
     throw;
   }
   return run;
-}
-
-Tensors LoadedProgram::run(const Tensors& values) const {
-  std::vector<std::unique_ptr<Surface>> surfaces;
-  std::vector<SurfaceRef> sources;
-  std::vector<SurfaceRef> targets;
-  for (const DevicePort& input : inputs()) {
-    const Tensor& value = valueFor(input.port, values);
-    Surface& surface = *surfaces.emplace_back(makeSurface(input));
-    surface.write([&](std::byte* memory) { pack(value, input.port.dtype, input.layout, memory); });
-    sources.push_back(surface.get());
-  }
-  for (const DevicePort& output : outputs()) {
-    targets.push_back(surfaces.emplace_back(makeSurface(output))->get());
-  }
-  evaluate(*makeRequest(sources, targets));
-  Tensors results;
-  for (const DevicePort& output : outputs()) {
-    surfaces[sources.size() + results.size()]->read([&](const std::byte* memory) {
-      results[output.port.name] =
-          unpack(memory, output.layout, output.port.dtype, output.port.shape);
-    });
-  }
-  return results;
 }
 
 }  // namespace milane::ane

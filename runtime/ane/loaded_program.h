@@ -1,7 +1,6 @@
 // One ANE step, on the device.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <span>
 #include <vector>
@@ -48,9 +47,6 @@ class LoadedProgram {
   /// The function has these ports, in any order.
   LoadedProgram(std::shared_ptr<const DeviceProgram> program, std::string_view function,
                 std::vector<Port> inputs, std::vector<Port> outputs);
-  /// Of the function `main` of `folder`/model.mil, else of its only one.
-  LoadedProgram(const std::filesystem::path& folder, std::vector<Port> inputs,
-                std::vector<Port> outputs, Route route = Route::client);
 
   /// Apple's compiler may have dropped an input that nothing reads. States are inputs.
   const std::vector<DevicePort>& inputs() const { return inputs_; }
@@ -68,10 +64,6 @@ class LoadedProgram {
   /// Returns at once. If the run fails, the host signals its events, so that no waiter hangs.
   QueuedRun enqueue(std::span<const SurfaceRef> inputs, std::span<const SurfaceRef> outputs,
                     const RunEvents& events) const;
-
-  /// All of the above for a single run. Takes its inputs from `values`, which may hold others too,
-  /// and converts each as Tensor::to does. Throws Error if one is missing or has another shape.
-  Tensors run(const Tensors& values) const;
 
  private:
   std::shared_ptr<const DeviceProgram> program_;

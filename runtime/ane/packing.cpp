@@ -220,10 +220,4 @@ void pack(const Tensor& value, DType dtype, const target::PortLayout& layout, st
   packFrom(value.bytes().data(), value.dtype(), layout, dtype, memory);
 }
 
-Tensor unpack(const std::byte* memory, const target::PortLayout& layout, DType dtype, Shape shape) {
-  ir::RawBuffer dense(dtype, std::move(shape));
-  unpackInto(memory, dtype, layout, dtype, dense.bytes());
-  return dense.finish();
-}
-
 }  // namespace milane::ane

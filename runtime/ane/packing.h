@@ -19,6 +19,5 @@ void unpackInto(const std::byte* memory, DType portType, const target::PortLayou
 
 /// `value` is numeric or bool.
 void pack(const Tensor& value, DType dtype, const target::PortLayout& layout, std::byte* memory);
-Tensor unpack(const std::byte* memory, const target::PortLayout& layout, DType dtype, Shape shape);
 
 }  // namespace milane::ane

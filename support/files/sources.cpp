@@ -1,5 +1,7 @@
 #include "support/files/sources.h"
 
+#include <algorithm>
+
 #include "support/diagnostics.h"
 
 namespace milane::inline support {
@@ -17,6 +19,11 @@ bool leadsInto(const fs::path& path, const fs::path& folder) {
 }
 
 }  // namespace
+
+bool staysInside(const fs::path& path) {
+  return !path.empty() && path.is_relative() && std::ranges::count(path, "..") == 0 &&
+         path.native().find('\0') == std::string::npos;
+}
 
 bool isSameFile(const fs::path& a, const fs::path& b) {
   std::error_code ignored;

@@ -104,6 +104,14 @@ def test_a_weight_that_changes_later_stays_as_it_was():
     assert run(g, x=np.ones(100))["y"][0] == 6
 
 
+def test_a_read_only_view_of_a_writable_array_is_copied():
+    weight = np.ones(4, np.float32)
+    g = milane.Graph()
+    g.output("y", g.input("x", "fp32", (4,)) * np.asarray(memoryview(weight).toreadonly()))
+    weight[:] = 9
+    assert milane.open(g).run({"x": np.ones(4)})["y"].tolist() == [1] * 4
+
+
 def test_control_flow():
     g = milane.Graph()
     x = g.input("x", "fp32", ())

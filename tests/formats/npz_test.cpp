@@ -74,7 +74,7 @@ TEST_F(Npz, SaysWhatIsWrong) {
   const std::string good = npy("'|u1'", "(2,)", "ab");
   EXPECT_TRUE(isRefused("", "not an .npz archive"));
   EXPECT_TRUE(isRefused(good, "one .npy array"));
-  EXPECT_TRUE(isRefused(zip(good).substr(0, 60), "cut short"));
+  EXPECT_TRUE(isRefused(zip(good).substr(0, 60), "is damaged"));
   EXPECT_TRUE(isRefused(zip(good, 12), "method 12"));
   EXPECT_TRUE(isRefused(zip(good, 0, 2), "two members have one name"));
   EXPECT_TRUE(isRefused(zip("text"), "not a numpy array"));

@@ -105,7 +105,77 @@ TEST_F(Onnx, SoIsAResultBeyondInt32) {
   EXPECT_TRUE(refuses(squared(G().integers("x", {50000})), "unsupported-onnx", "2500000000"));
 }
 
-TEST_F(Onnx, AndStaysOneInWhateverIsMadeOfTheModel) {
+TEST_F(Onnx, EachOperatorIsExactUpToTheLimit) {
+  const auto result = [&](const std::string& op, const Shape& x, const std::vector<Shape>& others,
+                          const G::Attributes& attributes = {}) {
+    G graph = G().input("x", DType::int64, {"n"});
+    G::Names inputs{"x"};
+    for (const Shape& other : others)
+      graph.integers(inputs.emplace_back("k" + std::to_string(inputs.size())), other);
+    graph.node(op, inputs, {"y"}, attributes).output("y");
+    try {
+      return std::to_string(y(graph, {{"x", Tensor({std::ssize(x)}, x)}}).values<int>().back());
+    } catch (const Error& error) {
+      const std::string& message = error.diagnostics().front().message;
+      return message.substr(message.find("near"), message.find(',') - message.find("near"));
+    }
+  };
+  constexpr int64_t large = 2'000'000'000;
+  EXPECT_EQ(result("Add", {INT32_MAX - 1}, {{1}}), "2147483647");
+  EXPECT_EQ(result("Add", {INT32_MAX}, {{1}}), "near 2147483648");
+  EXPECT_EQ(result("Div", {INT32_MIN}, {{-1}}), "near 2147483648");
+  EXPECT_EQ(result("Pow", {10}, {{18}}), "near 1000000000000000000");
+  EXPECT_EQ(result("MatMul", {large, large}, {{large, -large}}), "0");
+  EXPECT_EQ(result("MatMul", {(1 << 30) + 64, 1 << 30}, {{1 << 26, -(1 << 26)}}),
+            "near 4294967296");
+  EXPECT_EQ(result("CumSum", {large, large}, {{0}}), "near 4000000000");
+  EXPECT_EQ(result("ReduceSum", {large, large}, {}), "near 4000000000");
+  EXPECT_EQ(result("ReduceProd", {large, 2}, {}), "near 4000000000");
+  EXPECT_EQ(result("ReduceSum", {large, large, -large, -large, -5}, {}), "-5");
+  EXPECT_EQ(result("ReduceProd", {-3, 2}, {}), "-6");
+  EXPECT_EQ(result("ReduceL2", {large, large}, {}), "near 2828427124");
+  EXPECT_EQ(result("ScatterElements", {large}, {{0}, {large}}, {{"reduction", "add"}}),
+            "near 4000000000");
+}
+
+TEST_F(Onnx, AnUnsignedIntegerNeverTurnsNegative) {
+  G graph = G().input("a", DType::uint32, {1}).input("b", DType::uint32, {1});
+  graph.node("Sub", {"a", "b"}, {"y"}).output("y");
+  const auto one = [](int64_t value) { return Tensor({1}, Shape{value}); };
+  EXPECT_EQ(y(graph, {{"a", one(4)}, {"b", one(3)}}).values<int>()[0], 1);
+  EXPECT_TRUE(failsWith([&] { y(graph, {{"a", one(3)}, {"b", one(4)}}); }, "unsupported-onnx"));
+  constexpr int uint32Code = 12;
+  G cast = G().input("x", DType::int64, {1});
+  cast.node("Cast", {"x"}, {"y"}, {{"to", uint32Code}}).output("y");
+  EXPECT_TRUE(failsWith([&] { y(cast, {{"x", one(-1)}}); }, "unsupported-onnx"));
+}
+
+TEST_F(Onnx, ArithmeticOnPartlyKnownSizesDoesNotWrap) {
+  G graph = G().input("x", fp32, {"n", 4}).integers("k", {1'000'000'000}).integers("last", {1});
+  graph.node("Shape", {"x"}, {"sizes"}).node("Mul", {"sizes", "k"}, {"large"});
+  graph.node("Gather", {"large", "last"}, {"y"}).output("y");
+  EXPECT_TRUE(failsWith([&] { y(graph, {{"x", Tensor::zeros(fp32, {1, 4})}}); }, "unsupported-onnx",
+                        "near 4000000000"));
+}
+
+TEST_F(Onnx, AGraphThatCallsItKeepsItsIntegersExact) {
+  const Program squared =
+      read(G().input("x", DType::int64, {1}).node("Mul", {"x", "x"}, {"y"}).output("y"));
+  Graph graph;
+  graph.output("y", graph.call(squared, {{"x", graph.input("x", int32, {1})}}).at("y"));
+  const Model model(graph, {.device = Device::cpu});
+  EXPECT_TRUE(
+      failsWith([&] { model.run({{"x", Tensor({1}, Shape{65536})}}); }, "unsupported-onnx"));
+}
+
+TEST_F(Onnx, AnEarlyResizeRoundsUpWhereItShrinks) {
+  G graph = G().input("x", fp32, {1, 1, 2, 4}).weight("by", reals({4}, {1, 1, 0.6F, 0.6F}));
+  graph.node("Resize", {"x", "by"}, {"y"}).output("y");
+  EXPECT_EQ(y(graph, {{"x", reals({1, 1, 2, 4}, {1, 2, 3, 4, 5, 6, 7, 8})}}, 10),
+            reals({1, 1, 1, 2}, {1, 3}));
+}
+
+TEST_F(Onnx, AnOverflowIsAnErrorInWhateverIsMadeOfTheModel) {
   const Program program =
       read(G().input("x", DType::int64, {1}).node("Mul", {"x", "x"}, {"y"}).output("y"));
   compile(program).save(scratch / "compiled");
@@ -122,7 +192,7 @@ TEST_F(Onnx, AndStaysOneInWhateverIsMadeOfTheModel) {
   }
 }
 
-TEST_F(Onnx, NorIsSuchAResultFoldedAway) {
+TEST_F(Onnx, AnOverflowIsNotFoldedAway) {
   G graph = G().input("x", fp32, {"n"}).integers("k", {1 << 30}).node("Shape", {"x"}, {"size"});
   const Program program = read(graph.node("Mul", {"size", "k"}, {"y"}).output("y"));
   const InputShapes shapes{{"x", {4}}};

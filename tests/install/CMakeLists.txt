@@ -9,7 +9,8 @@ if(MILANE_INSTALL AND NOT CMAKE_BUILD_TYPE STREQUAL "Fuzz")
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_install" "${CMAKE_COMMAND}" "${PROJECT_BINARY_DIR}"
                    -G "${CMAKE_GENERATOR}" "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}"
                    "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}" "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}"
-                   "-DCMAKE_EXE_LINKER_FLAGS=${CMAKE_EXE_LINKER_FLAGS}")
+                   "-DCMAKE_EXE_LINKER_FLAGS=${CMAKE_EXE_LINKER_FLAGS}"
+                   "-DCMAKE_CXX_STANDARD_LIBRARIES=${CMAKE_CXX_STANDARD_LIBRARIES}")
 endif()
 
 # Never built: it tells the linters how the consumer is compiled.

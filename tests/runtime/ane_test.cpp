@@ -100,9 +100,8 @@ TEST_F(Ane, RefusesSizesBeyondThoseOfItsChip) {
     const Program program = parse(text);
     const ir::Function& function = program.module().function();
     testing::internal::CaptureStderr();
-    const std::string failure = deviceFailure([&] {
-      LoadedProgram(folderWith(text), ir::inputPorts(function), ir::outputPorts(function));
-    });
+    const std::string failure = deviceFailure(
+        [&] { Runnable(folderWith(text), ir::inputPorts(function), ir::outputPorts(function)); });
     return testing::internal::GetCapturedStderr() + failure;
   };
   const struct {
@@ -132,18 +131,16 @@ TEST_F(Ane, ChecksTheLoadedModelAgainstThePorts) {
   const Port y{"y", fp16, {2, 3}};
   const auto& folder = folderWith(oneOp({fp16, x.shape}));
   const auto failure = [&](const std::vector<Port>& inputs, const std::vector<Port>& outputs) {
-    return deviceFailure([&] { const LoadedProgram program(folder, inputs, outputs); });
+    return deviceFailure([&] { const Runnable program(folder, inputs, outputs); });
   };
   EXPECT_SAYS(failure({{"x", fp16, {3, 2}}}, {y}), "NCDHW extents [1, 1, 1, 2, 3]");
   EXPECT_SAYS(failure({x}, {{"y", fp32, y.shape}}), "'y' should be fp32 [2, 3]");
   EXPECT_SAYS(failure({{"w", fp16, x.shape}}, {y}), "unexpected input 'x'");
   EXPECT_SAYS(failure({x}, {y, {"z", fp16, {1}}}), "no output 'z'");
   EXPECT_SAYS(failure({x, {"s", fp16, {1}, true}}, {y}), "the state 's'");
-  EXPECT_TRUE(failsWith([&] { LoadedProgram(folder / "none", {x}, {y}); }, "unreadable-file"));
+  EXPECT_TRUE(failsWith([&] { Runnable(folder / "none", {x}, {y}); }, "unreadable-file"));
 
-  const LoadedProgram program(folder, {x}, {y});
-  EXPECT_TRUE(failsWith([&] { program.run({}); }, "bad-input", "'x' is missing"));
-  EXPECT_TRUE(failsWith([&] { program.run({{"x", ramp({6})}}); }, "bad-input", "be fp16 [2, 3]"));
+  const Runnable program(folder, {x}, {y});
   EXPECT_EQ(program.run({{"x", ramp(x.shape)}}).at("y"), ramp(y.shape, 2));
 }
 

@@ -9,6 +9,7 @@
 #include "milane/write.h"
 #include "runtime/ane/device_program.h"
 #include "runtime/ane/packing.h"
+#include "runtime/ane/runnable.h"
 #include "runtime/ane/surface.h"
 #include "support/json_writer.h"
 #include "target/port_layout.h"

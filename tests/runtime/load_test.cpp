@@ -11,6 +11,7 @@
 #include "milane/ops.h"
 #include "milane/session.h"
 #include "milane/write.h"
+#include "runtime/ane/runnable.h"
 
 namespace {
 
@@ -77,8 +78,7 @@ ON_BOTH_ROUTES(Load);
 TEST_P(Load, ASteadyCallAllocatesNothingBeyondWhatTheDeviceDoes) {
   const Model model = onAne(times(2));
   save(model.steps().at(0).program, scratch / "step");
-  const ane::LoadedProgram program(scratch / "step", {{"x", fp16, shape}}, {{"y", fp16, shape}},
-                                   route);
+  const ane::Runnable program(scratch / "step", {{"x", fp16, shape}}, {{"y", fp16, shape}}, route);
   const auto source = program.makeSurface(program.inputs().at(0));
   const auto target = program.makeSurface(program.outputs().at(0));
   const auto request = program.makeRequest(std::array{source->get()}, std::array{target->get()});

@@ -17,10 +17,7 @@ BareProgram::BareProgram(const ane::Frameworks& frameworks, const std::filesyste
       client(api.sharedConnection()),
       model(api.modelAt(foundation.folderUrl(folder), foundation.string("milane-doctor"))) {
   if (!client || !model) ane::failDevice({}, "Apple's framework made no client, or no model");
-  Id asMil = foundation.dictionary(
-      {{"kANEFModelType", foundation.string("kANEFModelMIL")},
-       {"kANEFNetPlistFilenameKey", foundation.string(std::string(codegen::modelFileName))}});
-  if (const auto answer = whyNot(api.compile, asMil)) {
+  if (const auto answer = whyNot(api.compile, ane::optionsForMil(foundation))) {
     ane::failDevice({}, "Apple's framework could not compile this program: {}", *answer);
   }
   if (const auto answer = whyNot(api.load, foundation.dictionary())) {

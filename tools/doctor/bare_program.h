@@ -1,7 +1,6 @@
 // A program that is loaded through `_ANEClient` with no cache, retry or packing.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -14,9 +13,6 @@ namespace milane::probing {
 /// Needs an AutoreleasePool for as long as it lives. Everything throws DeviceError.
 class BareProgram {
  public:
-  /// Darwin's QOS_CLASS_DEFAULT.
-  static constexpr std::uint32_t qos = 21;
-
   /// Compiles and loads `folder/model.mil`.
   BareProgram(const ane::Frameworks& frameworks, const std::filesystem::path& folder);
   BareProgram(const BareProgram&) = delete;
@@ -28,7 +24,7 @@ class BareProgram {
   template <class Call, class... Args>
   std::optional<std::string> whyNot(const Call& call, Args... args) const {
     ane::Id error = nullptr;
-    if (call(client, model, args..., qos, &error)) return std::nullopt;
+    if (call(client, model, args..., ane::defaultQos, &error)) return std::nullopt;
     return answerIn(error);
   }
 

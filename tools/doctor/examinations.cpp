@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "runtime/ane/machine.h"
+#include "runtime/ane/route_model.h"
 #include "support/diagnostics.h"
 #include "tools/doctor/arithmetic.h"
 #include "tools/doctor/client_probes.h"
@@ -60,7 +61,7 @@ Examination routeExamination(Route route) {
 
 Examination examinationNamed(std::string_view name) {
   if (Examination device = deviceExamination(); device.name == name) return device;
-  for (const Route route : examinedRoutes) {
+  for (const Route route : ane::allRoutes) {
     if (Examination test = routeExamination(route); test.name == name) return test;
   }
   for (Group& group : allGroups()) {

@@ -49,8 +49,6 @@ std::vector<Group> allGroups();
 /// Its detail describes the Neural Engine, or says why there is none.
 Examination deviceExamination();
 
-/// In the order in which they are preferred.
-inline constexpr Route examinedRoutes[] = {Route::client, Route::inMemory, Route::coreMl};
 Examination routeExamination(Route route);
 
 /// Any of those above. Throws Error if there is none.

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "ir/tensor/dtype.h"
+#include "ir/tensor/kernels/strided.h"
 #include "ir/tensor/shape.h"
 
 namespace milane::probing {
@@ -21,18 +22,6 @@ std::string elementsText(std::span<const double>& values, ir::Ints shape, DType 
   std::vector<std::string> items(shape.front());
   for (std::string& item : items) item = elementsText(values, shape.subspan(1), dtype);
   return fmt::format("[{}]", fmt::join(items, ", "));
-}
-
-/// The offset in a dense tensor of shape `within`, of the element that is `index` in `shape`.
-int64_t offsetOf(int64_t index, ir::Ints shape, ir::Ints within) {
-  int64_t offset = 0;
-  int64_t stride = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    offset += index % shape[axis] * stride;
-    index /= shape[axis];
-    stride *= within[axis];
-  }
-  return offset;
 }
 
 }  // namespace
@@ -98,10 +87,11 @@ Tensor convolution(const Tensor& x, const Tensor& weight, const std::vector<doub
   const int64_t tapCount = ir::elementCount(window);
   return tabulate(shape, [&](int64_t i) {
     const int64_t channel = i / placeCount;
-    const int64_t corner = offsetOf(i % placeCount, places, image);
+    const Shape strides = ir::denseStrides(image);
+    const int64_t corner = ir::offsetOf(i % placeCount, places, strides);
     double sum = bias.empty() ? 0 : bias[channel];
     for (int64_t tap = 0; tap < tapCount; ++tap) {
-      sum += taps[channel * tapCount + tap] * pixels[corner + offsetOf(tap, window, image)];
+      sum += taps[channel * tapCount + tap] * pixels[corner + ir::offsetOf(tap, window, strides)];
     }
     return sum;
   });

@@ -8,6 +8,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "runtime/ane/route_model.h"
 #include "support/json_writer.h"
 #include "support/printable.h"
 #include "tools/doctor/anonymous.h"
@@ -82,7 +83,7 @@ class Report {
   /// Gives what is wrong with the one that it takes.
   std::optional<std::string> chooseRoute() {
     std::map<Route, Outcome> outcomes;
-    for (const Route route : examinedRoutes) {
+    for (const Route route : ane::allRoutes) {
       const Outcome& outcome = outcomes[route] = perform(routeExamination(route));
       const bool works = outcome.verdict == Verdict::accepted;
       if (works && setting_.route == Route::automatic) setting_.route = route;

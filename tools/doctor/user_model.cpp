@@ -34,7 +34,8 @@ std::filesystem::path packageFolderOf(const Setting& setting) {
 
 /// The one function that was asked for.
 Program sourceProgramOf(const Setting& setting) {
-  const Program whole = load(setting.model.path, {.onWarning = ignoreWarning});
+  const Program whole =
+      load(setting.model.path, {.onWarning = ignoreWarning, .shapes = setting.model.shapes});
   return Program(ir::clone(whole.module(), &whole.module().function(setting.model.function)));
 }
 
@@ -153,7 +154,8 @@ tools::DoctorModel checkedModel(const tools::DoctorModel& given, const WarningHa
     ports = plans.all[plans.findFor(named, arrays)].inputs;
     for (const Port& port : ports) model.shapes.emplace(port.name, port.shape);
   } else {
-    const Program program = load(given.path, {.checks = Checks::types, .onWarning = onWarning});
+    const Program program =
+        load(given.path, {.checks = Checks::types, .onWarning = onWarning, .shapes = given.shapes});
     ports = tools::inputsOf(program, given.function);
     arrays = tools::loadInputs(ports, given.inputs, onWarning);
     for (const Port& port : ports) {

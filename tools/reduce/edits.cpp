@@ -170,7 +170,6 @@ void dropOps(Module& module, Places places) {
   dropIdleInputs(module, {0, std::ssize(idleInputsOf(module))});
 }
 
-/// The result can then be shown to others, and compresses to nothing.
 void zeroWeights(Module& module, Places places) {
   for (const auto& [function, op] : at(weightsOf(module), places)) {
     const Value& weight = *op->result();

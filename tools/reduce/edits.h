@@ -14,7 +14,7 @@ struct ProgramSize {
   /// Other than constants.
   std::int64_t ops = 0;
   std::int64_t ports = 0;
-  /// Of constants that are not all zeros.
+  /// Of float weights that are not all zeros.
   std::int64_t elements = 0;
 
   auto operator<=>(const ProgramSize&) const = default;

@@ -2,6 +2,8 @@
 
 import os
 
+import numpy as np
+
 from milane import _native
 from milane._native import Model
 from milane.records import Finding, Ranges, Statistics
@@ -40,7 +42,8 @@ def ranges(
     subject = _as_model(source, function)
     if isinstance(subject, Model):
         return _native.compiled_ranges(subject, inputs, target or subject.target or "m1")
-    return _native.ranges(load(subject), inputs, target or "m1", function)
+    shapes = {name: np.shape(array) for name, array in inputs.items()}
+    return _native.ranges(load(subject, shapes=shapes), inputs, target or "m1", function)
 
 
 def statistics(
@@ -53,7 +56,7 @@ def statistics(
     """Counts its work and its bytes, and estimates its time on the Neural Engine."""
     subject = _as_model(source, function)
     if isinstance(subject, Model):
-        plan = subject.select(function, shapes) if shapes else subject
+        plan = subject.select(subject.function, shapes) if shapes else subject
         return _native.compiled_statistics(plan, target or subject.target or "m1")
     program = load(subject, shapes=shapes, weights=False)
     return _native.statistics(program, target or "m1", function, shapes or {})

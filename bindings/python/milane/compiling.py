@@ -57,4 +57,4 @@ def optimize(
 
 def compress(source: Source, **options: Unpack[CompressOptions]) -> Program:
     """Makes the weights smaller: by default, as small as the tolerance allows."""
-    return _native.compress(load(source), **options)
+    return _native.compress(load(source, shapes=options.get("shapes")), **options)

@@ -33,10 +33,10 @@ def dense(array: Any) -> npt.NDArray[Any] | None:
 
 def is_frozen(array: Any) -> bool:
     """It is read-only, and so is all that it is a view of."""
-    while isinstance(array, np.ndarray):
-        if array.flags.writeable:
+    while isinstance(array, np.ndarray | memoryview):
+        if isinstance(array, np.ndarray) and array.flags.writeable:
             return False
-        array = array.base
+        array = array.obj if isinstance(array, memoryview) else array.base
     try:
         return array is None or memoryview(array).readonly
     except TypeError:

@@ -94,7 +94,6 @@ MILANE_WORD(Cure);
 MILANE_WORD(Device);
 MILANE_WORD(DType);
 MILANE_WORD(Severity);
-MILANE_WORD(WeightForm);
 
 MILANE_RECORD(Position, textFrom(it.file), it.line, it.column);
 MILANE_RECORD(Diagnostic, it.severity, it.code, textFrom(it.message), it.position, textFrom(it.fix),

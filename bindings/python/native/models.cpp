@@ -88,6 +88,9 @@ void bindModel(nb::module_& module) {
       .def(
           "save", [](Self self, const Path& folder) { patiently([&] { self.save(folder); }); },
           "folder"_a, "Writes a compiled folder, whole or not at all.")
+      .def_prop_ro(
+          "function", [](Self self) { return runtime::ModelAccess::functionOf(self); },
+          "The one that it stands for.")
       .def_prop_ro("functions", [](Self self) { return self.functions(); })
       .def_prop_ro(
           "shapes", [](Self self) { return self.shapes(); }, "Each set that it was compiled for.")

@@ -1,10 +1,8 @@
 // Functions of several tensors, element by element, and casts.
-#include <cmath>
-
 #include <llvm/ADT/STLExtras.h>
 
+#include "grammar/onnx/element_types.h"
 #include "grammar/onnx/operators.h"
-#include "ir/tensor/kernels/map.h"
 
 namespace milane::grammar::onnx {
 namespace {
@@ -12,6 +10,17 @@ namespace {
 template <Op op>
 Results arithmetic(const Node& node) {
   return binary(op, node[0].wide(), node[1].wide()).cast(node[0].dtype());
+}
+
+/// Unsigned, a negative number is 2^32 or more larger. Adding that is an error, as it must be.
+Term asUnsigned(const Term& x) {
+  constexpr int root = 1 << 16;
+  return x.dtype() == int32 ? x + less(x, 0).cast(int32) * root * root : x;
+}
+
+Results difference(const Node& node) {
+  const Term result = binary(Op::sub, node[0].wide(), node[1].wide()).cast(node[0].dtype());
+  return node.mayBeUnsigned() ? asUnsigned(result) : result;
 }
 
 template <Op op>
@@ -70,6 +79,16 @@ Term castTo(const Node& node, DType dtype) {
   return (twin ? Term(node.emitter(), twin) : x).cast(dtype);
 }
 
+Results cast(const Node& node) {
+  const Term result = castTo(node, node.type("to"));
+  return isWideUnsigned(formats::onnxElementType(node.integer("to"))) ? asUnsigned(result) : result;
+}
+
+Results castLike(const Node& node) {
+  const Term result = castTo(node, node[1].dtype());
+  return node.mayBeUnsigned() ? asUnsigned(result) : result;
+}
+
 }  // namespace
 
 Operators arithmeticOperators() {
@@ -77,12 +96,10 @@ Operators arithmeticOperators() {
       {"Add", arithmetic<Op::add>},
       {"And", logical<Op::logical_and>},
       {.name = "Cast",
-       .convert = [](const Node& n) -> Results { return castTo(n, n.type("to")); },
+       .convert = cast,
        .limits = "Not to bfloat16, 8-bit floats or strings",
        .onlyMoves = true},
-      {.name = "CastLike",
-       .convert = [](const Node& n) -> Results { return castTo(n, n[1].dtype()); },
-       .onlyMoves = true},
+      {.name = "CastLike", .convert = castLike, .onlyMoves = true},
       {"Div", arithmetic<Op::real_div>},
       {"Equal", comparison<Op::equal>},
       {"Greater", comparison<Op::greater>},
@@ -99,7 +116,7 @@ Operators arithmeticOperators() {
       {"Mul", arithmetic<Op::mul>},
       {"Or", logical<Op::logical_or>},
       {"Pow", power},
-      {"Sub", arithmetic<Op::sub>},
+      {"Sub", difference},
       {"Sum", overAll<Op::add>},
       {"Where", where},
       {"Xor", logical<Op::logical_xor>},

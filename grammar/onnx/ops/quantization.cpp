@@ -50,9 +50,10 @@ bool isNarrowConstant(const Term& x) {
 /// In the type of the scale.
 Term dequantized(const Term& x, const Quantization& by) {
   Emitter& emitter = x.emitter();
-  if (isNarrowConstant(x) && by.isConstant() &&
-      (by.blockSize == 0 || x.extent(by.axis) % by.blockSize == 0)) {
-    const Tensor scale = *by.aligned(by.scale, x)->constant();
+  const bool isStored = isNarrowConstant(x) && by.isConstant() &&
+                        (by.blockSize == 0 || x.extent(by.axis) % by.blockSize == 0);
+  if (const Tensor* aligned = isStored ? by.aligned(by.scale, x)->constant() : nullptr) {
+    const Tensor scale = *aligned;
     Arguments arguments{{"data", x}, {"scale", scale}};
     const Tensor zero = by.zero ? *by.zero->constant() : Tensor();
     if (llvm::any_of(zero.values<int>(), std::identity()))

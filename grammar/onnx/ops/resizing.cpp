@@ -148,7 +148,10 @@ class Resizer {
     };
     const auto spread = [&](const Term& vector) { return vector.along(axis.index, x.rank()); };
     Term result;
-    if (mode_ == "nearest") {
+    if (mode_ == "nearest" && node_.opset() < 11) {
+      result =
+          pixelsAt(select(less(axis.scale, 1), places.apply(Op::ceil), places.apply(Op::floor)));
+    } else if (mode_ == "nearest") {
       const double shift = rounding_ == "round_prefer_floor"  ? -0.5
                            : rounding_ == "round_prefer_ceil" ? 0.5
                                                               : 0;

@@ -57,7 +57,7 @@ TEST_P(Cache, CompilesOnceForManyThreadsAndFolders) {
 
 TEST_P(Cache, ClearingPurgesTheDaemonButSparesWhatIsInUseOrNotOurs) {
   scaling(2);
-  const LoadedProgram held = scaling(3);
+  const Runnable held = scaling(3);
   const std::vector<CachedProgram> programs = listCache();
   ASSERT_EQ(programs.size(), 2);
   EXPECT_EQ(programs[0].osBuild, osBuild());
@@ -100,7 +100,7 @@ TEST_P(Cache, RepairsADamagedEntry) {
 }
 
 TEST_P(Cache, StaysWithinItsLimit) {
-  const LoadedProgram held = scaling(2);
+  const Runnable held = scaling(2);
   scaling(3);
   scaling(4);
   EXPECT_EQ(listCache().size(), 3);

@@ -151,7 +151,7 @@ TEST_F(AneDouble, FailsAProcessThatLeaks) {
   const auto& folder = folderWith(oneOp({fp16, {1}}));
   const auto exitHolding = [&](bool leaks) {
     {
-      const LoadedProgram program(folder, {{"x", fp16, {1}}}, {{"y", fp16, {1}}}, route);
+      const Runnable program(folder, {{"x", fp16, {1}}}, {{"y", fp16, {1}}}, route);
       if (leaks) std::exit(0);  // Which destroys nothing on the stack.
     }
     std::exit(0);

@@ -107,10 +107,10 @@ TEST_P(Faults, ThatHangEndAtADeadlineAndLeaveTheCacheUsable) {
 }
 
 TEST_P(Faults, OfOneHungCompileKeepNobodyElseWaiting) {
-  const LoadedProgram loaded = scaling(3);
+  const Runnable loaded = scaling(3);
   injectAneFaults("hang=compile");
   const std::filesystem::path folder = folderWith(oneOp({fp16, {1}}));
-  std::thread stuck([&] { LoadedProgram(folder, {{"x", fp16, {1}}}, {{"y", fp16, {1}}}, route); });
+  std::thread stuck([&] { Runnable(folder, {{"x", fp16, {1}}}, {{"y", fp16, {1}}}, route); });
   while (aneCount(aneHungCalls) == 0) std::this_thread::yield();
   EXPECT_TRUE(CacheEntry(folder, route).takeTurn());
   EXPECT_EQ(answerOf(loaded), 3);
@@ -119,7 +119,7 @@ TEST_P(Faults, OfOneHungCompileKeepNobodyElseWaiting) {
 }
 
 TEST_P(Faults, OfAHungUnloadOrPurgeAreLeftBehind) {
-  std::optional<LoadedProgram> program = scaling(2);
+  std::optional<Runnable> program = scaling(2);
   injectAneFaults("hang=unload,hang=purge");
   const ScopedVariable timeout("MILANE_ANE_TIMEOUT", "1");
   program.reset();
@@ -176,10 +176,10 @@ ON_BOTH_ROUTES(Slots);
 
 TEST_P(Slots, GoToTheMostRecentlyRun) {
   injectAneFaults("slots=2");
-  const LoadedProgram two = scaling(2);
-  const LoadedProgram three = scaling(3);
+  const Runnable two = scaling(2);
+  const Runnable three = scaling(3);
   answerOf(two);
-  const LoadedProgram four = scaling(4);
+  const Runnable four = scaling(4);
   const long loads = aneCount(aneLoads);
   const long compilations = aneCount(aneCompilations);
   EXPECT_EQ(answerOf(two), 2);
@@ -192,9 +192,9 @@ TEST_P(Slots, GoToTheMostRecentlyRun) {
 }
 
 TEST_P(Slots, AnEvictedProgramSurvivesItsFolderAndTheDaemonsCache) {
-  const LoadedProgram two = scaling(2);
+  const Runnable two = scaling(2);
   injectAneFaults("no-resources=1");
-  const LoadedProgram three = scaling(3);  // This also overwrites the folder of `two`.
+  const Runnable three = scaling(3);  // This also overwrites the folder of `two`.
   EXPECT_EQ(aneCount(aneLoadedPrograms), 1);
   test::spoilAneCache();
   injectAneFaults("unsupported=1");
@@ -203,7 +203,7 @@ TEST_P(Slots, AnEvictedProgramSurvivesItsFolderAndTheDaemonsCache) {
 }
 
 TEST_P(Slots, AProgramThatComesBackWithOtherPortsIsRefused) {
-  const LoadedProgram two = doubling({2, 3});
+  const Runnable two = doubling({2, 3});
   injectAneFaults("no-resources=1");
   scaling(3);
   test::spoilAneCache();
@@ -213,7 +213,7 @@ TEST_P(Slots, AProgramThatComesBackWithOtherPortsIsRefused) {
 
 TEST_P(Slots, AreSharedByMoreThreadsThanThereAre) {
   injectAneFaults("slots=2");
-  std::vector<LoadedProgram> programs;
+  std::vector<Runnable> programs;
   for (const int factor : {0, 1, 2, 3, 4}) programs.push_back(scaling(factor));
   std::vector<std::thread> threads;
   for (const int first : {0, 1, 2, 3, 4, 5}) {

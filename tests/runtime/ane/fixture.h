@@ -8,7 +8,7 @@
 #include "harness/scratch.h"
 #include "ir/type.h"
 #include "milane/model.h"
-#include "runtime/ane/loaded_program.h"
+#include "runtime/ane/runnable.h"
 
 namespace milane::ane {
 
@@ -52,7 +52,7 @@ inline std::vector<std::string> namesIn(const std::filesystem::path& folder) {
 }
 
 /// What a program of one element makes of 1.
-inline float answerOf(const LoadedProgram& program) {
+inline float answerOf(const Runnable& program) {
   return program.run({{"x", ramp({1})}}).at("y").to(fp32).values<float>().at(0);
 }
 
@@ -74,14 +74,14 @@ class Ane : public test::AneDoubleTest {
   }
 
   /// A program from `x` to `y`, which are both fp16 of this shape.
-  LoadedProgram load(std::string_view text, const Shape& shape) const {
+  Runnable load(std::string_view text, const Shape& shape) const {
     return {folderWith(text), {{"x", fp16, shape}}, {{"y", fp16, shape}}, route};
   }
 
-  LoadedProgram doubling(const Shape& shape) const { return load(oneOp({fp16, shape}), shape); }
+  Runnable doubling(const Shape& shape) const { return load(oneOp({fp16, shape}), shape); }
 
   /// Multiplies its one element by `factor`.
-  LoadedProgram scaling(int factor) const {
+  Runnable scaling(int factor) const {
     return load(oneOp({fp16, {1}}, fmt::format("mul(x = x, y = fp16({}))", factor)), {1});
   }
 

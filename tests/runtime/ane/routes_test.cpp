@@ -30,7 +30,7 @@ TEST_P(Routes, ComputesAtEveryRankAndOddWidths) {
                                                {2, 3, 2, 5, 7},
                                                {2, 1, 9, 1, 1}}) {
     SCOPED_TRACE(ir::shapeText(shape));
-    const LoadedProgram program = doubling(shape);
+    const Runnable program = doubling(shape);
     for (const DType dtype : {fp16, fp32, DType::fp64}) {
       const float step = dtype == fp32 ? -1 : 1;  // So that the last run's input will not do.
       const Tensors results = program.run({{"x", ramp(shape, step).to(dtype)}, {"other", {}}});
@@ -46,9 +46,9 @@ TEST_P(Routes, BindsPortsByName) {
   const Shape shape{2, 3};
   for (const std::string& functions :
        {std::string(crossedPorts), first + crossedPorts, crossedPorts + first}) {
-    const LoadedProgram program(folderWith(programOf(functions)),
-                                {{"b", fp16, shape}, {"a", fp16, shape}},
-                                {{"y", fp16, shape}, {"y2", fp16, shape}}, route);
+    const Runnable program(folderWith(programOf(functions)),
+                           {{"b", fp16, shape}, {"a", fp16, shape}},
+                           {{"y", fp16, shape}, {"y2", fp16, shape}}, route);
     EXPECT_EQ(program.run({{"a", ramp(shape)}, {"b", ramp(shape, 5)}}),
               (Tensors{{"y", ramp(shape, 4)}, {"y2", ramp(shape, 6)}}));
   }
@@ -61,8 +61,8 @@ TEST_P(Routes, CarriesBoolPorts) {
       tensor<fp16, [3, 67]> ones = cast(dtype = string("fp16"), x = mask);
       tensor<bool, [3, 67]> nonZero = cast(dtype = string("bool"), x = x);
     } -> (ones, nonZero);)");
-  const LoadedProgram program(folderWith(text), {{"mask", boolean, shape}, {"x", fp16, shape}},
-                              {{"ones", fp16, shape}, {"nonZero", boolean, shape}}, route);
+  const Runnable program(folderWith(text), {{"mask", boolean, shape}, {"x", fp16, shape}},
+                         {{"ones", fp16, shape}, {"nonZero", boolean, shape}}, route);
   const Tensor mask = seededTensor(boolean, shape, 1);
   const Tensor x = seededTensor(boolean, shape, 2);
   EXPECT_EQ(program.run({{"mask", mask}, {"x", x.to(fp32)}}),
@@ -74,7 +74,7 @@ TEST_P(Routes, PacksByTheStridesThatTheModelReports) {
   for (const ir::Type& type : {ir::Type::buffer({fp16, x.shape}, {2048, 384, 96, 1}, {1, 1, 1, 1}),
                                ir::Type::buffer({fp16, x.shape}, {192, 96, 32, 4}, {1, 4, 1, 1})}) {
     const std::string text = programOf(fmt::format("func main<ios18>({} x) {{}} -> (x);", type));
-    const LoadedProgram program(folderWith(text), {x}, {x}, route);
+    const Runnable program(folderWith(text), {x}, {x}, route);
     EXPECT_EQ(program.run({{"x", ramp(x.shape).to(fp32)}}).at("x"), ramp(x.shape));
   }
 }
@@ -82,9 +82,9 @@ TEST_P(Routes, PacksByTheStridesThatTheModelReports) {
 TEST_P(Routes, FollowsOtherStridesAndAnotherPortOrder) {
   injectAneFaults("row-alignment=256,port-order=reversed");
   const Shape shape{2, 3};
-  const LoadedProgram program(folderWith(programOf(crossedPorts)),
-                              {{"b", fp16, shape}, {"a", fp16, shape}},
-                              {{"y", fp16, shape}, {"y2", fp16, shape}}, route);
+  const Runnable program(folderWith(programOf(crossedPorts)),
+                         {{"b", fp16, shape}, {"a", fp16, shape}},
+                         {{"y", fp16, shape}, {"y2", fp16, shape}}, route);
   EXPECT_EQ(program.inputs().at(0).port.name, "b");
   EXPECT_EQ(program.inputs().at(0).layout.rowStride, 256);
   EXPECT_EQ(program.run({{"a", ramp(shape)}, {"b", ramp(shape, 5)}}),
@@ -144,10 +144,10 @@ class InMemory : public Ane {
 };
 
 TEST_F(InMemory, EqualProgramsShareAFolderUntilTheLastGoes) {
-  std::optional<LoadedProgram> first = scaling(3);
+  std::optional<Runnable> first = scaling(3);
   const std::vector<std::string> names = namesIn(temporary.path());
   EXPECT_EQ(names.size(), 2);  // With the lock file.
-  std::optional<LoadedProgram> second = scaling(3);
+  std::optional<Runnable> second = scaling(3);
   first.reset();
   EXPECT_EQ(namesIn(temporary.path()), names);
   EXPECT_EQ(answerOf(*second), 3);

@@ -90,6 +90,8 @@ typedef struct milane_options {
   size_t shape_count;
   int64_t context;  ///< The tokens that a checkpoint's cache holds.
   milane_weights weights;
+  /// Zero. It fills what would be padding, in which a later member would go unnoticed.
+  uint32_t reserved;
 } milane_options;
 
 // Models.
