@@ -89,6 +89,16 @@ def test_a_model_of_coremltools_leaves_no_files_behind(tmp_path):
         assert error_of(result.run({"x": X})["y"]) < 0.01
 
 
+def test_statistics_are_of_the_selected_function():
+    g = milane.Graph()
+    g.output("y", ops.relu(g.input("x", "fp32", X.shape)))
+    other = g.function("other")
+    other.output("y", ops.linear(other.input("x", "fp32", X.shape), WEIGHT))
+    model = milane.compile(g)
+    chosen = milane.statistics(model.select("other"), shapes={"x": X.shape})
+    assert chosen == milane.statistics(model, function="other") != milane.statistics(model)
+
+
 def test_wrong_options_say_what_is_right():
     with pytest.raises(TypeError, match="did you mean 'target'"):
         milane.compile(dense(), traget="m4")

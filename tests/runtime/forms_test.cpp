@@ -85,6 +85,15 @@ TEST_P(NativeForms, AreLeftOutOnRequest) {
 using RefusedForms = NativeForms;
 ON_BOTH_ROUTES(RefusedForms);
 
+TEST_P(RefusedForms, AFunctionThatCannotLoadIsNotSelected) {
+  Session session(
+      Model::open(folder, {.device = Device::ane, .route = GetParam(), .function = "decode"}));
+  injectAneFaults("load-fails");
+  EXPECT_THROW(session.select("prefill"), DeviceError);
+  injectAneFaults("");
+  EXPECT_EQ(session.buffer("x").read().shape(), (Shape{1, 32}));
+}
+
 TEST_P(RefusedForms, AreEachDoneWithout) {
   for (const auto& [fault, left] :
        {std::pair("refuse=states", "route, weights shared by functions, run-time positions;"),
