@@ -132,12 +132,14 @@ CompileOptions Checkpoint::prepare(CompileOptions options) const {
     cursor.advance(start);
     options.inputs.push_back(inputsFor(tokens, function == prefillName ? facts.chunk : 1, cursor));
   };
-  const auto lengthOf = [&](const Tokens& text) { return std::min(std::ssize(text), facts.chunk); };
+  const auto lengthOf = [&](const Tokens& text) {
+    return std::min<std::int64_t>(std::ssize(text), facts.chunk);
+  };
   for (const Tokens& text : texts) add(prefillName, std::span(text).first(lengthOf(text)), 0);
   // `compile` gives `decode` the cache that `prefill` left on its first inputs.
   const Tokens& text = texts.front();
   const std::int64_t next =
-      std::min({lengthOf(text), std::ssize(text) - 1, facts.room.capacity - 1});
+      std::min<std::int64_t>({lengthOf(text), std::ssize(text) - 1, facts.room.capacity - 1});
   add(decodeName, std::span(text).first(1), 0);
   if (next > 0 && options.function.empty()) add(decodeName, std::span(text).subspan(next, 1), next);
   return options;

@@ -26,8 +26,9 @@ std::int32_t Sampler::operator()(std::span<const float> logits) {
   if (options_.temperature == 0) return static_cast<std::int32_t>(best - logits.begin());
   Tokens order(logits.size());
   std::iota(order.begin(), order.end(), 0);
-  const std::int64_t kept =
-      options_.topK > 0 ? std::min(options_.topK, std::ssize(order)) : std::ssize(order);
+  const std::int64_t kept = options_.topK > 0
+                                ? std::min<std::int64_t>(options_.topK, std::ssize(order))
+                                : std::ssize(order);
   if (kept < std::ssize(order) || options_.topP < 1) {
     std::partial_sort(order.begin(), order.begin() + kept, order.end(),
                       [&](std::int32_t a, std::int32_t b) {
