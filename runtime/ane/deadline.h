@@ -26,7 +26,8 @@ void runWithDeadline(Work work, const Location& location, llvm::unique_function<
 /// The same for a call with a result.
 template <class Call>
 auto withDeadline(Work work, const Location& location, Call call) {
-  const auto result = std::make_shared<std::optional<std::invoke_result_t<Call&>>>();
+  // Were it const, moving the call would copy it, and LLVM 14 never destroys what it moves from.
+  auto result = std::make_shared<std::optional<std::invoke_result_t<Call&>>>();
   runWithDeadline(work, location,
                   [result, call = std::move(call)]() mutable { result->emplace(call()); });
   return std::move(**result);
