@@ -28,10 +28,12 @@ std::optional<Tensor> Emitter::folded(const Operation& op) {
     const Tensor* elements = operand.value()->constant();
     given = elements && given >= 0 ? given + elements->size() : -1;
   }
-  if (given >= 0) requireExact(StaticCall(op));
+  StaticCall call(op);
+  // An overflow among constants is reported now, since a package would let it wrap round.
+  if (given >= 0 && mayOverflow(op)) evaluateExactly(call);
   std::optional<Datum> datum;
   if (given >= size && op.def()->movesElements) {
-    datum = StaticCall(op).evaluate().front();
+    datum = call.evaluate().front();
   } else {
     datum = KnownValues().datumOf(result);
   }

@@ -1,5 +1,6 @@
 #include "ir/eval/exact_integers.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/operation.h"
@@ -23,6 +24,8 @@ class Unnarrowed final : public Environment {
  private:
   Environment& inner_;
 };
+
+}  // namespace
 
 bool mayOverflow(const Operation& op) {
   using enum Op;
@@ -49,25 +52,21 @@ bool mayOverflow(const Operation& op) {
                      scatter_nd});
 }
 
-}  // namespace
-
-std::optional<int64_t> overflowOf(const Call& call) {
-  if (!mayOverflow(call.op())) return std::nullopt;
-  Unnarrowed wide(call.environment());
-  const Data results = Call(call.op(), wide).evaluate();
-  for (const int64_t element : Elements<int64_t>(std::get<Tensor>(results.front()))) {
+Data evaluateExactly(Call& call) {
+  if (!mayOverflow(call.op())) return call.evaluate();
+  Unnarrowed unnarrowed(call.environment());
+  const Data results = Call(call.op(), unnarrowed).evaluate();
+  const auto& wide = std::get<Tensor>(results.front());
+  Buffer<std::int32_t> narrow(wide.shape(), Unfilled{});
+  std::ranges::transform(Elements<int64_t>(wide), narrow.begin(), [&](int64_t element) {
+    if (std::in_range<std::int32_t>(element)) return static_cast<std::int32_t>(element);
     // A cast saturates, and int32's limits stand for int64's.
-    const bool isLimit = call.op().is(Op::cast) && (element == INT64_MAX || element == INT64_MIN);
-    if (!std::in_range<std::int32_t>(element) && !isLimit) return element;
-  }
-  return std::nullopt;
-}
-
-void requireExact(const Call& call) {
-  if (const std::optional<int64_t> element = overflowOf(call)) {
+    if (call.op().is(Op::cast) && (element == INT64_MAX || element == INT64_MIN))
+      return element > 0 ? INT32_MAX : INT32_MIN;
     fail(call.op().location, Code::unsupportedOnnx,
-         "this gives an integer near {}, and MIL's integers are int32", *element);
-  }
+         "this gives an integer near {}, and MIL's integers are int32", element);
+  });
+  return {narrow.finish()};
 }
 
 }  // namespace milane::ir

@@ -5,11 +5,10 @@
 
 namespace milane::ir {
 
-/// An element that the op gives in int64, and that its int32 result cannot hold. Throws as
-/// `Call::evaluate` does.
-std::optional<int64_t> overflowOf(const Call& call);
+/// Its result is int32, and can exceed that where its operands do not.
+bool mayOverflow(const Operation& op);
 
-/// Throws Error if there is one.
-void requireExact(const Call& call);
+/// Like `Call::evaluate`, but where that would wrap round, it throws Error.
+Data evaluateExactly(Call& call);
 
 }  // namespace milane::ir

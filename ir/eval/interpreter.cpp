@@ -102,8 +102,8 @@ void Interpreter::Run::execute(const Operation& op) {
     checkChoices(call);
     const auto table = arithmetic_.keepsWeights() ? interpreter_.tables_.lookup(&op) : nullptr;
     if (table) std::call_once(table->isExpanded, [&] { table->results = call.evaluate(); });
-    results = table ? table->results : arithmetic_.evaluate(call);
-    if (interpreter_.integers_ == Integers::exact) requireExact(call);
+    const bool isExact = interpreter_.integers_ == Integers::exact && mayOverflow(op);
+    results = table ? table->results : isExact ? evaluateExactly(call) : arithmetic_.evaluate(call);
   } catch (const Error& error) {
     rethrowAt(error, op.location);
   }

@@ -42,10 +42,10 @@ std::vector<Tensor> tryToRun(const Operation& op, GivenValues& given) try {
     if (!isSmall(*op.result(i)) || !compatible(types[i], op.result(i)->type)) return {};
     if (!isStatic(types[i].shape)) return {};
   }
-  // What an overflow means is up to the run.
-  if (overflowOf(call)) return {};
   std::vector<Tensor> results;
-  for (Datum& result : call.evaluate()) results.push_back(std::get<Tensor>(std::move(result)));
+  // What an overflow means is up to the run.
+  for (Datum& result : evaluateExactly(call))
+    results.push_back(std::get<Tensor>(std::move(result)));
   return results;
 } catch (const Error&) {
   return {};  // The verifier reports it, at its own op.

@@ -69,8 +69,8 @@ bool fold(Operation& op, Rewriter& rewriter) {
     DeferredValues values;
     Call call(op, values);
     if (!isWithinBudget(op, call.infer(), rewriter)) return false;
-    results = call.evaluate();
-    if (rewriter.context().integers == Integers::exact) requireExact(call);
+    const bool isExact = rewriter.context().integers == Integers::exact;
+    results = isExact ? evaluateExactly(call) : call.evaluate();
   } catch (const Error&) {
     return false;  // It may be on a path that never runs. If it does run, it fails there.
   } catch (const NotKnown&) {

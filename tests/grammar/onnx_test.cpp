@@ -1,4 +1,6 @@
 // Reading ONNX: names, shapes, integers, nested graphs, quantised weights and bad files.
+#include <cmath>
+
 #include "harness/checks.h"
 #include "harness/onnx_files.h"
 #include "harness/scratch.h"
@@ -138,6 +140,13 @@ TEST_F(Onnx, EachOperatorIsExactUpToTheLimit) {
             "near 4000000000");
 }
 
+TEST_F(Onnx, ACastOfInfinityGivesTheLimit) {
+  constexpr int int64Code = 7;
+  G graph = G().input("x", fp32, {3}).node("Cast", {"x"}, {"y"}, {{"to", int64Code}}).output("y");
+  EXPECT_EQ(y(graph, {{"x", reals({3}, {INFINITY, -INFINITY, -2.5})}}).values<int>(),
+            (std::vector{INT32_MAX, INT32_MIN, -2}));
+}
+
 TEST_F(Onnx, AnUnsignedIntegerNeverTurnsNegative) {
   G graph = G().input("a", DType::uint32, {1}).input("b", DType::uint32, {1});
   graph.node("Sub", {"a", "b"}, {"y"}).output("y");
@@ -218,9 +227,7 @@ TEST_F(Onnx, AZeroThatIsComputedCopiesTheSizeInItsPlace) {
 }
 
 TEST_F(Onnx, NoWindowOfAPoolStartsBeyondTheInput) {
-  const G::Attributes window{{"kernel_shape", Shape{2}}, {"strides", Shape{3}}, {"ceil_mode", 1}};
-  const G graph =
-      G().input("x", fp32, {1, 1, "n"}).node("MaxPool", {"x"}, {"y"}, window).output("y");
+  const G graph = poolOfUnknownWidth();
   EXPECT_TRUE(refuses(graph, "unsupported-onnx", "--shape"));
   EXPECT_EQ(Model(read(graph, {{"x", {1, 1, 6}}})).outputs()[0].shape, (Shape{1, 1, 2}));
 }

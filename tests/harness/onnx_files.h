@@ -59,4 +59,14 @@ class OnnxGraph {
   std::shared_ptr<onnx_proto::Model> model_;
 };
 
+/// `y` of `x`, whose last size is flexible. It can be read only with a shape, such as [1, 1, 6].
+inline OnnxGraph poolOfUnknownWidth() {
+  const OnnxGraph::Attributes window{
+      {"kernel_shape", Shape{2}}, {"strides", Shape{3}}, {"ceil_mode", 1}};
+  return OnnxGraph()
+      .input("x", fp32, {1, 1, "n"})
+      .node("MaxPool", {"x"}, {"y"}, window)
+      .output("y");
+}
+
 }  // namespace milane::test

@@ -7,20 +7,16 @@
 namespace milane::grammar::onnx {
 namespace {
 
-template <Op op>
-Results arithmetic(const Node& node) {
-  return binary(op, node[0].wide(), node[1].wide()).cast(node[0].dtype());
-}
-
 /// Unsigned, a negative number is 2^32 or more larger. Adding that is an error, as it must be.
 Term asUnsigned(const Term& x) {
   constexpr int root = 1 << 16;
   return x.dtype() == int32 ? x + less(x, 0).cast(int32) * root * root : x;
 }
 
-Results difference(const Node& node) {
-  const Term result = binary(Op::sub, node[0].wide(), node[1].wide()).cast(node[0].dtype());
-  return node.mayBeUnsigned() ? asUnsigned(result) : result;
+template <Op op>
+Results arithmetic(const Node& node) {
+  const Term result = binary(op, node[0].wide(), node[1].wide()).cast(node[0].dtype());
+  return op == Op::sub && node.mayBeUnsigned() ? asUnsigned(result) : result;
 }
 
 template <Op op>
@@ -116,7 +112,7 @@ Operators arithmeticOperators() {
       {"Mul", arithmetic<Op::mul>},
       {"Or", logical<Op::logical_or>},
       {"Pow", power},
-      {"Sub", difference},
+      {"Sub", arithmetic<Op::sub>},
       {"Sum", overAll<Op::add>},
       {"Where", where},
       {"Xor", logical<Op::logical_xor>},
