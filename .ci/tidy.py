@@ -48,7 +48,8 @@ class Unit(NamedTuple):
 def options_by_source(build: Path) -> dict[Path, Options]:
     options = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
+        # A precompiled header may be GCC's.
+        words = shlex.split(re.sub(r" -Winvalid-pch .*cmake_pch\.hxx\S*", "", entry["command"]))
         source = Path(entry["file"]).resolve()
         if source.suffix == ".cpp" and not source.is_relative_to(build):
             options[source] = tuple(words[1 : words.index("-o")])
