@@ -1,5 +1,7 @@
 #include "ir/module.h"
 
+#include <set>
+
 #include "support/diagnostics.h"
 
 namespace milane::ir {
@@ -30,6 +32,13 @@ Function& Module::function(std::string_view name) const {
     names.push_back(function->name);
   }
   failUnknownFunction(name, names, location);
+}
+
+std::string defaultInPackage(const Module& module) {
+  std::set<std::string> names;
+  for (const auto& function : module.functions) names.insert(function->name);
+  if (names.contains(module.origin.defaultFunction)) return module.origin.defaultFunction;
+  return names.empty() || names.contains("main") ? "main" : *names.begin();
 }
 
 void failUnknownFunction(std::string_view name, std::span<const std::string_view> names,

@@ -27,6 +27,8 @@ struct Origin {
   std::string path;
   /// That, its weight files and whatever else belongs to the model. No output may replace them.
   Sources files;
+  /// If they are temporary, they last as long as this does.
+  std::shared_ptr<const void> keeper;
   /// Empty unless the model names one.
   std::string defaultFunction;
   /// Its functions are the ML Programs among the stages of a pipeline.
@@ -57,6 +59,10 @@ struct Module {
   /// one. Throws Error.
   Function& function(std::string_view name = {}) const;
 };
+
+/// What a package of the module names as its default: the model's own, else `main`, else the first
+/// by name.
+std::string defaultInPackage(const Module& module);
 
 /// `name` is none of `names`, or is empty where there is no default.
 [[noreturn]] void failUnknownFunction(std::string_view name,

@@ -308,12 +308,8 @@ void describeModel(const Module& module, proto::Model& model) {
   if (!listsFunctions(module, source)) {
     flat = signatures["main"];
   } else {
-    if (!signatures.contains(description.default_function())) {
-      description.set_default_function(signatures.contains(module.origin.defaultFunction)
-                                           ? module.origin.defaultFunction
-                                       : signatures.contains("main") ? "main"
-                                                                     : signatures.begin()->first);
-    }
+    if (!signatures.contains(description.default_function()))
+      description.set_default_function(defaultInPackage(module));
     for (const proto::Signature& listed : source.description.functions()) {
       if (auto entry = signatures.extract(listed.name()))
         *description.add_functions() = entry.mapped();

@@ -9,13 +9,6 @@
 namespace milane::coreml {
 namespace {
 
-/// As `savePackage` chooses it.
-std::string defaultAmong(const std::map<std::string, PortChanges>& functions,
-                         const ir::Module& module) {
-  if (functions.contains(module.origin.defaultFunction)) return module.origin.defaultFunction;
-  return functions.empty() || functions.contains("main") ? "main" : functions.begin()->first;
-}
-
 /// Nothing if milane cannot read it, which does not mean that Core ML cannot.
 std::optional<Program> outlineOf(const std::filesystem::path& folder) {
   try {
@@ -33,7 +26,7 @@ Package::Impl::Impl(const AdaptedProgram& adapted, Location at)
     : location(std::move(at)),
       compiled(api, adapted.program, location),
       functions(adapted.changes),
-      defaultFunction(defaultAmong(functions, adapted.program.module())) {}
+      defaultFunction(ir::defaultInPackage(adapted.program.module())) {}
 
 Package::Impl::Impl(const std::filesystem::path& folder)
     : location(Location::inFile(folder.string())), compiled(api, folder) {
@@ -41,7 +34,7 @@ Package::Impl::Impl(const std::filesystem::path& folder)
   // To Core ML, a pipeline's stages are no functions.
   if (!outline || outline->module().origin.isPipeline) return;
   for (const auto& function : outline->module().functions) functions[function->name];
-  defaultFunction = defaultAmong(functions, outline->module());
+  defaultFunction = ir::defaultInPackage(outline->module());
 }
 
 void Package::Impl::open(const std::string& function,

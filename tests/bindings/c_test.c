@@ -98,6 +98,9 @@ static void optionsCanGrow(void) {
   milane_model_free(model);
   newer.later = 1;
   FAILS(milane_open("counter.mil", &newer.known, &model), MILANE_MISUSE, "this release");
+  newer.later = 0;
+  newer.known.reserved = 1;
+  FAILS(milane_open("counter.mil", &newer.known, &model), MILANE_MISUSE, "'reserved'");
 
   // Nothing beyond an older caller's size is read.
   size_t* older = malloc(sizeof *older);

@@ -62,6 +62,14 @@ def test_weights_are_compressed_by_one_keyword():
     assert "int8" in small.report and error_of(small.run({"x": X})["y"]) < 0.02
 
 
+def test_an_onnx_file_is_read_with_the_shapes_that_are_given():
+    file, x = CHECKPOINT / "pool.onnx", np.arange(6, dtype=np.float32).reshape(1, 1, 6)
+    assert milane.compress(file, shapes={"x": x.shape}).outputs()[0].shape == (1, 1, 2)
+    assert milane.ranges(file, {"x": x}) == milane.ranges(
+        milane.load(file, shapes={"x": x.shape}), {"x": x}
+    )
+
+
 class MlModel:
     def get_spec(self): ...
 
@@ -70,7 +78,11 @@ class MlModel:
         dense().program().save_package(path)
 
 
-@pytest.mark.parametrize("change", [milane.optimize, milane.compress])
+def first_step(source):
+    return milane.open(source).steps[0].program
+
+
+@pytest.mark.parametrize("change", [milane.optimize, milane.compress, first_step])
 def test_what_is_made_of_a_model_of_coremltools_can_be_saved_later(change, tmp_path):
     source = MlModel()
     program = change(source)

@@ -1,8 +1,9 @@
 // write_checkpoint FOLDER: a tiny Llama, and in expected.txt a prompt with the tokens that follow
-// it.
+// it. And pool.onnx, which needs a shape.
 #include <algorithm>
 #include <fstream>
 
+#include "harness/onnx_files.h"
 #include "harness/tiny_checkpoint.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fails the test too.
@@ -16,6 +17,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that fa
     const auto next = tiny.logits(text).back();
     text.push_back(static_cast<int>(std::ranges::max_element(next) - next.begin()));
   }
+  std::ofstream(fs::path(argv[1]) / "pool.onnx") << milane::test::poolOfUnknownWidth().bytes();
   std::ofstream expected(fs::path(argv[1]) / "expected.txt");
   for (const int token : text) expected << token << ' ';
   return expected.flush() ? 0 : 1;

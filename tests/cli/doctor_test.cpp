@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "harness/ane_double.h"
+#include "harness/onnx_files.h"
 #include "support/json.h"
 
 namespace milane::test {
@@ -54,6 +55,12 @@ TEST_F(DoctorCommand, HandsItsOptionsToTheChildren) {
                                 "--only", "bits-split,model-outputs"});
   EXPECT_EQ(probes.at("model-outputs")["figures"]["elements"].integer(), 40);
   EXPECT_EQ(probes.at("bits-split")["verdict"].string(), "differs");
+}
+
+TEST_F(DoctorCommand, FixesTheShapesOfAnOnnxFileAsItReadsIt) {
+  const std::string file = scratch.write("pool.onnx", poolOfUnknownWidth().bytes());
+  const auto probes = probesOf({file, "--shape", "x=1x1x6", "--only", "model-outputs"});
+  EXPECT_EQ(probes.at("model-outputs")["figures"]["elements"].integer(), 2);
 }
 
 TEST_F(Command, DoctorRefusesWhatItCannotUseBeforeItProbes) {

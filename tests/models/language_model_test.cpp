@@ -78,6 +78,25 @@ TEST(LanguageModel, AddsNothingOfWhatItRefuses) {
       failsWith([&] { LanguageModel{Model(g)}; }, "bad-input", "not compiled from a checkpoint"));
 }
 
+TEST(LanguageModel, RefusesAModelThatGivesTooFewLogits) {
+  const Model real = compiled(TinyCheckpoint("llama"));
+  Graph all;
+  all.output("y", relu(all.input("x", fp16, {1})));
+  for (const char* name : {"prefill", "decode"}) {
+    Graph g = all.function(name);
+    const Model function = real.select(name);
+    for (const Port& port : function.inputs()) {
+      const Value input = port.isState ? g.state(port.name, port.dtype, port.shape)
+                                       : g.input(port.name, port.dtype, port.shape);
+      if (port.name == "tokens") g.output("logits", reshape(cast(input, "fp16"), {1, 1, -1}));
+    }
+  }
+  LanguageModel text(
+      compile(all, {.device = Device::cpu, .measures = false, .metadata = real.metadata()}));
+  EXPECT_TRUE(failsWith([&] { text.feed(Tokens{0, 1}); }, "bad-input", "not compiled from"));
+  EXPECT_EQ(text.length(), 0);
+}
+
 TEST(Sampler, DrawsByTheProbabilitiesThatAreLeft) {
   const std::vector logits{std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
   const auto shares = [&](const GenerateOptions& options) {

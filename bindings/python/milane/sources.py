@@ -42,16 +42,22 @@ def load(source: Source, *, shapes: Shapes | None = None, weights: bool = True) 
     return _from_coremltools(source, weights)
 
 
+class _TemporaryFolder:
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="milane-"))
+        self.remove = weakref.finalize(self, shutil.rmtree, self.path)
+
+
 def _from_coremltools(model: CoreMlModel, weights: bool) -> Program:
     """Through a copy, since its own package on disk lacks any later change to it."""
-    folder = tempfile.mkdtemp(prefix="milane-")
+    folder = _TemporaryFolder()
     try:
-        package = Path(folder, "model.mlpackage")
+        package = folder.path / "model.mlpackage"
         model.save(str(package))
         program = _native.load(package, weights, {})
     except BaseException:
-        shutil.rmtree(folder)
+        folder.remove()
         raise
     # Writing a package reads its source again.
-    weakref.finalize(program, shutil.rmtree, folder)
+    _native.keep_with(program, folder)
     return program

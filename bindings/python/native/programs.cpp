@@ -1,5 +1,6 @@
 // Programs: reading, writing, checking and simplifying.
 #include "calls.h"
+#include "ir/module.h"
 #include "milane/package.h"
 #include "milane/read.h"
 #include "milane/write.h"
@@ -13,7 +14,7 @@ namespace milane::python {
 namespace {
 
 void bindProgram(nb::module_& module) {
-  nb::class_<Program>(module, "Program", nb::is_weak_referenceable(), "An immutable MIL program.")
+  nb::class_<Program>(module, "Program", "An immutable MIL program.")
       .def("inputs", tools::inputsOf, "function"_a = "")
       .def("outputs", tools::outputsOf, "function"_a = "")
       .def(
@@ -43,6 +44,16 @@ void bindProgram(nb::module_& module) {
              [](const std::string& dot) { return patiently([&] { return tools::toSvg(dot); }); });
 }
 
+/// Keeps `files` alive for as long as `fresh`, which nobody else has yet, or anything made of it.
+void keepWith(const Program& fresh, nb::object files) {
+  const auto release = [](PyObject* held) {
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire gil;
+    Py_DECREF(held);
+  };
+  const_cast<ir::Origin&>(fresh.module().origin).keeper.reset(files.release().ptr(), release);
+}
+
 void bindReading(nb::module_& module) {
   module.def("load", [](const Path& path, bool hasWeights, const InputShapes& shapes) {
     const Checks checks = hasWeights ? Checks::weights : Checks::types;
@@ -55,6 +66,7 @@ void bindReading(nb::module_& module) {
         return patiently([&] { return parse(text, path, {.onWarning = warn}); });
       },
       "text"_a, "path"_a = "<text>", "Reads MIL text as if it were the file `path`.");
+  module.def("keep_with", keepWith);
   module.def("is_compiled", tools::isCompiledFolder);
 }
 
@@ -68,26 +80,18 @@ void bindPrograms(nb::module_& module) {
     std::ranges::transform(targets, chips.begin(), parseChip);
     return patiently([&] { return checkForAne(program, chips); });
   });
-  // The source may own a temporary package, which saving the result reads again.
-  const nb::keep_alive<0, 1> keepsSource;
-  module.def(
-      "optimize",
-      [](const Program& program, const InputShapes& shapes, nb::kwargs given) {
-        Keywords keywords(std::move(given));
-        const PassOptions passes = keywords.passOptions();
-        keywords.finish();
-        return patiently([&] { return optimize(program, {shapes, passes, warn}); });
-      },
-      keepsSource);
-  module.def(
-      "compress",
-      [](const Program& program, nb::kwargs given) {
-        Keywords keywords(std::move(given));
-        const CompressOptions options = keywords.compressOptions();
-        keywords.finish();
-        return patiently([&] { return compress(program, options); });
-      },
-      keepsSource);
+  module.def("optimize", [](const Program& program, const InputShapes& shapes, nb::kwargs given) {
+    Keywords keywords(std::move(given));
+    const PassOptions passes = keywords.passOptions();
+    keywords.finish();
+    return patiently([&] { return optimize(program, {shapes, passes, warn}); });
+  });
+  module.def("compress", [](const Program& program, nb::kwargs given) {
+    Keywords keywords(std::move(given));
+    const CompressOptions options = keywords.compressOptions();
+    keywords.finish();
+    return patiently([&] { return compress(program, options); });
+  });
   module.def("statistics", [](const Program& program, std::string_view target,
                               const std::string& function, const InputShapes& shapes) {
     return patiently([&] { return statistics(program, {parseChip(target), function, shapes}); });
