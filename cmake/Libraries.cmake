@@ -1,7 +1,9 @@
 # What a user's program links: milane::milane, which is static, or milane::shared. Each has all of
 # the code up to models/ and the C interface, and only the public headers.
 
-include(GNUInstallDirs)
+if(MILANE_INSTALL)
+  include(GNUInstallDirs)  # It writes to the cache, which a parent project shares.
+endif()
 set(archive_folder "${CMAKE_INSTALL_LIBDIR}/milane")
 set(objects "")
 set(header_folders "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/generated/include")
