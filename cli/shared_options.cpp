@@ -76,7 +76,7 @@ Option modelOrCompiledArgument(std::string& model) {
 Option modelsArgument(Words& models) {
   return {.names = "MODEL",
           .value = "",
-          .help = std::string(modelHelp) + "; - is standard input",
+          .help = fmt::format("{}; - is standard input", modelHelp),
           .take = [&models](const std::string& model) { models.push_back(model); },
           .count = Option::Count::several,
           .isRequired = true,
