@@ -28,12 +28,14 @@ std::optional<Tensor> Emitter::folded(const Operation& op) {
     const Tensor* elements = operand.value()->constant();
     given = elements && given >= 0 ? given + elements->size() : -1;
   }
-  StaticCall call(op);
   // An overflow among constants is reported now, since a package would let it wrap round.
-  if (given >= 0 && mayOverflow(op)) evaluateExactly(call);
+  if (given >= 0 && mayOverflow(op)) {
+    StaticCall call(op);
+    evaluateExactly(call);
+  }
   std::optional<Datum> datum;
   if (given >= size && op.def()->movesElements) {
-    datum = call.evaluate().front();
+    datum = StaticCall(op).evaluate().front();
   } else {
     datum = KnownValues().datumOf(result);
   }
