@@ -1,6 +1,5 @@
-# For a build from nothing, which spends a quarter of its time on headers, and most of it without
-# optimisation. A developer's build goes without: precompiled headers defeat ccache, and hide a
-# missing #include.
+# For a build that starts from nothing, as in CI, where each source would read the same headers again.
+# A developer's build goes without: precompiled headers defeat ccache, and hide a missing #include.
 
 function(milane_precompile target)
   target_precompile_headers(${target} PRIVATE ${ARGN})
